@@ -1,0 +1,28 @@
+"""Names rolling-bearing defects, single or concurrent, from accelerometer samples."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ballpass_models.analysis import diagnose
+    from ballpass_models.bearing import Bearing
+    from ballpass_models.findings import Diagnosis
+    from ballpass_models.inference import Model, load_model
+
+__all__ = ["Bearing", "Diagnosis", "Model", "diagnose", "load_model"]
+
+# Imported on first use, so that the command line starts without numpy.
+_HOMES = {
+    "Bearing": "bearing",
+    "Diagnosis": "findings",
+    "Model": "inference",
+    "diagnose": "analysis",
+    "load_model": "inference",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'ballpass' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"ballpass_models.{_HOMES[name]}"), name)
+    return value

@@ -1,0 +1,86 @@
+"""What an analysis finds in a stretch of signal."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ballpass_models.defects import state_name
+
+State = Literal["normal", "defect", "unknown"]
+Reason = Literal[
+    "starting",
+    "stopped",
+    "sensor_fault",
+    "clipped",
+    "gap",
+    "source_lost",
+    "speed_unknown",
+    "too_short",
+    "out_of_range",
+    "unexplained",
+    "ambiguous",
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    """One spectral line that speaks for a defect."""
+
+    harmonic: int
+    sideband: int
+    """In steps of shaft speed, or of cage speed for a ball; 0 is the harmonic itself."""
+    expected_hz: float
+    measured_hz: float
+    height_db: float
+    """Over the local noise floor."""
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """The lines found for one defect, in the band that shows them best."""
+
+    lines: tuple[Line, ...]
+    spectrum: Literal["envelope", "plain"]
+    band_hz: tuple[float, float]
+    channel: int
+    """Position among the channels that were analysed."""
+    amplitude: float
+    """RMS of the vibration that repeats at the defect's rate, in the samples' unit."""
+
+
+@dataclass(frozen=True, slots=True)
+class Levels:
+    """Overall levels in the samples' unit, the mean removed; each is its highest channel's."""
+
+    rms: float
+    peak: float
+    crest_factor: float
+    kurtosis: float
+    """3 for Gaussian noise."""
+    velocity_mm_s: float
+    """RMS from 10 to 1,000 Hz. Meaningful only for samples in g."""
+    octaves: tuple[float, ...]
+    """RMS in the octaves that start at 10, 20, 40 ... Hz, as far as the rate allows."""
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnosis:
+    """The verdict on a recording, or on a point's latest window and the evidence before it."""
+
+    state: State
+    reason: Reason | None = None
+    """Why the state is `unknown`."""
+    defects: frozenset[str] = frozenset()
+    probabilities: dict[str, float] = field(default_factory=dict)
+    """Empty when the signal never reached the classifiers."""
+    shaft_hz: float | None = None
+    """The stated speed, refined where the signal shows the shaft."""
+    shaft_seen: bool = False
+    """The spectrum has shaft harmonics within reach of the stated speed."""
+    levels: Levels | None = None
+    evidence: dict[str, Evidence] = field(default_factory=dict)
+    """For each defect that has lines above the floor, named or not."""
+
+    @property
+    def name(self) -> str:
+        """`normal`, `unknown`, or the defects joined, such as `BPFI+BPFO`."""
+        return "unknown" if self.state == "unknown" else state_name(self.defects)

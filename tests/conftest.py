@@ -1,0 +1,31 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+def shared_folder(name):
+    folder = SHARED / name
+    if not folder.is_dir():
+        pytest.skip(f"../shared/{name} is absent: these public files are not part of the project")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def recordings():
+    """The folder of public recordings from real rigs."""
+    return shared_folder("recordings")
+
+
+@pytest.fixture(scope="session")
+def formats():
+    """The folder of public sample files in many formats."""
+    return shared_folder("formats")
