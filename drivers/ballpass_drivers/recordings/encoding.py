@@ -1,0 +1,11 @@
+"""The text encodings that instruments, Windows and spreadsheets write."""
+
+from charset_normalizer import from_bytes
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
+
+def text_encoding(data: bytes) -> str | None:
+    """Return the encoding of `data`, or None if it is not text."""
+    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    return match.encoding if match else None

@@ -1,0 +1,190 @@
+"""Opens a file of any format, and streams its chosen channels as scaled float32."""
+
+import math
+import re
+import stat
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from importlib import import_module
+from os import PathLike
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ballpass_drivers.errors import RecordingError
+from ballpass_drivers.recordings.channel import Channel, Unreadable, check_channel_count, option
+from ballpass_drivers.recordings.choice import HIGHEST_RATE_HZ, choose, settle_rate
+from ballpass_drivers.recordings.units import conversion, parse_unit
+from ballpass_drivers.source import Unit
+
+MOST_SAMPLES_AT_ONCE = 2**29
+_STEP_SAMPLES = 2**18
+
+
+@dataclass(frozen=True)
+class Format:
+    title: str
+    reader: str
+    """The module, imported on use."""
+    start: bytes
+    """A pattern for the first bytes. The content decides, since files are often misnamed."""
+    suffixes: tuple[str, ...] = ()
+
+
+FORMATS = (
+    Format("WAV", "wav", rb"(RIFF|RIFX|RF64)....WAVE|riff\x2e\x91", (".wav", ".w64")),
+    Format("FLAC", "wav", rb"fLaC", (".flac",)),
+    Format("MAT 7.3", "mat73", rb"MATLAB 7\.3"),
+    Format("MAT", "mat", rb"MATLAB |.{124}(\0\x01IM|\x01\0MI)|..\0\0.{8}\0{4}.\0\0\0", (".mat",)),
+    Format("TDMS", "tdms", rb"TDSm", (".tdms",)),
+    Format("NPY", "npy", rb"\x93NUMPY", (".npy",)),
+    Format("NPZ", "npy", rb"PK\x03\x04", (".npz",)),
+    Format("LVM", "lvm", rb"(\xef\xbb\xbf)?LabVIEW Measurement"),
+    Format("UFF", "uff", rb"(\xef\xbb\xbf)?\s* -1 *\r?\n +\d+b?\s", (".uff", ".unv")),
+)
+TEXT = Format("text", "text", b"")
+
+
+@dataclass(frozen=True)
+class Recording:
+    """The chosen channels of an open file. One thread at a time may read it."""
+
+    path: Path
+    rate_hz: float
+    units: tuple[Unit, ...]
+    _channels: list[Channel]
+    _factors: tuple[float, ...]
+    _stack: ExitStack
+
+    @property
+    def frames(self) -> int:
+        """Samples in each channel."""
+        return self._channels[0].frames
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(channel.name for channel in self._channels)
+
+    def blocks(self, frames: int) -> Iterator[NDArray[np.float32]]:
+        """Yield it all from the start, shaped (channels, frames); the last may be shorter."""
+        for start in range(0, self.frames, frames):
+            yield self.read(start, start + frames)
+
+    def read(self, start: int = 0, stop: int | None = None) -> NDArray[np.float32]:
+        """Return all of it, or the frames from `start` up to `stop`, shaped (channels, n)."""
+        start, stop, _ = slice(start, stop).indices(self.frames)
+        shape = len(self._channels), max(stop - start, 0)
+        step = _STEP_SAMPLES // shape[0]
+        with _refusing(self.path, "the file"):
+            if math.prod(shape) > MOST_SAMPLES_AT_ONCE:
+                raise Unreadable(f"over {MOST_SAMPLES_AT_ONCE:,} samples cannot be read at once")
+            samples = np.empty(shape, np.float32)
+            for first in range(start, stop, step):
+                last = min(first + step, stop)
+                parts = samples[:, first - start : last - start]
+                for part, channel, factor in zip(parts, self._channels, self._factors, strict=True):
+                    values = channel.read(first, last)
+                    if len(values) != len(part):
+                        raise Unreadable(f"it is cut short near sample {first + len(values):,}")
+                    np.multiply(values, factor, out=part, casting="unsafe")
+        return samples
+
+    def close(self) -> None:
+        self._stack.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def open_recording(
+    path: str | PathLike[str],
+    channels: Sequence[int | str] | None = None,
+    rate_hz: float | None = None,
+    unit: str | None = None,
+    sensitivity_mv_per_g: float | None = None,
+    *,
+    vibration_only: bool = True,
+) -> Recording:
+    """Open a recording, or raise `RecordingError` with the cause and the option that mends it.
+
+    `channels` are numbers from 0, or names. Without them all channels are read, less those that
+    are plainly something else, such as a speed or a force, unless `vibration_only` is false.
+    """
+    path = Path(path)
+    with ExitStack() as stack:
+        with _refusing(path, "the file"):
+            check_options(rate_hz, unit, sensitivity_mv_per_g)
+            if not stat.S_ISREG(path.stat().st_mode):
+                raise Unreadable("it is a folder" if path.is_dir() else "it is not a regular file")
+            file = stack.enter_context(path.open("rb"))
+            kind = _format(file.read(128), path.suffix.lower())
+            file.seek(0)
+        with _refusing(path, f"this {kind.title} file"):
+            found = import_module(f"{__package__}.{kind.reader}").read(file, stack)
+            found = [channel for channel in found if channel.frames]
+            if not found:
+                raise Unreadable("it holds no samples")
+            check_channel_count(len(found))
+            chosen = choose(
+                found, [channels] if isinstance(channels, str) else channels, vibration_only
+            )
+            check_channel_count(len(chosen))
+            units, factors = zip(
+                *(conversion(channel, unit, sensitivity_mv_per_g) for channel in chosen),
+                strict=True,
+            )
+            rate_hz = settle_rate(chosen[0], rate_hz)
+        return Recording(path, rate_hz, units, chosen, factors, stack.pop_all())
+
+
+def check_options(
+    rate_hz: float | None, unit: str | None, sensitivity_mv_per_g: float | None
+) -> None:
+    for key, value in (("rate_hz", rate_hz), ("sensitivity_mv_per_g", sensitivity_mv_per_g)):
+        if value is not None and not 0 < value <= HIGHEST_RATE_HZ:
+            raise Unreadable(f"{option(key)} must be a positive number, not {value:g}")
+    if unit is not None and not parse_unit(unit):
+        raise Unreadable(
+            f"{option('unit')} cannot be {unit!r}: use g, mg, m/s2, mm/s2, in/s2, V, mV or "
+            "unscaled, with a factor in front if need be, as in '10 V'"
+        )
+
+
+def _format(head: bytes, suffix: str) -> Format:
+    if not head:
+        raise Unreadable("it is empty")
+    for kind in FORMATS:
+        if re.match(kind.start, head, re.DOTALL):
+            return kind
+    for kind in FORMATS:
+        if suffix in kind.suffixes:
+            raise Unreadable(f"it does not begin as a {kind.title} file does")
+    return TEXT
+
+
+@contextmanager
+def _refusing(path: Path, subject: str) -> Iterator[None]:
+    """Turn whatever reading raises into one line that names the file."""
+    try:
+        # NaN and infinite samples are the quality gate's to report.
+        with np.errstate(all="ignore"):
+            yield
+    except Unreadable as error:
+        raise RecordingError(f"{path}: {error}") from error
+    except ModuleNotFoundError as error:
+        raise RecordingError(
+            f"{path}: {subject} needs {error.name}: "
+            "in the ballpass checkout, run pip install '.[formats]'"
+        ) from error
+    except Exception as error:
+        # The libraries promise no type of error for damaged input, and raise nearly all of them.
+        if isinstance(error, OSError) and error.strerror:
+            raise RecordingError(f"{path}: {error.strerror}") from error
+        detail = " ".join(str(error).split())[:200] or type(error).__name__
+        raise RecordingError(f"{path}: {subject} is damaged or cut short ({detail})") from error

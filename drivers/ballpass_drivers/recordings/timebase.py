@@ -1,0 +1,165 @@
+"""Tells time and index columns from signals, and finds the sample rate that they give."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ballpass_drivers.recordings.channel import Channel, Rate
+from ballpass_drivers.recordings.units import parse_unit
+
+# Below this, a figure without a unit is likelier a shaft speed, or a time in milliseconds.
+LOWEST_ASSUMED_RATE_HZ = 500.0
+MOST_RATE_ERROR = 0.005
+_FEWEST_TO_JUDGE = 16
+_STEP_FRAMES = 2**15
+_SECONDS = {
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
+    **dict.fromkeys(("ms", "msec", "millis", "millisecond", "milliseconds"), 1e-3),
+    **dict.fromkeys(("us", "µs", "μs", "usec", "micros", "microsecond", "microseconds"), 1e-6),
+    **dict.fromkeys(("ns", "nanos", "nanosecond", "nanoseconds"), 1e-9),
+}
+_TIME_NAME = re.compile(
+    r"((elapsed|relative|rel|abs|unix|epoch|date)[ _]?)?(time[ _]?(stamp)?s?|zeit|temps|tiempo)"
+    r"|date|year|month|day|hours?|minutes?"
+)
+# Converters divide binary and decimal clocks, so most rates are of this form.
+_USUAL_RATES_HZ = sorted(
+    {float(2**twos * 5**fives) for twos in range(21) for fives in range(10)}
+    | {base * 2.0**twos for base in (375, 11025) for twos in range(10)}
+)
+
+
+def rate_from_interval(interval_s: float, error_s: float) -> Rate:
+    """The rate for an interval known to within `error_s`, as when it was printed rounded."""
+    if not interval_s > error_s:
+        return Rate(doubt="its sample interval is too coarsely rounded to give the rate")
+    lowest, highest = 1 / (interval_s + error_s), 1 / (interval_s - error_s)
+    usual = [hz for hz in _USUAL_RATES_HZ if lowest <= hz <= highest]
+    if len(usual) == 1 and error_s <= 3 * MOST_RATE_ERROR * interval_s:
+        return Rate(usual[0])
+    if error_s > MOST_RATE_ERROR * interval_s:
+        return Rate(doubt=f"its times are rounded, and fit {lowest:.5g} to {highest:.5g} Hz")
+    return Rate(float(f"{1 / interval_s:.12g}"))
+
+
+def rate_from_printed(interval: str, unit_s: float = 1.0) -> Rate:
+    """The rate for an interval as text, such as `0.000977`, good to half of its last digit."""
+    digits, _, exponent = interval.lower().partition("e")
+    last_digit = 10.0 ** (int(exponent or 0) - len(digits.strip().partition(".")[2]))
+    return rate_from_interval(float(interval) * unit_s, last_digit / 2 * unit_s)
+
+
+def rate_from_times(times: Channel) -> Rate:
+    unit_s = seconds_in(times)
+    steps = times.frames - 1
+    first, last = float(times.read(0, 1)[0]), float(times.read(steps, steps + 1)[0])
+    span = last - first
+    if not 0 < span < np.inf:
+        return Rate(doubt="its time column does not advance")
+    worst, worst_at, tick = 0.0, 0, 0.0
+    for start, values in _pieces(times):
+        even = np.arange(start, start + len(values)) * (span / steps)
+        errors = np.nan_to_num(np.abs(values - first - even), copy=False, nan=np.inf)
+        if errors.max() > worst:
+            worst, worst_at = float(errors.max()), start + int(errors.argmax())
+        rises = np.diff(values[:1024])
+        if np.count_nonzero(rises > 0) > 2:
+            tick = max(tick, float(np.median(rises[rises > 0])))
+    # A coarse clock repeats each value for a tick; a pause or a lost stretch is far longer.
+    if worst > max(2 * max(tick, span / steps), 1e-3 * span):
+        return Rate(
+            doubt=f"its times are not evenly spaced (see sample {worst_at + 1:,}); "
+            "if no samples are missing, the rate is needed"
+        )
+    rate = rate_from_interval(span / steps * (unit_s or 1), 2 * worst / steps * (unit_s or 1))
+    if unit_s is None and steps / span < LOWEST_ASSUMED_RATE_HZ:
+        return Rate(doubt="its time or index column has no unit, so the sample rate is unknown")
+    return replace(rate, assumed=unit_s is None)
+
+
+def seconds_in(column: Channel) -> float | None:
+    """The seconds in the column's unit, or in the last word of its name, if that is a time."""
+    if column.unit:
+        return _SECONDS.get(column.unit.lower())
+    words = re.split(r"[\s_/]+", column.name.lower())
+    named = len(words[-1]) > 2 or words[0] == "t" or _TIME_NAME.search(column.name.lower())
+    return _SECONDS.get(words[-1]) if named else None
+
+
+def separate(columns: list[Channel]) -> list[Channel]:
+    """Drop time and index columns from columns of one length, and give the rest their rate."""
+    if len(columns) == 1 and columns[0].frames < _FEWEST_TO_JUDGE:
+        return columns
+    clock = _clock(columns)
+    columns = columns[4:] if clock else columns
+    axes = [clock] if clock else []
+    signals = []
+    for position, column in enumerate(columns):
+        judged = position == 0 or column.frames >= _FEWEST_TO_JUDGE
+        if _named_as_time(column) or (judged and _counts_up(column)):
+            axes.append(column)
+        else:
+            signals.append(column)
+    if not axes or all(signal.rate.hz and not signal.rate.assumed for signal in signals):
+        return signals
+    rates = [rate_from_times(axis) for axis in sorted(axes, key=lambda a: not _named_as_time(a))]
+    rate = next((rate for rate in rates if rate.hz), rates[0])
+    return [
+        signal if signal.rate.hz and (rate.assumed or not rate.hz) else replace(signal, rate=rate)
+        for signal in signals
+    ]
+
+
+def _named_as_time(column: Channel) -> bool:
+    if parse_unit(column.unit):
+        return False
+    return bool(seconds_in(column) or _TIME_NAME.fullmatch(column.name.lower()))
+
+
+def _counts_up(column: Channel) -> bool:
+    """It runs one way, but for a counter's wraps. Vibration falls as often as it rises."""
+    if parse_unit(column.unit):
+        return False
+    rises = falls = 0
+    for _, values in _pieces(column):
+        steps = np.diff(values)
+        rises += int(np.count_nonzero(steps > 0))
+        falls += int(np.count_nonzero(steps < 0))
+        if min(rises, falls) > 100 and 2 * min(rises, falls) > max(rises, falls):
+            return False
+    if max(rises, falls) < max(min(3, column.frames - 1), 1):
+        return False
+    return 10 * falls < rises or not rises
+
+
+def _clock(columns: list[Channel]) -> Channel | None:
+    """Join four leading columns of hours, minutes, seconds and a fraction into one time."""
+    if len(columns) < 5 or not _counts_up(columns[3]):
+        return None
+    starts = [part.read(0, min(part.frames, 1024)) for part in columns[:3]]
+    for values, limit in zip(starts, (24, 60, 61), strict=True):
+        whole = np.isin(values, np.arange(limit)).all()
+        if not whole or np.count_nonzero(np.diff(values)) > len(values) / 10:
+            return None
+    fraction_s = seconds_in(columns[3])
+    weights = (3600.0, 60.0, 1.0, fraction_s or 1e-6)
+
+    def seconds(start: int, stop: int) -> NDArray[np.float64]:
+        return np.dot(weights, [part.read(start, stop) for part in columns[:4]]).astype(np.float64)
+
+    # Without a heading, only values past 999 show the fraction to be microseconds.
+    known = fraction_s or any(values.max() > 999 for _, values in _pieces(columns[3]))
+    if not known:
+        return replace(columns[0], name="time", unit="")
+    return Channel("time", columns[0].frames, seconds, Rate(), "s")
+
+
+def _pieces(column: Channel) -> Iterator[tuple[int, NDArray[np.float64]]]:
+    start, size = 0, 1024
+    while start < column.frames:
+        stop = min(start + size, column.frames)
+        yield start, np.asarray(column.read(start, stop), np.float64)
+        start, size = stop, _STEP_FRAMES

@@ -1,0 +1,68 @@
+"""From the units that files and users write to g, volts or no scale at all."""
+
+import math
+import re
+
+from ballpass_drivers.recordings.channel import Channel, Unreadable, option
+from ballpass_drivers.source import Unit
+
+STANDARD_GRAVITY_M_S2 = 9.80665
+_METRES = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "in": 0.0254, "ft": 0.3048}
+_SPELLINGS: dict[str, tuple[Unit, float]] = {
+    **dict.fromkeys(("g", "gs", "g's", "gn"), ("g", 1.0)),
+    **dict.fromkeys(("v", "volt", "volts"), ("V", 1.0)),
+    **dict.fromkeys(("mv", "millivolt", "millivolts"), ("V", 1e-3)),
+    "mg": ("g", 1e-3),
+    "unscaled": ("unscaled", 1.0),
+    **{
+        length + per_second_squared: ("g", metres / STANDARD_GRAVITY_M_S2)
+        for length, metres in _METRES.items()
+        for per_second_squared in ("/s2", "/sec2", "/s/s", "s-2")
+    },
+}
+_PLAIN = str.maketrans("²⁻", "2-", " ^*·_()[]")
+_FACTOR = re.compile(r"\s*(\d+\.?\d*(?:e[-+]?\d+)?)?(.*)", re.IGNORECASE | re.DOTALL)
+
+
+def parse_unit(text: str) -> tuple[Unit, float] | None:
+    """Return what `text`, such as `m/s^2` or `10 V`, converts to, and by what factor."""
+    match = _FACTOR.fullmatch(text)
+    assert match
+    known = _SPELLINGS.get(match[2].lower().translate(_PLAIN))
+    factor = float(match[1] or 1)
+    return (known[0], known[1] * factor) if known and 0 < factor < math.inf else None
+
+
+def split_label(label: str) -> tuple[str, str]:
+    """Split a heading such as `Drive end (m/s²)` or `x_g` into a name and a unit."""
+    if match := re.fullmatch(r"(.*?)[(\[]([^()\[\]]*)[)\]]", label):
+        return match[1].strip(" _") or label, match[2].strip()
+    for separator in re.finditer(r"[_ /,]", label):
+        tail = label[separator.end() :]
+        # A lone V after a name is as often "vertical" as volts.
+        if tail[:1].isalpha() and tail.lower() != "v" and parse_unit(tail):
+            return label, tail
+    return label, ""
+
+
+def conversion(
+    channel: Channel, stated: str | None, sensitivity_mv_per_g: float | None
+) -> tuple[Unit, float]:
+    """Return the unit that a channel is given in, and the factor that brings it there."""
+    own, asked = parse_unit(channel.unit), parse_unit(stated or "")
+    if own and asked and asked[0] != "unscaled" and own != asked:
+        raise Unreadable(
+            f"it gives {channel.name!r} in {channel.unit}, not {stated}: leave out {option('unit')}"
+        )
+    found = asked or own
+    if not found and sensitivity_mv_per_g and not channel.unit:
+        if channel.counts:
+            raise Unreadable(
+                "its samples are integers, so a sensitivity also needs the volts that a value "
+                f"of 1 (in WAV and FLAC, full scale) stands for: give {option('unit')}, as in '10 V'"
+            )
+        found = ("V", 1.0)
+    unit, factor = found or parse_unit(channel.customary_unit) or ("unscaled", 1.0)
+    if unit == "V" and sensitivity_mv_per_g:
+        return "g", factor * 1000 / sensitivity_mv_per_g
+    return unit, factor

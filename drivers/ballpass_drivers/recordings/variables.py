@@ -1,0 +1,166 @@
+"""From the named arrays of MAT and NPZ files to channels, with the rate and units beside them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from os.path import commonprefix
+from typing import IO, Any
+
+import numpy as np
+
+from ballpass_drivers.recordings.channel import MOST_CHANNELS, Channel, Rate, Read, Unreadable
+from ballpass_drivers.recordings.stored import contiguous, interleaved
+from ballpass_drivers.recordings.timebase import LOWEST_ASSUMED_RATE_HZ, separate
+from ballpass_drivers.recordings.units import split_label
+
+MOST_VARIABLES = 10_000
+MOST_DEPTH = 16
+MOST_TEXT = 256
+# Beside a longer array, one this short is a setting or a date.
+_FEWEST_SAMPLES = 64
+# Likeliest first: a bare "rate" is the shaft's in some files that also have "sr".
+_RATE_NAMES = (
+    r"(sampl(e|ing)(rate|freq|frequency)|ratehz|fsampl?e?|fs|sr|srate|sfreq)(hz)?",
+    r"dt|deltat|tinterval|sampl(e|ing)(interval|period|time)",
+    r"rate",
+)
+
+Name = tuple[str, ...]
+"""From the outermost struct to the array."""
+
+
+@dataclass(frozen=True)
+class _Array:
+    frames: int
+    columns: Sequence[Read]
+    counts: bool
+
+
+@dataclass
+class Variables:
+    """Collects what a reader finds while it walks a file."""
+
+    _arrays: dict[Name, _Array] = field(default_factory=dict)
+    _scalars: dict[Name, Read] = field(default_factory=dict)
+    texts: dict[Name, str] = field(default_factory=dict)
+    _visited: int = 0
+
+    def visit(self, name: Name) -> None:
+        """Call for each variable, field and cell, before reading it."""
+        self._visited += 1
+        if self._visited > MOST_VARIABLES or len(name) > MOST_DEPTH:
+            raise Unreadable(
+                f"it is past the limit of {MOST_VARIABLES:,} variables, nested {MOST_DEPTH} deep"
+            )
+
+    def add(
+        self,
+        name: Name,
+        shape: Sequence[int],
+        counts: bool,
+        columns: Callable[[int, int, bool], Sequence[Read]],
+    ) -> None:
+        """Take a vector or a matrix, whose longer side is time.
+
+        `columns(frames, width, time_first)` makes the readers.
+        """
+        sides = [side for side in shape if side != 1]
+        if len(sides) > 2 or min(shape, default=1) < 1:
+            return
+        rows, across = (*sides, 1, 1)[:2]
+        frames, width = max(rows, across), min(rows, across)
+        if frames == 1:
+            self._scalars[name] = columns(1, 1, True)[0]
+        elif width <= MOST_CHANNELS:
+            self._arrays[name] = _Array(frames, columns(frames, width, rows >= across), counts)
+
+    def add_stored(
+        self,
+        name: Name,
+        shape: Sequence[int],
+        file: IO[bytes],
+        offset: int,
+        dtype: np.dtype[Any],
+        counts: bool,
+    ) -> None:
+        """Take an array that lies in `file` in C order; reverse `shape` for Fortran order."""
+
+        def columns(frames: int, width: int, time_first: bool) -> list[Read]:
+            if time_first and width > 1:
+                return interleaved(file, offset, dtype, width)
+            size = frames * dtype.itemsize
+            return [contiguous(file, offset + index * size, dtype) for index in range(width)]
+
+        self.add(name, shape, counts, columns)
+
+    def channels(self) -> list[Channel]:
+        if not self._arrays:
+            raise Unreadable(
+                f"it holds no vector, or matrix of up to {MOST_CHANNELS:,} channels, of real numbers"
+            )
+        long = {name: a for name, a in self._arrays.items() if a.frames >= _FEWEST_SAMPLES}
+        rates = self._rates()
+        labels = {(name[:-1], _plain(name[-1])): text for name, text in self.texts.items()}
+        by_length: dict[int, list[Channel]] = defaultdict(list)
+        for name, array in (long or self._arrays).items():
+            title, unit = _title_and_unit(name, labels)
+            parents = [name[:depth] for depth in reversed(range(len(name)))]
+            rate = next((rates[parent] for parent in [*parents, None] if parent in rates), Rate())
+            for index, column in enumerate(array.columns):
+                label = title if len(array.columns) == 1 else f"{title}[{index}]"
+                by_length[array.frames].append(
+                    Channel(label, array.frames, column, rate, unit, "", array.counts, title)
+                )
+        signals = [signal for table in by_length.values() for signal in _join(separate(table))]
+        if not signals:
+            raise Unreadable("it holds only times or indices")
+        return signals
+
+    def _rates(self) -> dict[Name | None, Rate]:
+        """By the struct that holds each; under None, the one rate of the whole file."""
+        rates: dict[Name | None, Rate] = {}
+        for pattern in _RATE_NAMES:
+            for name, read in self._scalars.items():
+                if re.fullmatch(pattern, _plain(name[-1])) and (value := float(read(0, 1)[0])) > 0:
+                    hz = float(f"{1 / value:.12g}") if pattern is _RATE_NAMES[1] else value
+                    if hz >= LOWEST_ASSUMED_RATE_HZ:
+                        rates.setdefault(name[:-1], Rate(hz, assumed=True))
+        if len(set(rates.values())) == 1:
+            rates[None] = next(iter(rates.values()))
+        return rates
+
+
+def _plain(key: str) -> str:
+    return key.lower().replace("_", "")
+
+
+def _title_and_unit(name: Name, labels: dict[tuple[Name, str], str]) -> tuple[str, str]:
+    parent, title = name[:-1], ".".join(name).replace(".(", "(")
+    unit = next(
+        (
+            labels[name[:depth], key]
+            for depth in reversed(range(len(name)))
+            for key in (f"{_plain(name[-1])}unit", "unit", "units")
+            if (name[:depth], key) in labels
+        ),
+        split_label(name[-1])[1] if name[-1][:1] != "(" else "",
+    )
+    if _plain(name[-1]) in ("t", "time"):
+        return title, labels.get((parent, f"{_plain(name[-1])}unit"), "")
+    if parent and _plain(name[-1]) in ("data", "values") and labels.get((parent, "name")):
+        title = labels[parent, "name"]
+    return title, unit
+
+
+def _join(signals: list[Channel]) -> list[Channel]:
+    """Arrays of one length are one recording if their names differ only by a short tag.
+
+    So `x`, `y` and `z` are, as are `run_DE` and `run_FE`; `before` and `after` are not.
+    """
+    titles = [signal.group for signal in signals]
+    start = len(commonprefix(titles))
+    end = len(commonprefix([title[start:][::-1] for title in titles]))
+    if all(len(title) - start - end <= 2 for title in titles):
+        return [replace(signal, group=titles[0]) for signal in signals]
+    return signals
