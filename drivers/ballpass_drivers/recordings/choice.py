@@ -13,9 +13,10 @@ RATE_CORRECTION = 0.03
 HIGHEST_RATE_HZ = 1e12
 _NOT_VIBRATION = re.compile(
     r"(?<![a-z])(rpm|speed|tach\w*|keyphasor|encoder|temp|temperature|current|torque|force|load"
-    r"|pressure|label|class|fault|status|absolute|magnitude|resultant|gyro\w*)(?![a-z])"
+    r"|rate|fs|pressure|label|class|fault|status|absolute|magnitude|resultant|gyro\w*)(?![a-z])"
 )
 _ACCELERATION = re.compile(r"(?<![a-z])(acc|vib)")
+_NO_UNIT = re.compile(r"|-|raw|counts?|lsb|adc|eu|a\.?u\.?", re.IGNORECASE)
 _DERIVED = re.compile(r"absolute|magnitude|resultant")
 
 
@@ -59,8 +60,8 @@ def _likeliest(channels: list[Channel]) -> list[Channel]:
             continue
         if unit and unit[0] == "g":
             accelerations.append(channel)
-        elif (unit or not channel.unit) and (
-            _ACCELERATION.search(name) or not _NOT_VIBRATION.search(name)
+        elif _ACCELERATION.search(name) or (
+            (unit or _NO_UNIT.fullmatch(channel.unit)) and not _NOT_VIBRATION.search(name)
         ):
             possible.append(channel)
     return accelerations or possible
@@ -88,7 +89,8 @@ def _find(channels: list[Channel], key: int | str) -> list[Channel]:
 
 
 def _label(channel: Channel) -> str:
-    return f"{channel.name} ({channel.unit})" if channel.unit else channel.name
+    shown = not channel.unit or f"({channel.unit})" in channel.name
+    return channel.name if shown else f"{channel.name} ({channel.unit})"
 
 
 def _ask(cause: str, channels: list[Channel]) -> Unreadable:

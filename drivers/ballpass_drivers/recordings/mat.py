@@ -139,9 +139,8 @@ def _read_version_4(file: BinaryIO, size: int, variables: Variables) -> None:
     position = 0
     while position < size:
         header = read_exactly(file, position, 20)
-        order = "<" if header[2:4] == b"\0\0" else ">"
-        code, rows, columns, imaginary, name_bytes = struct.unpack(f"{order}5I", header)
-        dtype = np.dtype(order + _VERSION_4_NUMBERS[code // 10 % 10])
+        code, rows, columns, imaginary, name_bytes = struct.unpack("<5I", header)
+        dtype = np.dtype("<" + _VERSION_4_NUMBERS[code // 10 % 10])
         start = position + 20 + name_bytes
         position = start + rows * columns * dtype.itemsize * (2 if imaginary else 1)
         if position > size:

@@ -37,8 +37,10 @@ class Format:
 FORMATS = (
     Format("WAV", "wav", rb"(RIFF|RIFX|RF64)....WAVE|riff\x2e\x91", (".wav", ".w64")),
     Format("FLAC", "wav", rb"fLaC", (".flac",)),
-    Format("MAT 7.3", "mat73", rb"MATLAB 7\.3"),
-    Format("MAT", "mat", rb"MATLAB |.{124}(\0\x01IM|\x01\0MI)|..\0\0.{8}\0{4}.\0\0\0", (".mat",)),
+    Format("MAT 7.3", "mat73", rb"MATLAB 7\.3|MATLAB .{117}\0\x02IM|\x89HDF"),
+    Format(
+        "MAT", "mat", rb"MATLAB |.{124}(\0\x01IM|\x01\0MI)|.\0\0\0.{8}\0{4}[^\0]\0\0\0", (".mat",)
+    ),
     Format("TDMS", "tdms", rb"TDSm", (".tdms",)),
     Format("NPY", "npy", rb"\x93NUMPY", (".npy",)),
     Format("NPZ", "npy", rb"PK\x03\x04", (".npz",)),

@@ -15,7 +15,7 @@ LOWEST_ASSUMED_RATE_HZ = 500.0
 MOST_RATE_ERROR = 0.005
 _FEWEST_TO_JUDGE = 16
 _STEP_FRAMES = 2**15
-_SECONDS = {
+SECONDS = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
     **dict.fromkeys(("ms", "msec", "millis", "millisecond", "milliseconds"), 1e-3),
     **dict.fromkeys(("us", "µs", "μs", "usec", "micros", "microsecond", "microseconds"), 1e-6),
@@ -42,7 +42,7 @@ def rate_from_interval(interval_s: float, error_s: float) -> Rate:
         return Rate(usual[0])
     if error_s > MOST_RATE_ERROR * interval_s:
         return Rate(doubt=f"its times are rounded, and fit {lowest:.5g} to {highest:.5g} Hz")
-    return Rate(float(f"{1 / interval_s:.12g}"))
+    return Rate(float(f"{1 / interval_s:.7g}"))
 
 
 def rate_from_printed(interval: str, unit_s: float = 1.0) -> Rate:
@@ -83,10 +83,10 @@ def rate_from_times(times: Channel) -> Rate:
 def seconds_in(column: Channel) -> float | None:
     """The seconds in the column's unit, or in the last word of its name, if that is a time."""
     if column.unit:
-        return _SECONDS.get(column.unit.lower())
+        return SECONDS.get(column.unit.lower())
     words = re.split(r"[\s_/]+", column.name.lower())
     named = len(words[-1]) > 2 or words[0] == "t" or _TIME_NAME.search(column.name.lower())
-    return _SECONDS.get(words[-1]) if named else None
+    return SECONDS.get(words[-1]) if named else None
 
 
 def separate(columns: list[Channel]) -> list[Channel]:

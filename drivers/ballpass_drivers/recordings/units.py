@@ -58,8 +58,8 @@ def conversion(
     if not found and sensitivity_mv_per_g and not channel.unit:
         if channel.counts:
             raise Unreadable(
-                "its samples are integers, so a sensitivity also needs the volts that a value "
-                f"of 1 (in WAV and FLAC, full scale) stands for: give {option('unit')}, as in '10 V'"
+                "its samples are integers, so a sensitivity also needs the volts that 1 stands "
+                f"for (in WAV and FLAC, full scale): give {option('unit')}, as in '10 V'"
             )
         found = ("V", 1.0)
     unit, factor = found or parse_unit(channel.customary_unit) or ("unscaled", 1.0)

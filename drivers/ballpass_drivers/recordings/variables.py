@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from os.path import commonprefix
+from itertools import takewhile
 from typing import IO, Any
 
 import numpy as np
@@ -44,6 +44,9 @@ class Variables:
     _arrays: dict[Name, _Array] = field(default_factory=dict)
     _scalars: dict[Name, Read] = field(default_factory=dict)
     texts: dict[Name, str] = field(default_factory=dict)
+    """A list's items end in `(1)`, `(2)` and so on, as do the cells of a cell array."""
+    refusal: str = f"it holds no real vector, or matrix of up to {MOST_CHANNELS:,} channels"
+    """What to say if no array is found."""
     _visited: int = 0
 
     def visit(self, name: Name) -> None:
@@ -96,21 +99,23 @@ class Variables:
 
     def channels(self) -> list[Channel]:
         if not self._arrays:
-            raise Unreadable(
-                f"it holds no vector, or matrix of up to {MOST_CHANNELS:,} channels, of real numbers"
-            )
+            raise Unreadable(self.refusal)
         long = {name: a for name, a in self._arrays.items() if a.frames >= _FEWEST_SAMPLES}
+        arrays = long or self._arrays
+        if sum(len(array.columns) for array in arrays.values()) > MOST_VARIABLES:
+            raise Unreadable(f"it is past the limit of {MOST_CHANNELS:,} channels")
         rates = self._rates()
-        labels = {(name[:-1], _plain(name[-1])): text for name, text in self.texts.items()}
+        texts = {tuple(map(_plain, name)): text for name, text in self.texts.items()}
         by_length: dict[int, list[Channel]] = defaultdict(list)
-        for name, array in (long or self._arrays).items():
-            title, unit = _title_and_unit(name, labels)
+        for name, array in arrays.items():
             parents = [name[:depth] for depth in reversed(range(len(name)))]
             rate = next((rates[parent] for parent in [*parents, None] if parent in rates), Rate())
+            group = ".".join(name).replace(".(", "(")
             for index, column in enumerate(array.columns):
-                label = title if len(array.columns) == 1 else f"{title}[{index}]"
+                title, unit = _label(name, index if len(array.columns) > 1 else None, texts)
+                title = title or (f"{group}[{index}]" if len(array.columns) > 1 else group)
                 by_length[array.frames].append(
-                    Channel(label, array.frames, column, rate, unit, "", array.counts, title)
+                    Channel(title, array.frames, column, rate, unit, "", array.counts, group)
                 )
         signals = [signal for table in by_length.values() for signal in _join(separate(table))]
         if not signals:
@@ -135,22 +140,24 @@ def _plain(key: str) -> str:
     return key.lower().replace("_", "")
 
 
-def _title_and_unit(name: Name, labels: dict[tuple[Name, str], str]) -> tuple[str, str]:
-    parent, title = name[:-1], ".".join(name).replace(".(", "(")
-    unit = next(
-        (
-            labels[name[:depth], key]
-            for depth in reversed(range(len(name)))
-            for key in (f"{_plain(name[-1])}unit", "unit", "units")
-            if (name[:depth], key) in labels
-        ),
-        split_label(name[-1])[1] if name[-1][:1] != "(" else "",
-    )
-    if _plain(name[-1]) in ("t", "time"):
-        return title, labels.get((parent, f"{_plain(name[-1])}unit"), "")
-    if parent and _plain(name[-1]) in ("data", "values") and labels.get((parent, "name")):
-        title = labels[parent, "name"]
-    return title, unit
+def _label(name: Name, column: int | None, texts: dict[Name, str]) -> tuple[str, str]:
+    """The name and unit that texts beside an array give to it, or to one of its columns."""
+    *parent, key = map(_plain, name)
+    item = () if column is None else (f"({column + 1})",)
+
+    def beside(keys: Sequence[str], ending: Name) -> str:
+        return next((text for k in keys if (text := texts.get((*parent, k, *ending)))), "")
+
+    if key in ("t", "time"):
+        return name[-1], beside([f"{key}unit", f"{key}units"], ())
+    unit_keys = (f"{key}unit", f"{key}units", "unit", "units")
+    unit = beside(unit_keys, item) or beside(unit_keys, ())
+    title = ""
+    if item:
+        title = beside(("names", "channels", "channelnames", "columns"), item)
+    elif key in ("data", "values"):
+        title = beside(["name"], ())
+    return title, unit or split_label(title or name[-1].strip("()"))[1]
 
 
 def _join(signals: list[Channel]) -> list[Channel]:
@@ -159,8 +166,12 @@ def _join(signals: list[Channel]) -> list[Channel]:
     So `x`, `y` and `z` are, as are `run_DE` and `run_FE`; `before` and `after` are not.
     """
     titles = [signal.group for signal in signals]
-    start = len(commonprefix(titles))
-    end = len(commonprefix([title[start:][::-1] for title in titles]))
+    start = _common_length(titles)
+    end = _common_length([title[start:][::-1] for title in titles])
     if all(len(title) - start - end <= 2 for title in titles):
         return [replace(signal, group=titles[0]) for signal in signals]
     return signals
+
+
+def _common_length(texts: list[str]) -> int:
+    return len(list(takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))))

@@ -1,0 +1,183 @@
+"""Turns lines of delimited numbers into columns, whatever their number, in bounded memory."""
+
+import csv
+import io
+import math
+import re
+import struct
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from typing import IO, BinaryIO
+
+import msgspec
+import numpy as np
+
+from ballpass_drivers.recordings.channel import Read, Unreadable
+from ballpass_drivers.recordings.encoding import text_encoding
+from ballpass_drivers.recordings.stored import interleaved, scratch_file
+
+HEAD_BYTES = 2**17
+MOST_LINE_CHARACTERS = 2**16
+MOST_FOOTER_LINES = 20
+MISSING = frozenset(("", "na", "n/a", "#n/a", "null", "none", "-", "--"))
+# Only minutes and seconds are kept, so the order of day and month never matters.
+CLOCK = re.compile(r"(?:[-\d/.]+[ T_]+)?(?:\d+:)?(\d\d):(\d\d(?:[.,]\d+)?)(?: ?[-+A-Za-z][\w:]*)?")
+_HOUR_S = 3600
+_STEP_CHARACTERS = 2**17
+_GROUPED = {
+    ".": re.compile(r"[-+]?[1-9]\d{0,2}(?:[,'\u2019\s]\d{3})+(?:\.\d*)?"),
+    ",": re.compile(r"[-+]?[1-9]\d{0,2}(?:[.'\u2019\s]\d{3})+(?:,\d*)?"),
+}
+_FLOATS = msgspec.json.Decoder(list[float])
+
+
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str
+    """A space stands for any run of white space."""
+    decimal_mark: str
+    columns: tuple[int, ...]
+    """The positions of the cells to keep."""
+    clocks: frozenset[int] = frozenset()
+    """Those of them that hold a time of day."""
+
+
+def open_text(file: BinaryIO, stack: ExitStack) -> IO[str]:
+    head = file.read(HEAD_BYTES)
+    file.seek(0)
+    # Plain ASCII, as most are, may still be followed by UTF-8.
+    encoding = "utf_8" if head.isascii() and b"\0" not in head else text_encoding(head)
+    if not encoding or "\0" in head.decode(encoding, "replace")[:1024]:
+        raise Unreadable(
+            "it is not in a known format: WAV, FLAC, delimited text, MAT, TDMS, LVM, UFF, NPY, NPZ"
+        )
+    encoding = "utf_8_sig" if encoding == "utf_8" else encoding
+    return stack.enter_context(io.TextIOWrapper(file, encoding, "replace"))
+
+
+def whole_lines(text: IO[str]) -> Iterator[str]:
+    """Yield the rest of the text in pieces that end with a line."""
+    while piece := text.read(_STEP_CHARACTERS):
+        rest = text.readline(MOST_LINE_CHARACTERS)
+        if len(rest) == MOST_LINE_CHARACTERS:
+            raise Unreadable(
+                f"a line is over {MOST_LINE_CHARACTERS:,} characters long; "
+                "text needs one sample of each channel on a line"
+            )
+        piece += rest
+        yield piece if piece.endswith("\n") else piece + "\n"
+
+
+def split(line: str, delimiter: str) -> list[str]:
+    if delimiter == " ":
+        line = line.replace("\t", " ").strip()
+    if '"' in line:
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    else:
+        cells = line.split() if delimiter == " " else line.split(delimiter)
+    return [cell.strip() for cell in cells]
+
+
+def number(cell: str, decimal_mark: str) -> float | None:
+    if _GROUPED[decimal_mark].fullmatch(cell):
+        cell = re.sub(rf"[^-\d{decimal_mark}]", "", cell)
+    if decimal_mark == ",":
+        cell = cell.replace(",", ".")
+    try:
+        return None if "_" in cell else float(cell.replace("\u2212", "-"))
+    except ValueError:
+        return None
+
+
+class Table:
+    """Parsed rows, kept as float64 so that times lose nothing."""
+
+    def __init__(self, layout: Layout, stack: ExitStack, headings: frozenset[str]) -> None:
+        """A line in `headings` may come again among the rows, as in files joined end to end."""
+        self.frames = 0
+        self._layout = layout
+        self._headings = headings
+        self._file = scratch_file(stack)
+        self._faults: list[str] = []
+        self._last_clocks: dict[int, float] = {}
+        delimiter = layout.delimiter.encode()
+        self._not_separators = bytes(set(range(256)) - {*delimiter, *b"\n,"})
+        self._row_separators = delimiter * (len(layout.columns) - 1) + b"\n"
+        if layout.decimal_mark == ",":
+            self._not_separators += b","
+        self._to_json = bytes.maketrans(b"," + delimiter + b"\n", b".,,")
+
+    def add(self, text: str, first_line: int) -> None:
+        """Take whole lines. `first_line` numbers them for messages."""
+        layout = self._layout
+        # With decimal commas, a point or a quote needs a closer look than the quick parsers take.
+        plain = layout.decimal_mark == "." or not (
+            layout.delimiter == "," or "." in text or '"' in text
+        )
+        data = None
+        if plain and not layout.clocks and not self._faults and not text.isspace():
+            data = self._as_json(text) or self._with_numpy(text)
+        data = data or self._cell_by_cell(text, first_line)
+        self._file.write(data)
+        self.frames += len(data) // (8 * len(layout.columns))
+
+    def readers(self) -> list[Read]:
+        return interleaved(self._file, 0, np.dtype(np.float64), len(self._layout.columns))
+
+    def _as_json(self, text: str) -> bytes | None:
+        """Most files are JSON numbers throughout, which msgspec parses faster than numpy."""
+        data = text.encode()
+        separators = data.translate(None, self._not_separators)
+        if separators != self._row_separators * (len(separators) // len(self._row_separators)):
+            return None
+        if self._layout.columns[-1] >= len(self._layout.columns):
+            return None
+        try:
+            values = _FLOATS.decode(b"[%s]" % data.translate(self._to_json)[:-1])
+        except msgspec.DecodeError:
+            return None
+        return struct.pack(f"{len(values)}d", *values)
+
+    def _with_numpy(self, text: str) -> bytes | None:
+        layout = self._layout
+        lines = (text.replace(",", ".") if layout.decimal_mark == "," else text).split("\n")
+        delimiter = layout.delimiter.strip(" ") or None
+        with suppress(ValueError):
+            return np.loadtxt(
+                lines, comments=None, delimiter=delimiter, usecols=layout.columns, quotechar='"'
+            ).tobytes()
+        return None
+
+    def _cell_by_cell(self, text: str, first_line: int) -> bytes:
+        layout, rows = self._layout, []
+        for line_number, line in enumerate(text.split("\n"), first_line):
+            cells = split(line, layout.delimiter)
+            if not any(cells) or line in self._headings or re.match(r"\s*(#(?!N/A)|%|//)", line):
+                continue
+            try:
+                row = [self._value(cells, column) for column in layout.columns]
+            except Unreadable as fault:
+                # It is a footer, or a last line cut short, unless more samples follow.
+                self._faults.append(f"line {line_number:,} {fault}")
+                row = []
+            if self._faults and (row or len(self._faults) > MOST_FOOTER_LINES):
+                raise Unreadable(self._faults[0])
+            rows += row
+        return np.array(rows, np.float64).tobytes()
+
+    def _value(self, cells: list[str], column: int) -> float:
+        if column >= len(cells):
+            raise Unreadable(f"has no column {column + 1}")
+        cell = cells[column]
+        if column in self._layout.clocks:
+            if clock := CLOCK.fullmatch(cell):
+                seconds = 60 * int(clock[1]) + float(clock[2].replace(",", "."))
+                last = self._last_clocks.get(column, seconds)
+                self._last_clocks[column] = seconds + _HOUR_S * round((last - seconds) / _HOUR_S)
+                return self._last_clocks[column]
+        elif (value := number(cell, self._layout.decimal_mark)) is not None:
+            return value
+        elif cell.lower() in MISSING:
+            return math.nan
+        raise Unreadable(f"has {cell[:40]!r} in column {column + 1}, where a number should be")
