@@ -29,6 +29,8 @@ class DiagnosisMessage(msgspec.Struct, frozen=True, kw_only=True):
     defects: dict[str, bool | None]
     probabilities: dict[str, float | None]
     severity: Severity
+    acknowledged: bool = False
+    """An engineer has seen this warning or alarm. A new flag or a worse severity clears it."""
     anomaly: bool | None = None
     likely_source: dict[str, str] = {}
     """For each raised flag, the point of the same machine that it most likely comes from."""
