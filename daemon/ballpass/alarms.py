@@ -1,0 +1,130 @@
+"""One defect's flag: it rises and falls on evidence that lasts, and may harden into an alarm."""
+
+from dataclasses import dataclass
+
+import msgspec
+
+from ballpass.baseline import Loudness
+from ballpass.lasting import Tally
+from ballpass.point_settings import PointSettings
+
+# To count against a raised flag, a probability must be under this share of its threshold.
+CLEAR_BELOW = 0.5
+ONSET_WINDOWS = 8
+_SMOOTHING = 0.25
+
+
+class Onset(msgspec.Struct):
+    """A defect's mean amplitude in its first windows at one speed."""
+
+    amplitude: float = 0.0
+    windows: float = 0.0
+
+
+class Flag(msgspec.Struct):
+    """A raised flag, as it is stored."""
+
+    line_hz: float
+    loudness: Loudness | None
+    """Of the machine when the flag rose, and so certainly of a running one."""
+    first: bool = True
+    """No other point of the machine showed this line before."""
+    alarm: bool = False
+    windows: float = 0.0
+    """How long it has been up."""
+    amplitude: float = 0.0
+    """Smoothed, in the samples' unit."""
+    peak: float = 0.0
+    in_g: bool = False
+    onsets: dict[str, Onset] = {}
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    """What one window says about one defect."""
+
+    weight: float
+    """1 for a whole window of fresh signal."""
+    named: bool
+    absent: bool
+    """Well under the threshold, on a machine that is known to run."""
+    line_hz: float
+    amplitude: float | None
+    in_g: bool
+    band: str
+    loudness: Loudness
+    growth: float | None
+    """The RMS over the baseline's."""
+
+
+class Alarm:
+    def __init__(self, settings: PointSettings, flag: Flag | None = None) -> None:
+        self.flag = flag
+        self._settings = settings
+        self._rising = Tally(settings.raise_after_windows)
+        self._falling = Tally(settings.clear_after_windows)
+        self._hardening = Tally(settings.raise_after_windows)
+        self._latest: Sighting | None = None
+        self._votes = 0
+
+    @property
+    def pending(self) -> bool:
+        """There is evidence, but it has not lasted yet."""
+        return self._rising.level > 0
+
+    def update(self, seen: Sighting) -> None:
+        self._latest = seen
+        self._votes += 1 if seen.named else -1
+        if self.flag is None:
+            if self._rising.add(seen.named, seen.weight):
+                self._raise(seen)
+            return
+        self._follow(self.flag, seen)
+        if self.flag.alarm:
+            return
+        if self._hardening.add(self._is_grave(self.flag, seen), seen.weight):
+            self.flag.alarm = True
+        elif (seen.named or seen.absent) and self._falling.add(seen.absent, seen.weight):
+            self.flag = None
+            self._hardening.level = 0.0
+
+    def interrupt(self) -> None:
+        """What comes next does not continue what came before."""
+        self._rising.level = self._falling.level = self._hardening.level = 0.0
+
+    def conclude(self) -> None:
+        """No more signal will ever come: a defect that was there all along has lasted."""
+        if self.pending and self._votes > 0 and self._latest and self._latest.named:
+            self._rising.level = 0.0
+            self._raise(self._latest)
+
+    def _raise(self, seen: Sighting) -> None:
+        self.flag = Flag(seen.line_hz, seen.loudness)
+        self._follow(self.flag, seen)
+
+    @staticmethod
+    def _follow(flag: Flag, seen: Sighting) -> None:
+        flag.windows += seen.weight
+        flag.line_hz = seen.line_hz
+        if not seen.named or seen.amplitude is None:
+            return
+        if seen.in_g != flag.in_g:
+            flag.in_g, flag.amplitude, flag.peak = seen.in_g, 0.0, 0.0
+        share = _SMOOTHING * seen.weight if flag.amplitude else 1.0
+        flag.amplitude += share * (seen.amplitude - flag.amplitude)
+        flag.peak = max(flag.peak, flag.amplitude)
+        onset = flag.onsets.setdefault(seen.band, Onset())
+        if onset.windows < ONSET_WINDOWS:
+            onset.windows += seen.weight
+            onset.amplitude += (seen.amplitude - onset.amplitude) * seen.weight / onset.windows
+
+    def _is_grave(self, flag: Flag, seen: Sighting) -> bool:
+        ratio = self._settings.alarm_growth_ratio
+        # The overall level still grows when late damage has smeared the lines.
+        if seen.growth is not None and seen.growth >= ratio:
+            return True
+        if not seen.named or seen.amplitude is None:
+            return False
+        if seen.in_g and seen.amplitude >= self._settings.alarm_defect_g:
+            return True
+        return seen.amplitude >= ratio * flag.onsets[seen.band].amplitude > 0

@@ -1,0 +1,105 @@
+"""Decides when a point's waveform is worth keeping, and takes it from the ring."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ballpass.captures import Captures
+from ballpass.monitor import Monitor, Report
+from ballpass.ring import Ring, Segment
+from ballpass.windows import Span
+
+# Enough for the windows that raised a flag and the one before them.
+BEFORE_S = 5.0
+AFTER_S = 2.0
+DAY_S = 86_400.0
+
+
+def reach_s(window_s: float) -> float:
+    """How much signal a capture may take."""
+    return max(BEFORE_S, window_s) + max(AFTER_S, window_s)
+
+
+@dataclass(frozen=True, slots=True)
+class _Order:
+    segment_start: int
+    start: int
+    end: int
+    cause: str
+    event_id: str | None
+    shaft_hz: float | None
+
+
+class Recorder:
+    def __init__(
+        self, point: str, ring: Ring, monitor: Monitor, captures: Captures, first_after_s: float
+    ) -> None:
+        """Points differ in `first_after_s`, so that their daily captures do not all come at once."""
+        self._point, self._ring, self._monitor, self._captures = point, ring, monitor, captures
+        self._first_after_s = first_after_s
+        self._orders: list[_Order] = []
+
+    @property
+    def awaited(self) -> list[int]:
+        return [order.end for order in self._orders]
+
+    def consider(self, span: Span, report: Report) -> None:
+        memory = self._monitor.memory
+        if memory.since_capture_s is None:
+            memory.since_capture_s = DAY_S - self._first_after_s
+        memory.since_capture_s += span.fresh_s
+        if report.raised:
+            self.order(span, report, "flag")
+        elif memory.since_capture_s >= DAY_S and report.diagnosis.state != "unknown":
+            memory.since_capture_s = 0.0
+            self.order(span, report, "daily")
+
+    def order(self, span: Span, report: Report, cause: str) -> None:
+        """Capture around the end of `span`, once what follows it has arrived."""
+        rate_hz, length, rpm = span.segment.rate_hz, span.end - span.start, report.diagnosis.rpm
+        order = _Order(
+            span.segment.start,
+            span.end - max(length, round(BEFORE_S * rate_hz)),
+            span.end + max(length, round(AFTER_S * rate_hz)),
+            cause,
+            report.event.id if report.event and cause == "flag" else None,
+            rpm / 60 if rpm else None,
+        )
+        self._orders.append(order)
+
+    def fill(self, segments: Sequence[Segment], *, now: bool = False) -> None:
+        """Save what is complete. A capture never spans a gap, so a gap cuts it short."""
+        orders, self._orders = self._orders, []
+        for order in orders:
+            segment = next((s for s in segments if s.start == order.segment_start), None)
+            if segment and (now or segment.closed or segment.end >= order.end):
+                self._save(segment, order)
+            elif segment:
+                self._orders.append(order)
+
+    def save_latest(self, shaft_hz: float | None) -> bool:
+        segments, _ = self._ring.segments()
+        if not segments:
+            return False
+        last = segments[-1]
+        frames = round(reach_s(self._monitor.tracker.sizes.window_s) * last.rate_hz)
+        order = _Order(last.start, last.end - frames, last.end, "manual", None, shaft_hz)
+        return self._save(last, order)
+
+    def _save(self, segment: Segment, order: _Order) -> bool:
+        settings, end = self._monitor.settings, min(order.end, segment.end)
+        start = max(order.start, segment.start, self._ring.oldest)
+        samples = self._ring.read(settings.channels, start, end)
+        if samples is None:
+            return False
+        self._captures.save(
+            self._point,
+            samples,
+            rate_hz=segment.rate_hz,
+            units=tuple(segment.units[channel] for channel in settings.channels),
+            shaft_hz=order.shaft_hz,
+            bearing=settings.bearing.build(),
+            time=segment.time_at(start),
+            cause=order.cause,
+            event_id=order.event_id,
+        )
+        return True

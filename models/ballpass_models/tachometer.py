@@ -1,0 +1,81 @@
+"""From a tachometer's pulses to shaft speed, and from equal times to equal angles."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft
+
+from ballpass_models.arrays import Floats, Samples
+
+FEWEST_TURNS = 3
+# Straight lines between plain samples would dull the highest frequencies by turns, and that
+# beat would show in the envelope. Between samples this close together they lose 1 % at most.
+_UPSAMPLING = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Rotation:
+    """How the shaft turned during a window."""
+
+    shaft_hz: float
+    """The mean."""
+    change: float
+    """The fastest turn's speed less the slowest's, over the mean."""
+    marks: NDArray[np.float64]
+    """Positions, in samples, with equal angles between them; they reach past both ends."""
+
+
+def find_pulses(signal: Floats, least_swing: float) -> NDArray[np.float64]:
+    """Positions of the rising edges, to a fraction of a sample. Noise on an edge counts once."""
+    low, high = float(signal.min()), float(signal.max())
+    if not least_swing <= high - low < np.inf:
+        return np.empty(0)
+    upper, lower = low + 0.6 * (high - low), low + 0.4 * (high - low)
+    decided = np.flatnonzero((signal > upper) | (signal < lower))
+    is_high = signal[decided] > upper
+    after = decided[1:][is_high[1:] & ~is_high[:-1]]
+    overshoot = (signal[after] - upper) / (signal[after] - signal[after - 1])
+    return after - overshoot.astype(np.float64)
+
+
+def measure_rotation(
+    pulses: NDArray[np.float64], frames: int, rate_hz: float, pulses_per_turn: float
+) -> Rotation | None:
+    """None if the pulses are too few or too ragged to trust, as when one is missed."""
+    # Whole turns only: the teeth of a wheel are never evenly spaced.
+    step = max(1, round(pulses_per_turn))
+    marks = pulses[::step]
+    if len(marks) <= FEWEST_TURNS:
+        return None
+    periods, gaps = np.diff(marks), np.diff(pulses)
+    if np.abs(np.log(gaps[1:] / gaps[:-1])).max() > np.log(1.5):
+        return None
+    if pulses[0] > 1.5 * gaps[0] + 1 or frames - pulses[-1] > 1.5 * gaps[-1] + 1:
+        return None
+    extra = np.arange(1, 4)
+    marks = np.concatenate(
+        [marks[0] - periods[0] * extra[::-1], marks, marks[-1] + periods[-1] * extra]
+    )
+    first, last = np.interp([0, frames - 1], marks, np.arange(len(marks)))
+    turns = (last - first) * step / pulses_per_turn
+    # An edge is only known to a sample, which is no change of speed.
+    change = max(0.0, float(np.ptp(periods)) - 2) / float(periods.mean())
+    return Rotation(float(turns * rate_hz / (frames - 1)), change, marks)
+
+
+def to_shaft_angle(samples: Samples, rotation: Rotation) -> Samples:
+    """The same number of samples, as if the shaft had turned at its mean speed throughout."""
+    frames = samples.shape[1]
+    steps = np.arange(len(rotation.marks))
+    first, last = np.interp([0, frames - 1], rotation.marks, steps)
+    places = _UPSAMPLING * np.interp(np.linspace(first, last, frames), steps, rotation.marks)
+    before = np.maximum(places, 0).astype(np.intp)
+    share = (places - before).astype(np.float32)
+    length = fft.next_fast_len(frames, real=True)
+    result = np.empty_like(samples)
+    for target, channel in zip(result, samples, strict=True):
+        mean = channel.mean()
+        fine = fft.irfft(fft.rfft(channel - mean, length), _UPSAMPLING * length)
+        target[:] = _UPSAMPLING * (fine[before] + share * (fine[before + 1] - fine[before])) + mean
+    return result
