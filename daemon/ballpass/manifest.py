@@ -1,33 +1,30 @@
 """Manifests: CSV files that label recordings, for training and evaluation."""
 
 import csv
-import fcntl
-import io
 import math
 import os
 import re
-import shutil
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from ballpass.errors import InputError
+from ballpass.sheet import FORMULA, NoHeader, Sheet, column_name, load, locked, save
 from ballpass_drivers.errors import RecordingError
 from ballpass_drivers.recordings import Recording, open_recording
-from ballpass_drivers.recordings.encoding import text_encoding
 from ballpass_models.bearing import Bearing
 from ballpass_models.defects import parse_state, state_name
 
-MOST_BYTES = 32 * 2**20
-MOST_TITLE_ROWS = 50
 ORDERS = ("bpfi", "bpfo", "bsf", "ftf")
 GEOMETRY = ("elements", "element_diameter", "pitch_diameter", "contact_angle_deg")
 READING = ("channels", "rate_hz", "unit", "sensitivity_mv_per_g")
 COLUMNS = ("file", "defects", "rpm", *ORDERS, *GEOMETRY, *READING, "group")
 # In these, "1,797" may be a thousand and more. In the others it can only be a fraction.
 _THOUSANDS = ("rpm", "rate_hz", "sensitivity_mv_per_g")
-_FORMULA = re.compile(r"'*\s*[-=+@]")
+_TYPED_UNITS = {"rpm": "rpm", "rate_hz": "hz", "sensitivity_mv_per_g": "mv/g"}
+_NEW_HEADER = b"file,defects,rpm,bpfi,bpfo,bsf,ftf\n"
 
 
 @dataclass(frozen=True)
@@ -64,37 +61,12 @@ class Manifest:
     """Rows skipped because their `defects` is empty."""
 
 
-@dataclass(frozen=True)
-class _Sheet:
-    """A manifest as it was saved."""
-
-    encoding: str
-    delimiter: str
-    lines: list[str]
-    """Each with its own ending."""
-    header_at: int
-    columns: list[str]
-    records: list[tuple[int, list[str]]]
-    """Line number and cells."""
-
-    def decimal_mark(self) -> str | None:
-        """The one that the bearing's columns use, since those never reach a thousand."""
-        marks = {
-            mark
-            for _, cells in self.records
-            for column, cell in zip(self.columns, cells, strict=False)
-            for mark in ".,"
-            if column in ORDERS + GEOMETRY and mark in cell
-        }
-        return marks.pop() if len(marks) == 1 else None
-
-
 def read_manifest(path: str | os.PathLike[str]) -> Manifest:
     path = Path(path)
     with _refusing(path):
-        sheet = _parse(_load(path))
+        sheet = Sheet.parse(load(path), _is_header)
         _check_columns(sheet.columns)
-    mark = sheet.decimal_mark()
+    mark = _decimal_mark(sheet)
     rows, unlabelled = [], 0
     for line, cells in sheet.records:
         with _refusing(f"{path}, line {line}"):
@@ -105,7 +77,7 @@ def read_manifest(path: str | os.PathLike[str]) -> Manifest:
             values = dict(zip(sheet.columns, cells, strict=False))
             if values.get("defects"):
                 rows.append(_row(path, line, values, mark))
-            elif values.get("file"):
+            elif "." in values.get("file", "") or (path.parent / values.get("file", "")).is_file():
                 unlabelled += 1
     return Manifest(path, tuple(rows), unlabelled)
 
@@ -126,68 +98,37 @@ def append_row(
     An existing file keeps its encoding, separator, decimal mark and columns, and gains any
     column that the row needs. `extra` holds further columns of text, such as a note.
     """
-    with _refusing(manifest), _locked(manifest.parent):
-        before = _load(manifest) if manifest.exists() else b""
-        sheet = _parse(before if before.strip() else b"file,defects,rpm,bpfi,bpfo,bsf,ftf\n")
-        mark = sheet.decimal_mark() or ("," if sheet.delimiter == ";" else ".")
+    with _refusing(manifest), locked(manifest.parent):
+        saved = load(manifest) if manifest.exists() else b""
+        sheet = Sheet.parse(saved if saved.strip() else _NEW_HEADER, _is_header)
+        mark = _decimal_mark(sheet) or ("," if sheet.delimiter == ";" else ".")
         numbers = {"rpm": 60 * shaft_hz} if shaft_hz else {}
         numbers |= asdict(bearing) if bearing else {}
         texts = {
-            **{_column(key): text for key, text in (extra or {}).items()},
+            **{column_name(key): text for key, text in (extra or {}).items()},
             "file": _relative(file, manifest.parent),
             "defects": "" if defects is None else state_name(defects),
             "channels": " ".join(map(str, channels or ())),
             "group": group or "",
         }
         values = {key: f"{number:.7g}".replace(".", mark) for key, number in numbers.items()}
-        # A leading apostrophe keeps a spreadsheet from running the text as a formula.
-        values |= {key: f"'{text}" if _FORMULA.match(text) else text for key, text in texts.items()}
-        _replace(manifest, before, _with_row(sheet, values).encode(sheet.encoding))
+        save(manifest, sheet.with_row(values | texts))
 
 
-def _load(path: Path) -> bytes:
-    with path.open("rb") as file:
-        data = file.read(MOST_BYTES + 1)
-    if len(data) > MOST_BYTES:
-        raise ValueError(f"a manifest may hold at most {MOST_BYTES // 2**20} MiB")
-    return data
+def _is_header(columns: list[str]) -> bool:
+    return "file" in columns and len(set(columns) & set(COLUMNS)) > 1
 
 
-def _parse(data: bytes) -> _Sheet:
-    encoding = text_encoding(data)
-    if not encoding:
-        raise ValueError("it is not text: save the manifest as CSV")
-    lines = list(io.StringIO(data.decode(encoding), newline=""))
-    for at, line in enumerate(lines[:MOST_TITLE_ROWS]):
-        for delimiter in ",;\t|":
-            heading = csv.reader(
-                [line.lstrip("\ufeff")], delimiter=delimiter, skipinitialspace=True
-            )
-            columns = [_column(cell) for cell in next(heading, [])]
-            if "file" in columns and len(set(columns) & set(COLUMNS)) > 1:
-                records = list(_records(lines, at + 1, delimiter, columns))
-                return _Sheet(encoding, delimiter, lines, at, columns, records)
-    raise ValueError("no header row names the columns file, defects and rpm")
-
-
-def _records(
-    lines: list[str], start: int, delimiter: str, columns: list[str]
-) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = start + 1
-    try:
-        for cells in reader:
-            texts = [cell.strip() for cell in cells]
-            # Joining two manifests repeats the header.
-            if any(texts) and [_column(text) for text in texts] != columns:
-                yield line, [t[1:] if t[:1] == "'" and _FORMULA.match(t) else t for t in texts]
-            line = start + reader.line_num + 1
-    except csv.Error as error:
-        raise ValueError(f"line {line} has a misplaced quote or a huge cell ({error})") from error
-
-
-def _column(heading: str) -> str:
-    return re.sub(r"[\W_]+", "_", heading.lower()).strip("_")
+def _decimal_mark(sheet: Sheet) -> str | None:
+    """The one that the bearing's columns use, since those never reach a thousand."""
+    marks = {
+        mark
+        for _, cells in sheet.records
+        for column, cell in zip(sheet.columns, cells, strict=False)
+        for mark in ".,"
+        if mark in cell and column in ORDERS + GEOMETRY
+    }
+    return marks.pop() if len(marks) == 1 else None
 
 
 def _check_columns(columns: list[str]) -> None:
@@ -250,7 +191,11 @@ def _bearing(numbers: dict[str, float]) -> Bearing:
 
 
 def _number(column: str, text: str, mark: str | None) -> float:
-    plain = re.sub(r"(?<=\d)[\s'\u2019](?=\d{3})", "", text)
+    plain = unicodedata.normalize("NFKC", text[:40])
+    plain = re.sub(r"(?<=\d)[\s'\u2019](?=\d{3})", "", plain)
+    plain = (
+        re.sub(rf"(?i)\s*{_TYPED_UNITS[column]}$", "", plain) if column in _TYPED_UNITS else plain
+    )
     grouped = re.fullmatch(r"[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})*([.,]\d+)?", plain)
     if grouped and column in _THOUSANDS:
         if len(re.findall("[.,]", plain)) == 1 and mark is None:
@@ -272,59 +217,17 @@ def _relative(file: Path, folder: Path) -> str:
     """Relative when the file is under the manifest's folder, so that the two can move together."""
     file, folder = file.parent.resolve() / file.name, folder.resolve()
     name = str(file.relative_to(folder) if file.is_relative_to(folder) else file)
-    return f"./{name}" if _FORMULA.match(name) or name[0].isspace() else name
-
-
-def _with_row(sheet: _Sheet, values: dict[str, str]) -> str:
-    def joined(cells: list[str]) -> str:
-        text = io.StringIO()
-        # Another separator in a cell is quoted too: a spreadsheet may split on it.
-        risky = any(re.search(r"[,;\t]\s*[-=+@]", cell) for cell in cells)
-        quoting = csv.QUOTE_ALL if risky else csv.QUOTE_MINIMAL
-        csv.writer(text, delimiter=sheet.delimiter, quoting=quoting).writerow(cells)
-        return text.getvalue().removesuffix("\r\n")
-
-    lines = sheet.lines.copy()
-    header = lines[sheet.header_at].rstrip("\r\n")
-    ending = lines[sheet.header_at][len(header) :] or "\n"
-    added = [key for key, value in values.items() if value and key not in sheet.columns]
-    lines[sheet.header_at] = sheet.delimiter.join([header, *added]) + ending
-    if not lines[-1].endswith(("\r", "\n")):
-        lines[-1] += ending
-    return "".join(lines) + joined([values.get(key, "") for key in sheet.columns + added]) + ending
-
-
-def _replace(path: Path, before: bytes, after: bytes) -> None:
-    """A full disk or a power cut leaves the old manifest or the new, never a part."""
-    path = path.resolve()
-    partial = path.with_name(f".{path.name}.part")
-    try:
-        with partial.open("wb") as file:
-            file.write(after)
-            file.flush()
-            os.fsync(file.fileno())
-        if before:
-            shutil.copymode(path, partial)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """Keeps `record` and the console from losing each other's rows."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
+    return f"./{name}" if FORMULA.match(name) or name[0].isspace() else name
 
 
 @contextmanager
 def _refusing(place: object) -> Iterator[None]:
     try:
         yield
+    except NoHeader as error:
+        raise InputError(
+            f"{place}: no header row names the columns file, defects and rpm"
+        ) from error
     except OSError as error:
         raise InputError(f"{place}: {error.strerror}") from error
     except UnicodeEncodeError as error:

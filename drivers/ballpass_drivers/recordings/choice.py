@@ -26,7 +26,7 @@ def choose(
     if wanted:
         chosen = [channel for key in wanted for channel in _find(channels, key)]
     else:
-        chosen = _likeliest(channels) if vibration_only and len(channels) > 1 else channels
+        chosen = likeliest(channels) if vibration_only and len(channels) > 1 else channels
         if not chosen:
             raise _ask("none of its channels is marked as acceleration", channels)
         if len({channel.group for channel in chosen}) > 1:
@@ -51,7 +51,7 @@ def settle_rate(channel: Channel, stated_hz: float | None) -> float:
     return float(stated_hz)
 
 
-def _likeliest(channels: list[Channel]) -> list[Channel]:
+def likeliest(channels: list[Channel]) -> list[Channel]:
     """Channels in a unit of acceleration; failing that, those that might be acceleration."""
     accelerations, possible = [], []
     for channel in channels:

@@ -76,7 +76,7 @@ def _add(variables: Variables, name: str, file: IO[bytes], end: int) -> None:
 
 
 def _field(records: Read, field: str, start: int, stop: int) -> NDArray[Any]:
-    return records(start, stop)[field]  # type: ignore[call-overload,no-any-return]
+    return records(start, stop)[field]
 
 
 def _only(column: Read, *_: object) -> list[Read]:

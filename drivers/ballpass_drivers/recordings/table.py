@@ -5,9 +5,10 @@ import io
 import math
 import re
 import struct
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import IO, BinaryIO
 
 import msgspec
@@ -23,6 +24,8 @@ MOST_FOOTER_LINES = 20
 MISSING = frozenset(("", "na", "n/a", "#n/a", "null", "none", "-", "--"))
 # Only minutes and seconds are kept, so the order of day and month never matters.
 CLOCK = re.compile(r"(?:[-\d/.]+[ T_]+)?(?:\d+:)?(\d\d):(\d\d(?:[.,]\d+)?)(?: ?[-+A-Za-z][\w:]*)?")
+# A spreadsheet's #N/A or #DIV/0! is a damaged row, not a comment.
+COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|%|//)")
 _HOUR_S = 3600
 _STEP_CHARACTERS = 2**17
 _GROUPED = {
@@ -41,6 +44,8 @@ class Layout:
     """The positions of the cells to keep."""
     clocks: frozenset[int] = frozenset()
     """Those of them that hold a time of day."""
+    suffixes: Mapping[int, str] = field(default_factory=dict)
+    """The unit that follows each number, in columns that have one."""
 
 
 def open_text(file: BinaryIO, stack: ExitStack) -> IO[str]:
@@ -80,12 +85,14 @@ def split(line: str, delimiter: str) -> list[str]:
 
 
 def number(cell: str, decimal_mark: str) -> float | None:
+    if not cell.isascii():
+        cell = unicodedata.normalize("NFKC", cell).replace("\u2212", "-")
     if _GROUPED[decimal_mark].fullmatch(cell):
         cell = re.sub(rf"[^-\d{decimal_mark}]", "", cell)
     if decimal_mark == ",":
         cell = cell.replace(",", ".")
     try:
-        return None if "_" in cell else float(cell.replace("\u2212", "-"))
+        return None if "_" in cell else float(cell)
     except ValueError:
         return None
 
@@ -133,8 +140,11 @@ class Table:
             return None
         if self._layout.columns[-1] >= len(self._layout.columns):
             return None
+        data = data.translate(self._to_json)
+        if b"+" in data:
+            data = data.replace(b",+", b",").removeprefix(b"+")
         try:
-            values = _FLOATS.decode(b"[%s]" % data.translate(self._to_json)[:-1])
+            values = _FLOATS.decode(b"[%s]" % data[:-1])
         except msgspec.DecodeError:
             return None
         return struct.pack(f"{len(values)}d", *values)
@@ -153,7 +163,7 @@ class Table:
         layout, rows = self._layout, []
         for line_number, line in enumerate(text.split("\n"), first_line):
             cells = split(line, layout.delimiter)
-            if not any(cells) or line in self._headings or re.match(r"\s*(#(?!N/A)|%|//)", line):
+            if not any(cells) or line in self._headings or COMMENT.match(line):
                 continue
             try:
                 row = [self._value(cells, column) for column in layout.columns]
@@ -169,7 +179,7 @@ class Table:
     def _value(self, cells: list[str], column: int) -> float:
         if column >= len(cells):
             raise Unreadable(f"has no column {column + 1}")
-        cell = cells[column]
+        cell = cells[column].removesuffix(self._layout.suffixes.get(column, "")).rstrip()
         if column in self._layout.clocks:
             if clock := CLOCK.fullmatch(cell):
                 seconds = 60 * int(clock[1]) + float(clock[2].replace(",", "."))

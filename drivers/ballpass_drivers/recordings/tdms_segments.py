@@ -191,7 +191,8 @@ def _chunk_layout(
     indices: dict[str, _Index], interleaved: bool
 ) -> tuple[dict[str, tuple[int, int]], int]:
     """Return each path's offset and stride within a chunk, and the chunk's size."""
-    places, offset = {}, 0
+    places: dict[str, tuple[int, int]] = {}
+    offset = 0
     if widths := next(iter(indices.values())).buffer_widths:
         for buffer, width in enumerate(widths):
             held = {path: index for path, index in indices.items() if index.buffer == buffer}

@@ -54,15 +54,15 @@ def rate_from_printed(interval: str, unit_s: float = 1.0) -> Rate:
 
 def rate_from_times(times: Channel) -> Rate:
     unit_s = seconds_in(times)
-    steps = times.frames - 1
-    first, last = float(times.read(0, 1)[0]), float(times.read(steps, steps + 1)[0])
-    span = last - first
+    (first_at, first), (last_at, last) = _ends(times)
+    steps, span = last_at - first_at, last - first
     if not 0 < span < np.inf:
         return Rate(doubt="its time column does not advance")
     worst, worst_at, tick = 0.0, 0, 0.0
     for start, values in _pieces(times):
-        even = np.arange(start, start + len(values)) * (span / steps)
-        errors = np.nan_to_num(np.abs(values - first - even), copy=False, nan=np.inf)
+        even = (np.arange(len(values)) + (start - first_at)) * (span / steps)
+        errors = np.abs(values - first - even)
+        errors[~np.isfinite(errors)] = 0
         if errors.max() > worst:
             worst, worst_at = float(errors.max()), start + int(errors.argmax())
         rises = np.diff(values[:1024])
@@ -148,13 +148,25 @@ def _clock(columns: list[Channel]) -> Channel | None:
     weights = (3600.0, 60.0, 1.0, fraction_s or 1e-6)
 
     def seconds(start: int, stop: int) -> NDArray[np.float64]:
-        return np.dot(weights, [part.read(start, stop) for part in columns[:4]]).astype(np.float64)
+        parts = [part.read(start, stop) for part in columns[:4]]
+        return np.asarray(np.dot(weights, parts), np.float64)
 
     # Without a heading, only values past 999 show the fraction to be microseconds.
     known = fraction_s or any(values.max() > 999 for _, values in _pieces(columns[3]))
     if not known:
         return replace(columns[0], name="time", unit="")
     return Channel("time", columns[0].frames, seconds, Rate(), "s")
+
+
+def _ends(times: Channel) -> tuple[tuple[int, float], tuple[int, float]]:
+    """The position and value of the first time and the last, past any that are missing."""
+    ends = []
+    for start, side in ((0, 0), (max(times.frames - 64, 0), -1)):
+        values = times.read(start, min(start + 64, times.frames))
+        known = np.flatnonzero(np.isfinite(values))
+        at = int(known[side]) if len(known) else 0
+        ends.append((start + at, float(values[at])))
+    return ends[0], ends[1]
 
 
 def _pieces(column: Channel) -> Iterator[tuple[int, NDArray[np.float64]]]:

@@ -21,6 +21,7 @@ _SPELLINGS: dict[str, tuple[Unit, float]] = {
     },
 }
 _PLAIN = str.maketrans("²⁻", "2-", " ^*·_()[]")
+_FULL_WIDTH_BRACKETS = str.maketrans("\uff08\uff09\uff3b\uff3d", "()[]")
 _FACTOR = re.compile(r"\s*(\d+\.?\d*(?:e[-+]?\d+)?)?(.*)", re.IGNORECASE | re.DOTALL)
 
 
@@ -35,9 +36,10 @@ def parse_unit(text: str) -> tuple[Unit, float] | None:
 
 def split_label(label: str) -> tuple[str, str]:
     """Split a heading such as `Drive end (m/s²)` or `x_g` into a name and a unit."""
-    if match := re.fullmatch(r"(.*?)[(\[]([^()\[\]]*)[)\]]", label):
+    plain = label.translate(_FULL_WIDTH_BRACKETS)
+    if match := re.fullmatch(r"(.*?)[(\[]([^()\[\]]*)[)\]]", plain):
         return match[1].strip(" _") or label, match[2].strip()
-    for separator in re.finditer(r"[_ /,]", label):
+    for separator in re.compile(r"[_ /,]").finditer(label, max(len(label) - 16, 0)):
         tail = label[separator.end() :]
         # A lone V after a name is as often "vertical" as volts.
         if tail[:1].isalpha() and tail.lower() != "v" and parse_unit(tail):

@@ -10,6 +10,7 @@ from typing import IO, Any
 import numpy as np
 
 from ballpass_drivers.recordings.channel import MOST_CHANNELS, Channel, Rate, Read, Unreadable
+from ballpass_drivers.recordings.choice import likeliest
 from ballpass_drivers.recordings.stored import contiguous, interleaved
 from ballpass_drivers.recordings.timebase import LOWEST_ASSUMED_RATE_HZ, separate
 from ballpass_drivers.recordings.units import split_label
@@ -165,7 +166,7 @@ def _join(signals: list[Channel]) -> list[Channel]:
 
     So `x`, `y` and `z` are, as are `run_DE` and `run_FE`; `before` and `after` are not.
     """
-    titles = [signal.group for signal in signals]
+    titles = [signal.group for signal in likeliest(signals) or signals]
     start = _common_length(titles)
     end = _common_length([title[start:][::-1] for title in titles])
     if all(len(title) - start - end <= 2 for title in titles):

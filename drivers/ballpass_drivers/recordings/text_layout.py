@@ -1,0 +1,128 @@
+"""Finds the separator, the decimal mark and the columns of numbers in delimited text."""
+
+import re
+from itertools import pairwise
+
+from ballpass_drivers.recordings.channel import Unreadable, check_channel_count
+from ballpass_drivers.recordings.table import CLOCK, COMMENT, MISSING, Layout, number, split
+from ballpass_drivers.recordings.timebase import SECONDS
+from ballpass_drivers.recordings.units import parse_unit
+
+_SAMPLE_LINES = 24
+_DELIMITERS = "\t;|, "
+_INTEGER = re.compile(r"[-+]?\d+")
+_THOUSAND = r"[-+]?[1-9]\d{0,2}%s\d{3}"
+
+
+def _is_value(cell: str) -> bool:
+    cell = cell.removesuffix(_suffix(cell)).rstrip()
+    return any(number(cell, mark) is not None for mark in ".,") or bool(CLOCK.fullmatch(cell))
+
+
+def _suffix(cell: str) -> str:
+    """The unit in a cell such as `0.25 g`."""
+    match = re.fullmatch(r"[-+\d.,eE]*\d\s?([^\W\d]\S{0,8})", cell)
+    return match[1] if match and (parse_unit(match[1]) or match[1] in SECONDS) else ""
+
+
+def find_layout(lines: list[str]) -> Layout:
+    """Judge by a spread of the later lines at hand, which lie below any title."""
+    later = lines[len(lines) // 2 :] if len(lines) > _SAMPLE_LINES else lines
+    spread = later[:: max(len(later) // _SAMPLE_LINES, 1)]
+    sample = [line for line in spread if re.search(r"\d|nan", line, re.IGNORECASE)]
+    candidates = []
+    for delimiter in _DELIMITERS:
+        if delimiter == " " or 2 * sum(delimiter in line for line in sample) > len(sample):
+            rows = [split(line, delimiter) for line in sample]
+            columns, unread = _numeric_columns(rows)
+            if columns:
+                candidates.append((unread, delimiter, rows, columns))
+    if not candidates:
+        raise Unreadable("it is text, but holds no columns of numbers")
+    _, delimiter, rows, columns = min(candidates, key=lambda candidate: candidate[0])
+    if delimiter == "," and _commas_are_decimal(lines, sample):
+        return Layout(" ", ",", (0,))
+    cells = {c: [row[c] for row in rows if c < len(row) and _is_value(row[c])] for c in columns}
+    clocks = frozenset(c for c in columns if CLOCK.fullmatch(cells[c][len(cells[c]) // 2]))
+    values = [cell for column in columns if column not in clocks for cell in cells[column]]
+    suffixes = {column: _suffix(cells[column][-1]) for column in columns}
+    mark = _decimal_mark([cell.removesuffix(_suffix(cell)).rstrip() for cell in values])
+    return Layout(delimiter, mark, columns, clocks, suffixes)
+
+
+def _numeric_columns(rows: list[list[str]]) -> tuple[tuple[int, ...], int]:
+    """Return the columns that are mostly numbers, and how many characters are not."""
+    width = max(map(len, rows), default=0)
+    check_channel_count(width)
+    values, cells, unread = [0] * width, [0] * width, 0
+    for row in rows:
+        for column, cell in enumerate(row):
+            cells[column] += 1
+            if _is_value(cell):
+                values[column] += 1
+            elif cell.lower() not in MISSING:
+                unread += len(cell)
+    # A channel with many empty or damaged cells is still one; stray cells beside a table are not.
+    kept = [c for c in range(width) if 4 * values[c] > len(rows) and 2 * cells[c] > len(rows)]
+    return tuple(kept), unread
+
+
+def _commas_are_decimal(lines: list[str], sample: list[str]) -> bool:
+    """Tell one column such as `0,25` from two columns of integers."""
+    pairs = [re.fullmatch(r"\s*([-+]?\d+)(?:,(\d+(?:[eE][-+]?\d+)?))?\s*", x) for x in sample]
+    if 4 * sum(map(bool, pairs)) < 3 * len(sample):
+        cells = [cell for line in sample for cell in split(line, ",")]
+        if all(map(_INTEGER.fullmatch, cells)) and "-0" in cells:
+            raise Unreadable(
+                "commas both separate its columns and mark its decimals; save it with semicolons"
+            )
+        return False
+    found = [pair for pair in pairs if pair]
+    if any(pair[1] == "-0" or not pair[2] or re.match(r"0\d|.*[eE]", pair[2]) for pair in found):
+        return True
+    headings = [line for line in lines[:_SAMPLE_LINES] if re.search("[a-zA-Z]", line)]
+    if headings:
+        return "," not in headings[-1]
+    if all(int(b[1]) > int(a[1]) for a, b in pairwise(found)):
+        return False
+    raise Unreadable(
+        f"{found[0][0].strip()!r} may be one number or two; add a first line that names the columns"
+    )
+
+
+def _decimal_mark(cells: list[str]) -> str:
+    for mark in ",.":
+        # A decimal mark is the last in its number, and not always before three digits.
+        if any(
+            re.search(rf"(?:^[^{mark}]*)[{mark}]\d*(?:[eE].*)?$", cell)
+            and not re.fullmatch(_THOUSAND % f"[{mark}]", cell)
+            for cell in cells
+        ):
+            return mark
+    commas = [cell for cell in cells if "," in cell]
+    if commas and any(map(_INTEGER.fullmatch, cells)) and len(commas) < len(cells) / 2:
+        raise Unreadable(
+            f"{commas[0]!r} may be a fraction or thousands; save it without digit grouping"
+        )
+    return "," if commas else "."
+
+
+def first_row(lines: list[str], layout: Layout) -> int:
+    def is_row(cells: list[str]) -> bool:
+        if len(cells) <= layout.columns[-1]:
+            return False
+        kept = [cells[column] for column in layout.columns]
+        others = [cell for cell in kept if not _is_value(cell) and cell.lower() not in MISSING]
+        # A damaged number makes a row to refuse, not a heading to skip.
+        damaged = all(re.search(r"^#[A-Z]|\d[.,]\d", cell) for cell in others)
+        return damaged and 2 * sum(map(_is_value, kept)) >= len(kept)
+
+    for index, line in enumerate(lines):
+        cells = split(line, layout.delimiter)
+        if is_row(cells) and not COMMENT.match(line):
+            # pandas heads unnamed columns 0, 1, 2.
+            numbers = [cell for cell in cells if cell]
+            numbered = len(cells) > 1 and numbers == [str(n) for n in range(len(numbers))]
+            later = "".join(lines[index + 1 : index + 2])
+            return index + 1 if numbered and layout.decimal_mark in later else index
+    raise Unreadable("it is text, but no line has a number in every column")

@@ -1,0 +1,163 @@
+import re
+
+import numpy as np
+import pytest
+
+from ballpass_drivers.errors import RecordingError
+from support.recording_files import RATE_HZ, load, noise, rows
+
+pytestmark = pytest.mark.filterwarnings("error")
+SAMPLES = noise(100)
+TIMES = np.arange(100) / RATE_HZ
+HEADER = "Time (s),x (g),y (g)\n"
+BODY = rows([TIMES, *SAMPLES])
+CLEAN = HEADER + BODY
+NUMBER = r"(-?\d+\.\d+)"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, encoding="utf-8", **options):
+        (tmp_path / "a.csv").write_bytes(text.encode(encoding))
+        return load(tmp_path / "a.csv", **options)
+
+    return read
+
+
+def beside(first_cells):
+    lines = rows(SAMPLES).splitlines()
+    return "".join(f"{cell},{line}\n" for cell, line in zip(first_cells, lines, strict=True))
+
+
+def with_line(number, line, text=CLEAN):
+    lines = text.splitlines()
+    lines[number - 1] = line
+    return "\n".join(lines)
+
+
+SPELLINGS = {
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "tabs": CLEAN.replace(",", "\t"),
+    "padded with spaces": CLEAN.replace(",", "   ").replace("\n0", "\n  0"),
+    "spaces and decimal commas": CLEAN.replace(",", " ").replace(".", ","),
+    "quoted decimal commas": re.sub(NUMBER, r'"\1"', CLEAN).replace(".", ","),
+    "CRLF and a BOM": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "a title": "Pump 7, drive end\nsep=,\nGain,2.5\n\n" + CLEAN,
+    "a footer": CLEAN + "\nTotal,1,2\nEnd of export",
+    "empty rows": CLEAN.replace("\n0.002", "\n,,\n\n  \n0.002"),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "a row of units": "t,x,y\n[s],[g],[g]\n" + BODY,
+    "units in two places": HEADER + "s,-,g\n" + BODY,
+    "units in names": "TIME_S,x_G,y / g\n" + BODY,
+    "units in cells": "t,x,y\n" + re.sub(f"{NUMBER},{NUMBER},{NUMBER}", r"\1 s,\2 g,\3 g", BODY),
+    "a commented header": "# " + CLEAN,
+    "plus signs": re.sub(r",(\d)", r",+\1", CLEAN),
+    "no leading zeros": re.sub(r"\b0\.", ".", CLEAN),
+    "minus signs": CLEAN.replace("-", "\u2212"),
+    "time last": "x (g),y (g),time\n" + rows([*SAMPLES, TIMES]),
+    "milliseconds": "t [ms],x (g),y (g)\n" + rows([TIMES * 1e3, *SAMPLES]),
+    "grouped microseconds": "t (µs);x (g);y (g)\n"
+    + beside(f"{t * 1e6:_.3f}" for t in TIMES).translate(str.maketrans(",._", ";,.")),
+    "Unix time": "timestamp,x (g),y (g)\n" + rows([TIMES + 1.7e9, *SAMPLES]),
+    "a clock across midnight": "when,x (g),y (g)\n"
+    + beside(np.datetime64("2026-12-31T23:59:59.996") + (TIMES * 1e9).astype("m8[ns]")),
+    "an index too": "," + HEADER + rows([np.arange(100), TIMES, *SAMPLES]),
+    "a missing time": CLEAN.replace("\n0.000000000,", "\n,"),
+    "other columns": "t,rpm,x (g),y (g),state\n"
+    + rows([TIMES, 1800 + SAMPLES[0], *SAMPLES]).replace("\n", ",ok\n"),
+    "the rate in the title": "Sampling rate: 12.8 kHz\nUnit: g\n" + rows(SAMPLES),
+    "the interval in the title": "Sample interval (us),78.125\nx (g),y (g)\n" + rows(SAMPLES),
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_each_spelling_gives_the_same_recording(read, spelling):
+    recording, samples = read(SPELLINGS[spelling])
+    assert (recording.rate_hz, recording.units) == (RATE_HZ, ("g", "g"))
+    np.testing.assert_array_equal(samples, SAMPLES)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_metres_per_second_squared_become_g(read, encoding):
+    recording, samples = read("Zeit [s],Lüfter [m/s²],y [mm/s^2]\n" + BODY, encoding)
+    assert recording.names == ("Lüfter", "y")
+    np.testing.assert_allclose(samples, SAMPLES * [[1], [1e-3]] / 9.80665, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        beside(range(100)),
+        beside(TIMES * 1e3),
+        beside(n % 64 for n in range(100)),
+        beside(TIMES[::-1]),
+        ",0,1\n" + beside(range(100)),
+        "0,1\n" + rows(SAMPLES),
+        "time,H,V\n" + beside(TIMES + (TIMES > 0.004)),
+    ],
+    ids=["index", "no unit", "counter", "backwards", "pandas", "numbered", "a pause"],
+)
+def test_times_and_indices_are_neither_channels_nor_a_reason_to_guess(read, text):
+    with pytest.raises(RecordingError, match=r"give --rate \(rate_hz in"):
+        read(text)
+    recording, samples = read(text, rate_hz=RATE_HZ)
+    assert recording.units == ("unscaled", "unscaled")
+    np.testing.assert_array_equal(samples, SAMPLES)
+
+
+def test_a_column_named_t_may_be_the_tangential_axis(read):
+    assert read("R,T\n" + rows(SAMPLES), rate_hz=RATE_HZ)[0].names == ("R", "T")
+
+
+def test_one_column_of_decimal_commas_is_not_two_columns(read):
+    _, samples = read(rows(SAMPLES[:1]).replace(".", ","), rate_hz=RATE_HZ)
+    np.testing.assert_array_equal(samples, SAMPLES[:1])
+    pairs = "".join(f"{a:.0f},{b:.0f}\n" for a, b in (512 + 64 * SAMPLES).T)
+    with pytest.raises(RecordingError, match="one number or two"):
+        read(pairs, rate_hz=RATE_HZ)
+    assert len(read("x,y\n" + pairs, rate_hz=RATE_HZ)[1]) == 2
+
+
+@pytest.mark.parametrize("cell", ["", "NaN", "n/a"])
+def test_a_missing_sample_is_nan(read, cell):
+    _, samples = read(with_line(12, f"{TIMES[10]:.9f},{cell},0.5"))
+    assert np.argwhere(np.isnan(samples)).tolist() == [[0, 10]]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (with_line(40, "0.003,oops,1"), "line 40 has 'oops' in column 2"),
+        (with_line(2, "#DIV/0!,0.5,0.5"), "line 2 has '#DIV/0!' in column 1"),
+        (with_line(40, "0.003,1"), "line 40 has no column 3"),
+        (re.sub(r"-([\d.]+)\n", r"(\1)\n", CLEAN), r"has '\(0.*column 3"),
+        (CLEAN.replace(".", ","), "commas both separate"),
+        (rows([TIMES]), "only times"),
+        ("0.5," * 100_000, "one sample of each channel on a line"),
+        ("0.5," * 2000, "the limit is 1,024"),
+    ],
+    ids=range(8),
+)
+def test_refusals_name_the_cause(read, text, cause):
+    with pytest.raises(RecordingError, match=cause):
+        read(text)
+
+
+def test_rows_and_line_numbers_carry_across_pieces(read):
+    samples = noise(12_000)
+    text = "x,y\n" + rows(samples)
+    np.testing.assert_array_equal(read(text, rate_hz=RATE_HZ)[1], samples)
+    with pytest.raises(RecordingError, match="line 11,000 "):
+        read(with_line(11_000, "1,x", text), rate_hz=RATE_HZ)
+
+
+@pytest.mark.parametrize("channels", [["fan end", 0], "FE,0", ["1", "Motor DE (g)"], ["fe de"]])
+def test_channels_by_number_name_or_part_of_a_name(read, channels):
+    _, samples = read("t,Motor DE (g),Fan End FE (g)\n" + BODY, channels=channels)
+    np.testing.assert_array_equal(samples, SAMPLES[::-1])
+
+
+def test_a_stated_unit_may_not_contradict_the_file(read):
+    with pytest.raises(RecordingError, match="gives 'x' in g, not m/s2"):
+        read(CLEAN, unit="m/s2")
