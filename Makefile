@@ -3,6 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 # Debian packages that the tests run against.
 SYSTEM_PACKAGES := gcc
+SYSTEM_PACKAGES += libc6-dev libasound2-dev libportaudio2
 SYSTEM_PACKAGES += mosquitto
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 

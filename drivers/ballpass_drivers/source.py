@@ -1,14 +1,16 @@
 """The contract between a driver and the daemon."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 Unit = Literal["g", "V", "unscaled"]
+Symptom = Literal["dead", "overloaded", "faulty", "hum", "drift", "lost", "rate", "unscaled"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +54,8 @@ class Source(ABC):
     """The samples are recorded ones, not those of a machine as it is now."""
     waits: bool = False
     """It loses nothing when read late, so a full ring should hold it back."""
+    hints: ClassVar[Mapping[Symptom, str]] = {}
+    """What to look at on this kind of device when an inspection finds a symptom."""
 
     @property
     def channel_count(self) -> int | None:
