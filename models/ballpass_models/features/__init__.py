@@ -1,0 +1,1 @@
+"""Feature stages: from samples to the vector that the classifiers take."""

@@ -1,0 +1,139 @@
+"""Turns a reading into what an engineer can check: the lines found, and those left over."""
+
+import math
+
+import numpy as np
+
+from ballpass_models.bearing import Bearing
+from ballpass_models.defects import DEFECTS
+from ballpass_models.features.evidence import Reading
+from ballpass_models.features.families import CAGE, comb_lines
+from ballpass_models.features.spectra import ENVELOPE_PADDING, Spectra
+from ballpass_models.findings import Evidence, Line
+
+DB_PER_NEPER = 10 / math.log(10)
+MOST_SIDEBANDS = 4
+LEAST_SCORE = 2.5  # noise alone makes combs nearly as good
+UNEXPLAINED_DEPTH = 0.26
+FADED_BELOW = 0.3  # of the mean's power
+SLOWEST_STRIKE = 1.3  # orders; no bearing defect strikes less often, but other shafts do
+
+
+def _amplitude(reading: Reading, defect: int) -> float:
+    """A train of impacts with a share s of a band's power modulates it to a depth near 2 s."""
+    spectra = reading.spectra
+    layout, bands = spectra.layout, len(spectra.layout.bands)
+    excess = reading.excess[:, defect].reshape(len(spectra.coarse), bands, -1)[:, :-1, :2]
+    shares = np.minimum(np.sqrt(np.maximum(excess.sum(axis=2), 0) / 8), 1)
+    return math.sqrt((shares * (spectra.coarse @ layout.band_cells)).sum(axis=1).max())
+
+
+def _evidence(
+    reading: Reading, defect: int, stated_hz: float, rates: tuple[float, float]
+) -> Evidence | None:
+    peaks, families, spectra = reading.peaks, reading.families, reading.spectra
+    family, envelopes = families.defects[defect], peaks.envelope_count
+    strike_hz, cage_hz = rates
+    shaft_hz = stated_hz * reading.shaft.ratio
+    worth = families.fit * families.free * peaks.weight[families.peak]
+    mine = (families.comb == defect) & (worth > 0.3)
+    modulated = mine & (families.peak < envelopes)
+    in_envelope = worth @ modulated >= 0.4 * (worth @ mine)
+    chosen = (modulated if in_envelope else mine & ~modulated).nonzero()[0]
+    if not chosen.size:
+        return None
+    found = [
+        (peak, harmonic, 0, harmonic * strike_hz)
+        for peak, harmonic in zip(
+            families.peak[chosen].tolist(), families.harmonic[chosen].tolist(), strict=True
+        )
+    ]
+    row = int(peaks.row[families.peak[chosen[worth[chosen].argmax()]]])
+    if in_envelope:
+        sidebands = family.sidebands[:envelopes]
+        for peak in np.sort(sidebands.argsort()[-MOST_SIDEBANDS:]).tolist():
+            harmonic, by_shaft, by_cage = comb_lines()[defect][:, family.line[peak]].tolist()
+            if sidebands[peak] > 1 and harmonic % 1 == 0 and by_shaft + by_cage:
+                expected_hz = harmonic * strike_hz + by_shaft * shaft_hz + by_cage * cage_hz
+                found.append((peak, int(harmonic), int(by_shaft + by_cage), expected_hz))
+        channel, band = divmod(row, len(spectra.layout.bands))
+        low_hz, high_hz = spectra.layout.bands_hz[band]
+    else:
+        channel, low_hz, high_hz = row, 0.0, spectra.plain.shape[1] * spectra.layout.bin_hz
+    lines = tuple(
+        Line(
+            harmonic,
+            sideband,
+            round(expected_hz, 2),
+            round(peaks.order.item(peak) * stated_hz, 2),
+            round(peaks.height.item(peak) * DB_PER_NEPER, 1),
+        )
+        for peak, harmonic, sideband, expected_hz in found
+    )
+    amplitude = _amplitude(reading, defect)
+    if not in_envelope:
+        amplitude = math.hypot(amplitude, *peaks.amplitude[families.peak[chosen]].tolist())
+    spectrum = "envelope" if in_envelope else "plain"
+    return Evidence(lines, spectrum, (round(low_hz, 1), round(high_hz, 1)), channel, amplitude)
+
+
+def explain(reading: Reading, bearing: Bearing, named: frozenset[str]) -> dict[str, Evidence]:
+    """The evidence for each named defect, and for any other whose comb stands above the noise."""
+    spectra = reading.spectra
+    stated_hz = spectra.turns * spectra.layout.bin_hz
+    shaft_hz = stated_hz * reading.shaft.ratio
+    explained = {}
+    for index, (defect, order) in enumerate(bearing.strike_orders.items()):
+        if defect in named or reading.families.defects[index].score > LEAST_SCORE:
+            rates = (order * shaft_hz, bearing.ftf * shaft_hz)
+            evidence = _evidence(reading, index, stated_hz, rates)
+            if evidence is None and defect in named:
+                # Smeared lines leave humps and no peaks.
+                band_hz = spectra.layout.bands_hz[-1]
+                evidence = Evidence((), "envelope", band_hz, 0, _amplitude(reading, index))
+            if evidence:
+                explained[defect] = evidence
+    return explained
+
+
+def has_unexplained_impacts(reading: Reading) -> bool:
+    """Whether a deep comb of envelope lines fits neither the shaft nor a sound bearing."""
+    peaks, families, count = reading.peaks, reading.families, reading.peaks.envelope_count
+    depth = peaks.amplitude[:count]
+    if depth.max(initial=0) < 0.6 * UNEXPLAINED_DEPTH:
+        return False
+    weight = peaks.weight.copy()
+    if reading.shaft.anchored:
+        weight *= 1 - families.shaft_fit
+    # The first harmonics of the bearing's own rates have been judged by the classifiers.
+    judged = (families.fit > 0.5) & ((families.comb == CAGE) | (families.harmonic <= 2))
+    judged &= (families.comb == CAGE) | reading.shaft.anchored
+    weight[families.peak[judged]] = 0
+    order, weight = peaks.order[:count], weight[:count]
+    slowest = SLOWEST_STRIKE if reading.shaft.anchored else 0.0
+    bases = ((weight > 1.5) & (order > slowest)).nonzero()[0]
+    harmonic = np.rint(order / order[bases, None])
+    off = np.abs(order - harmonic * order[bases, None])
+    member = off < peaks.spread[:count] + 0.5 * harmonic * peaks.spread[bases, None]
+    member &= (harmonic >= 1) & (harmonic <= 4) & (weight > 0.7)
+    deep = member @ depth**2 > UNEXPLAINED_DEPTH**2
+    return bool((deep & (member.sum(axis=1) >= 2)).any())
+
+
+def still_shows(reading: Reading, latest: Spectra, named: frozenset[str]) -> bool:
+    """Whether the latest window has its share of the lines behind a verdict on the mean."""
+    peaks, families, count = reading.peaks, reading.families, reading.peaks.envelope_count
+    # With no defect named, the verdict rests on the lines that nothing explains.
+    groups = [families.leftover[:count]] if not named else []
+    for index, defect in enumerate(DEFECTS):
+        if defect in named:
+            own = (families.comb == index) * families.fit * families.free
+            groups.append(
+                (np.bincount(families.peak, own, peaks.order.size) * peaks.weight)[:count]
+            )
+    at = (peaks.order[:count] * (ENVELOPE_PADDING * latest.turns) + 0.5).astype(np.intp)
+    rows = peaks.row[:count]
+    now, mean = (
+        s.envelope.reshape(-1, s.envelope.shape[-1])[rows, at] for s in (latest, reading.spectra)
+    )
+    return all(weights**2 @ now >= FADED_BELOW * (weights**2 @ mean) for weights in groups)

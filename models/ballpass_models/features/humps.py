@@ -1,0 +1,62 @@
+"""What is broader than a line in the envelope spectrum.
+
+A damaged ball wanders off the track and back, so its lines smear into humps at its own rate and
+the cage's. Late damage smears a race's lines too.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+
+from ballpass_models.arrays import Floats
+from ballpass_models.bearing import Bearing
+from ballpass_models.features.peaks import Peaks
+from ballpass_models.features.spectra import ENVELOPE_PADDING, Spectra
+
+Span = tuple[float, float]
+COUNT = 26
+
+
+@lru_cache(maxsize=64)
+def _contrasts(bearing: Bearing) -> tuple[Floats, Floats]:
+    """The edges of spans of orders, and the matrix that takes their means to contrasts."""
+
+    def hump(centre: float, core: float, gap: float, width: float) -> tuple[Span, list[Span]]:
+        flanks = [(centre - gap - width, centre - gap), (centre + gap, centre + gap + width)]
+        return (centre - core, centre + core), flanks
+
+    ball, cage = 2 * bearing.bsf, bearing.ftf
+    far = (2.5 * bearing.bpfi, 4 * bearing.bpfi)
+    pairs = [
+        hump(centre, 0.06 + 0.012 * centre, 0.15 + 0.02 * centre, 0.35)
+        for centre in (ball / 2, ball, 2 * ball, bearing.bpfi, bearing.bpfo)
+    ]
+    pairs += [hump(k * ball, 0.17 * ball, 0.33 * ball, 0.3 * ball) for k in (1, 2)]
+    pairs += [hump(k * cage, 0.05, 0.09, 0.14) for k in (1, 2)]
+    pairs += [(span, [far]) for span in ((0.1, 0.3), (0.3, 0.95), (1.05, 2.5))]
+    pairs.append((far, []))
+    spans = [span for core, flanks in pairs for span in (core, *flanks)]
+    matrix = np.zeros((len(spans), len(pairs)), np.float32)
+    row = 0
+    for column, (_, flanks) in enumerate(pairs):
+        matrix[row, column] = 1
+        matrix[row + 1 : row + 1 + len(flanks), column] = -1 / max(1, len(flanks))
+        row += 1 + len(flanks)
+    return np.array(spans), matrix
+
+
+def hump_features(spectra: Spectra, peaks: Peaks, ratio: float, bearing: Bearing) -> Floats:
+    """Each contrast's mean and highest value over the bands. Means of logarithms ignore lines."""
+    spans, matrix = _contrasts(bearing)
+    logs, layout = peaks.envelope_logs, spectra.layout
+    edges = (spans * (ratio * spectra.turns * ENVELOPE_PADDING) + 0.5).astype(np.intp)
+    last = logs.shape[1] - 1
+    # A span past the end of a narrow spectrum falls back on the stretch before the end.
+    starts = np.maximum(np.minimum(edges[:, 0], last - last // 8), 1)
+    stops = np.minimum(np.maximum(edges[:, 1], starts + 1), last)
+    sums = logs[:, : stops.max()].cumsum(axis=1)
+    contrasts = (sums[:, stops - 1] - sums[:, starts - 1]) / (stops - starts) @ matrix
+    # Gaussian noise gives a floor in inverse proportion to the band's width.
+    widths = np.log(layout.tile_bins * layout.bands.sum(axis=1))
+    contrasts.reshape(-1, widths.size, matrix.shape[1])[:, :, -1] += widths + 0.55 / peaks.averaged
+    return np.concatenate([contrasts.sum(axis=0) / len(contrasts), contrasts.max(axis=0)])

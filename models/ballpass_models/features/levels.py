@@ -1,0 +1,72 @@
+"""Overall levels of a window, and the shape of its spectrum."""
+
+import math
+
+import numpy as np
+
+from ballpass_models.arrays import Floats
+from ballpass_models.features.spectra import Spectra
+from ballpass_models.findings import Levels
+from ballpass_models.quality import Window
+
+MM_S2_PER_G = 9806.65
+VELOCITY_BAND_HZ = (10.0, 1000.0)
+_HANN_BINS = 1.5  # a Hann window's noise bandwidth
+_OCTAVE_EDGES_HZ = 10.0 * 2 ** np.arange(16)
+SHAPE_BANDS = 96
+
+
+def _power_below(spectra: Spectra, edges_hz: Floats) -> Floats:
+    """The mean square below each edge, averaged over the channels."""
+    layout, channels = spectra.layout, len(spectra.plain)
+    cells = min(layout.plain_bins // layout.cell_bins, 8)
+    fine = spectra.plain[:, : cells * layout.cell_bins].sum(axis=0) / _HANN_BINS
+    powers = np.concatenate([fine, spectra.coarse[:, cells:].sum(axis=0)])
+    bins = edges_hz / layout.bin_hz + 0.5
+    places = np.minimum(bins, fine.size + (bins - fine.size) / layout.cell_bins)
+    return np.interp(places, np.arange(1, powers.size + 1), powers.cumsum(dtype=float)) / channels
+
+
+def levels(window: Window, spectra: Spectra) -> Levels:
+    bin_hz = spectra.layout.bin_hz
+    # A tone on the band's edge spreads a bin either way.
+    first = max(2, math.ceil(VELOCITY_BAND_HZ[0] / bin_hz - 1))
+    band = spectra.plain[:, first : int(VELOCITY_BAND_HZ[1] / bin_hz) + 2]
+    bins = np.arange(first, first + band.shape[1], dtype=np.float32)
+    velocity = math.sqrt((band @ bins**-2).max() / _HANN_BINS) / (2 * math.pi * bin_hz)
+    edges = _OCTAVE_EDGES_HZ[: int(math.log2(spectra.layout.rate_hz / 20)) + 1]
+    below = _power_below(spectra, edges)
+    return Levels(
+        rms=max(window.rms.tolist()),
+        peak=max(window.peak.tolist()),
+        crest_factor=max((window.peak / window.rms).tolist()),
+        kurtosis=max(window.kurtosis.tolist()),
+        velocity_mm_s=velocity * MM_S2_PER_G,
+        octaves=tuple(np.sqrt(below[1:] - below[:-1]).tolist()),
+    )
+
+
+def spectrum_shape(spectra: Spectra) -> Floats:
+    """The logarithm of the power in narrow bands less their mean, and last that mean.
+
+    The bands depend on the rate, so this is a fingerprint of one machine as one sensor hears it.
+    """
+    edges_hz = 0.45 * spectra.layout.rate_hz * np.linspace(0.06, 1, SHAPE_BANDS + 1) ** 1.5
+    powers = np.diff(_power_below(spectra, edges_hz))
+    logs = np.log(powers + 1e-9 * powers.max() + 1e-36)
+    return np.append(logs - logs.mean(), logs.mean())
+
+
+def pool_levels(parts: list[Levels]) -> Levels:
+    """The levels of a recording from those of its equal windows."""
+    rms = np.array([part.rms for part in parts])
+    power = np.mean(rms**2)
+    peak = max(part.peak for part in parts)
+    return Levels(
+        rms=math.sqrt(power),
+        peak=peak,
+        crest_factor=peak / math.sqrt(power),
+        kurtosis=float(np.mean([part.kurtosis for part in parts] * (rms**2 / power) ** 2)),
+        velocity_mm_s=math.sqrt(np.mean([part.velocity_mm_s**2 for part in parts])),
+        octaves=tuple(np.sqrt(np.mean(np.square([p.octaves for p in parts]), axis=0)).tolist()),
+    )

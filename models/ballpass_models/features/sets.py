@@ -1,0 +1,73 @@
+"""The feature sets that a model can name."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+
+import numpy as np
+
+from ballpass_models.arrays import Samples
+from ballpass_models.bearing import Bearing
+from ballpass_models.errors import ModelError
+from ballpass_models.features.evidence import Reading
+from ballpass_models.features.levels import spectrum_shape
+
+WINDOW_TURNS = 25.0
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    """What a feature set may draw on."""
+
+    samples: Samples
+    """The latest window as it came, shaped (channels, n)."""
+    rate_hz: float
+    shaft_hz: float
+    """Refined."""
+    bearing: Bearing
+    reading: Reading
+    """The evidence of the latest windows together."""
+
+
+def _default_window_s(shaft_hz: float) -> float:
+    return max(1.0, WINDOW_TURNS / shaft_hz)
+
+
+def _fits_all(channels: int | None, rate_hz: float | None) -> str | None:
+    return None
+
+
+@dataclass(frozen=True)
+class FeatureSet:
+    version: int
+    """Rises with any change to the numbers; a model runs only on the version it learnt."""
+    vector: Callable[[Observation], Samples]
+    window_s: Callable[[float], float] = _default_window_s
+    """The length of a window at a shaft speed."""
+    misfit: Callable[[int | None, float | None], str | None] = _fits_all
+    """Why it cannot work with that many channels at that rate, if so."""
+    pooled: bool = False
+    """It reads the averaged evidence, not the latest window, and takes windows of any length."""
+
+
+def _with_shape(seen: Observation) -> Samples:
+    shape = spectrum_shape(seen.reading.spectra)
+    return np.concatenate([seen.reading.vector, shape], dtype=np.float32)
+
+
+EVIDENCE = FeatureSet(version=1, vector=lambda seen: seen.reading.vector, pooled=True)
+EVIDENCE_AND_SHAPE = FeatureSet(version=1, vector=_with_shape, pooled=True)
+
+# Module and name of each, imported on use.
+FEATURE_SETS = {
+    "evidence": ("sets", "EVIDENCE"),
+    "evidence+shape": ("sets", "EVIDENCE_AND_SHAPE"),
+}
+
+
+def feature_set(name: str) -> FeatureSet:
+    if name not in FEATURE_SETS:
+        raise ModelError(f"no feature set is named {name!r}; choose from {', '.join(FEATURE_SETS)}")
+    module, attribute = FEATURE_SETS[name]
+    found: FeatureSet = getattr(import_module(f"ballpass_models.features.{module}"), attribute)
+    return found

@@ -1,0 +1,148 @@
+"""Loads a model's folder, and runs its ONNX classifiers."""
+
+import hashlib
+import os
+from functools import cache
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import onnxruntime
+
+from ballpass_models.arrays import Samples
+from ballpass_models.bearing import Bearing
+from ballpass_models.card import CARD_NAME, FORMAT, Card
+from ballpass_models.defects import DEFECTS
+from ballpass_models.errors import ModelError
+from ballpass_models.features.sets import feature_set
+from ballpass_models.features.spectra import highest_strike_hz
+from ballpass_models.rules import RULES, Prediction
+
+SHIPPED = Path(__file__).with_name("shipped")
+INPUT, OUTPUT = "features", "probabilities"
+LARGEST_FILE = 256 * 2**20
+
+
+def open_session(graph: bytes) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.enable_cpu_mem_arena = False
+    options.log_severity_level = 4  # its faults reach the user as our one line
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+class Model:
+    """A feature set, classifiers and the rule that joins their answers. Thread-safe."""
+
+    def __init__(self, card: Card, graphs: dict[str, bytes]) -> None:
+        self.card, self.graphs = card, graphs
+        self.features = feature_set(card.features)
+        if card.features_version != self.features.version:
+            raise ModelError(
+                f"it needs version {card.features_version} of the feature set {card.features}, "
+                f"and this ballpass has version {self.features.version}"
+            )
+        if card.strategy not in RULES:
+            raise ModelError(f"strategy {card.strategy!r} is not one of {', '.join(RULES)}")
+        if missing := set(DEFECTS) - set(card.thresholds):
+            raise ModelError(f"thresholds lacks {', '.join(sorted(missing))}")
+        self._rule = RULES[card.strategy]
+        try:
+            self._sessions = {name: open_session(graph) for name, graph in graphs.items()}
+            size = next(iter(self._sessions.values())).get_inputs()[0].shape[1]
+            self.predict(np.zeros(size, np.float32))
+        except (KeyError, StopIteration) as error:
+            raise ModelError(f"a classifier is missing: {error}") from error
+        except Exception as error:  # onnxruntime's errors have no base class of their own
+            raise ModelError(f"its classifiers do not run: {error}") from error
+
+    def __reduce__(self) -> tuple[type["Model"], tuple[Card, dict[str, bytes]]]:
+        """Lets a worker process receive it."""
+        return Model, (self.card, self.graphs)
+
+    @property
+    def name(self) -> str:
+        return self.card.name
+
+    @property
+    def thresholds(self) -> dict[str, float]:
+        return self.card.thresholds
+
+    def window_s(self, shaft_hz: float) -> float:
+        return self.features.window_s(shaft_hz)
+
+    def misfit(
+        self,
+        channels: int | None,
+        rate_hz: float | None,
+        shaft_hz: float | None,
+        bearing: Bearing | None,
+    ) -> str | None:
+        """Why the model cannot judge such a signal, if so. None stands for not known yet."""
+        card = self.card
+        if channels is not None and card.channels not in (None, channels):
+            return f"model {card.name} takes {card.channels} channel(s), not {channels}"
+        rpm = None if shaft_hz is None else 60 * shaft_hz
+        for value, (low, high), unit in ((rate_hz, card.rate_hz, "Hz"), (rpm, card.rpm, "rpm")):
+            if value is not None and not low <= value <= high:
+                return f"model {card.name} covers {low:g} to {high:g} {unit}, not {value:g}"
+        if rate_hz and shaft_hz and bearing:
+            strike_hz = shaft_hz * max(bearing.bpfi, 2 * bearing.bsf)
+            if strike_hz > highest_strike_hz(rate_hz):
+                needed_hz = rate_hz * strike_hz / highest_strike_hz(rate_hz)
+                return (
+                    f"impacts at {strike_hz:.0f} Hz need a rate of at least {needed_hz:.0f} Hz, "
+                    f"not {rate_hz:g}"
+                )
+        return self.features.misfit(channels, rate_hz)
+
+    def predict(self, vector: Samples) -> Prediction:
+        feed = {INPUT: vector[None]}
+        answers = {name: s.run([OUTPUT], feed)[0][0] for name, s in self._sessions.items()}
+        return self._rule(answers, self.card)
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+def _read(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > LARGEST_FILE:
+            raise ModelError(f"{path}: larger than {LARGEST_FILE >> 20} MB")
+        return path.read_bytes()
+    except OSError as error:
+        raise ModelError(f"{path}: {error.strerror}; a model is a folder from train") from error
+
+
+def load_model(folder: str | os.PathLike[str]) -> Model:
+    """Load the folder that `ballpass train` wrote. Raises `ModelError`, a `ValueError`."""
+    path = Path(folder, CARD_NAME)
+    text = _read(path)
+    try:
+        version = msgspec.json.decode(text, type=_Versioned).format
+        if version != FORMAT:
+            raise ModelError(
+                f"{path}: format {version} needs another ballpass; this reads {FORMAT}"
+            )
+        card = msgspec.json.decode(text, type=Card)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise ModelError(f"{path}: {error}") from error
+    graphs = {}
+    for name, entry in card.classifiers.items():
+        graphs[name] = _read(path.with_name(entry.file))
+        if hashlib.sha256(graphs[name]).hexdigest() != entry.sha256:
+            raise ModelError(
+                f"{path.with_name(entry.file)}: damaged or replaced; "
+                f"its hash is not the one in {CARD_NAME}"
+            )
+    try:
+        return Model(card, graphs)
+    except ModelError as error:
+        raise ModelError(f"{path}: {error}") from error
+
+
+@cache
+def shipped_model() -> Model:
+    return load_model(SHIPPED)

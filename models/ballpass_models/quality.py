@@ -1,0 +1,67 @@
+"""The quality gate: whether a window is fit to judge a bearing by."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ballpass_models.arrays import Floats, Samples
+from ballpass_models.findings import Reason
+
+STOPPED_BELOW_G = 0.005
+CLIPPED_ABOVE = 0.02  # the share of samples on a rail
+LARGEST_VALUE = 1e12  # its square still sums in float32
+FEWEST_STEPS = 8  # a signal within so few steps of the converter is only the converter's noise
+_PIECES = 16  # a piece of the window that never changes is a dead sensor or a dropout
+_GLANCE = 4096  # samples enough to judge clipping by
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    """Samples that passed the gate, and each channel's statistics."""
+
+    centred: Samples
+    rms: Floats
+    peak: Floats
+    kurtosis: Floats
+
+
+def _railed(channel: Samples, low: float, high: float) -> Reason | None:
+    glance = channel[:: max(1, channel.size // _GLANCE) | 1]
+    depth = np.minimum(high - glance, glance - low)
+    on_rail = np.count_nonzero(depth <= 0.002 * (high - low))
+    if on_rail < CLIPPED_ABOVE * glance.size:
+        return None
+    # A sine lingers near its crests too, but does not pile up on them.
+    if np.count_nonzero(depth <= 0.04 * (high - low)) > 2 * on_rail:
+        return None
+    steps = np.unique(glance)
+    return (
+        "stopped" if 2 < steps.size <= FEWEST_STEPS and on_rail < 0.3 * glance.size else "clipped"
+    )
+
+
+def inspect(samples: Samples, stopped_below: float) -> Window | Reason:
+    """Take a window shaped (channels, n); `stopped_below` is an RMS in the samples' unit."""
+    frames = samples.shape[1]
+    starts = np.arange(_PIECES) * (frames // _PIECES)
+    highs = np.maximum.reduceat(samples, starts, axis=1)
+    lows = np.minimum.reduceat(samples, starts, axis=1)
+    high, low = highs.max(axis=1), lows.min(axis=1)
+    extremes = list(zip(low.tolist(), high.tolist(), strict=True))
+    if not all(-LARGEST_VALUE < least < most < LARGEST_VALUE for least, most in extremes):
+        return "sensor_fault"
+    mean = samples.sum(axis=1) / frames
+    centred = samples - mean[:, None]
+    power = np.vecdot(centred, centred) / frames + 1e-36
+    if (highs == lows).any():
+        return "sensor_fault"
+    if math.sqrt(power.max()) < stopped_below:
+        return "stopped"
+    for channel, (least, most) in zip(samples, extremes, strict=True):
+        if reason := _railed(channel, least, most):
+            return reason
+    squares = centred * centred
+    squares *= (1 / power)[:, None]
+    kurtosis = np.vecdot(squares, squares) / frames
+    return Window(centred, np.sqrt(power), np.maximum(high - mean, mean - low), kurtosis)

@@ -1,0 +1,1 @@
+"""Fitting and exporting models. The only code that imports scikit-learn; the daemon never does."""

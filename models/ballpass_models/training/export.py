@@ -1,0 +1,89 @@
+"""Writes fitted classifiers as ONNX, and a model as a folder."""
+
+import hashlib
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import onnx
+from skl2onnx import to_onnx
+from skl2onnx.common.data_types import FloatTensorType
+
+from ballpass_models.arrays import Floats, Samples
+from ballpass_models.card import CARD_NAME, Card, ClassifierFile
+from ballpass_models.errors import ModelError
+from ballpass_models.inference import INPUT, OUTPUT, Model, open_session
+
+OPSETS = {"": 18, "ai.onnx.ml": 3}
+AGREEMENT = 1e-3
+
+
+def convert(estimator: Any, size: int) -> onnx.ModelProto:
+    """A scikit-learn classifier of `size` features, with tensors for outputs."""
+    graph: onnx.ModelProto = to_onnx(
+        estimator,
+        initial_types=[(INPUT, FloatTensorType([None, size]))],
+        options={"zipmap": False},
+        target_opset=OPSETS,
+        name="classifier",
+    )
+    return graph
+
+
+def run(graph: bytes, vectors: Samples) -> Floats:
+    answers: Floats = open_session(graph).run([OUTPUT], {INPUT: vectors})[0]
+    return answers
+
+
+def verified(name: str, graph: onnx.ModelProto, vectors: Samples, expected: Floats) -> bytes:
+    """Serialise a classifier, unless it departs from the trained one on the training data."""
+    serialised: bytes = graph.SerializeToString()
+    error = np.abs(run(serialised, vectors) - expected) / np.maximum(1, np.abs(expected))
+    if not error.max() <= AGREEMENT:
+        raise ModelError(
+            f"the ONNX export of {name} differs from the trained classifier by {error.max():.3g}"
+        )
+    return serialised
+
+
+def assemble(card: Card, graphs: dict[str, bytes]) -> Model:
+    files = {
+        name: ClassifierFile(f"{name}.onnx", hashlib.sha256(graph).hexdigest())
+        for name, graph in graphs.items()
+    }
+    return Model(msgspec.structs.replace(card, classifiers=files), graphs)
+
+
+def check_destination(folder: Path) -> None:
+    """A model replaces an earlier model, and nothing else."""
+    if folder.is_file():
+        raise ModelError(f"{folder}: is a file, and a model is a folder")
+    for path in folder.glob("*"):
+        if not (folder / CARD_NAME).exists() or not (
+            path.name == CARD_NAME or path.suffix == ".onnx"
+        ):
+            raise ModelError(
+                f"{folder}: holds {path.name}, which is no part of a model; name a new folder"
+            )
+
+
+def save(model: Model, folder: Path) -> None:
+    """Write it beside the folder first, so that a failure leaves an earlier model whole."""
+    check_destination(folder)
+    folder = folder.resolve()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(dir=folder.parent, prefix=f".{folder.name}."))
+    try:
+        (scratch / "new").mkdir()
+        for name, entry in model.card.classifiers.items():
+            (scratch / "new" / entry.file).write_bytes(model.graphs[name])
+        text = msgspec.json.format(msgspec.json.encode(model.card)) + b"\n"
+        (scratch / "new" / CARD_NAME).write_bytes(text)
+        if folder.exists():
+            folder.rename(scratch / "old")
+        (scratch / "new").rename(folder)
+    finally:
+        shutil.rmtree(scratch)
