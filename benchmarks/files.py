@@ -27,6 +27,7 @@ TEXT_STYLES = {
     "tabs, 3 decimals": ("%.3f", "\t"),
     "numpy.savetxt's default": ("%.18e", " "),
     "signed exponents": ("%+.5E", ","),
+    "padded with spaces": ("%12.6f", " "),
 }
 REPLAY = """
 import sys
@@ -54,13 +55,14 @@ def cpu_s(job: Callable[[], object]) -> float:
 
 
 def compare_text(path: Path, style: str, number_format: str, delimiter: str) -> None:
-    np.savetxt(path, noise(TEXT_ROWS).T, number_format, delimiter)
+    times = np.arange(TEXT_ROWS) / RATE_HZ
+    np.savetxt(path, np.transpose([times, *noise(TEXT_ROWS)]), number_format, delimiter)
 
     def read() -> None:
         with open_recording(path, rate_hz=RATE_HZ) as recording:
             recording.read()
 
-    jobs = (read, lambda: np.loadtxt(path, delimiter=delimiter))
+    jobs = (read, lambda: np.loadtxt(path, delimiter=delimiter.strip(" ") or None))
     ours, numpy = np.min([[cpu_s(job) for job in jobs] for _ in range(5)], axis=0)
     print(f"{style:<36}{ours * 1e3:6.0f} ms; numpy.loadtxt {numpy * 1e3:.0f} ms", flush=True)
 
@@ -101,7 +103,7 @@ def main() -> None:
     frames = round(arguments.gigabytes * 1e9 / (4 * CHANNELS * RATE_HZ)) * RATE_HZ
     with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
         path = Path(folder, "recording")
-        print(f"CPU time for {TEXT_ROWS:,} rows of {CHANNELS} channels, best of five")
+        print(f"CPU time for {TEXT_ROWS:,} rows of a time and {CHANNELS} channels, best of five")
         for style, (number_format, delimiter) in TEXT_STYLES.items():
             compare_text(path, style, number_format, delimiter)
         if frames:

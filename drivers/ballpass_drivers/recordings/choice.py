@@ -11,9 +11,10 @@ MOST_LISTED = 24
 # A stated rate may correct a rounded or nominal one, as 20,480 Hz does "20 kHz".
 RATE_CORRECTION = 0.03
 HIGHEST_RATE_HZ = 1e12
+# Only as a name's last word: "shaft speed" is a speed, but "high-speed shaft" is a place.
 _NOT_VIBRATION = re.compile(
-    r"(?<![a-z])(rpm|speed|tach\w*|keyphasor|encoder|temp|temperature|current|torque|force|load"
-    r"|rate|fs|pressure|label|class|fault|status|absolute|magnitude|resultant|gyro\w*)(?![a-z])"
+    r"(?<![a-z])(rpm|speed|tacho?|tachometer|keyphasor|encoder|temp|temperature|current|torque"
+    r"|force|load|pressure|rate|fs|label|class|fault|status|gyro|gyroscope)([\W_\d]+[a-z])?[\W_\d]*$"
 )
 _ACCELERATION = re.compile(r"(?<![a-z])(acc|vib)")
 _NO_UNIT = re.compile(r"|-|raw|counts?|lsb|adc|eu|a\.?u\.?", re.IGNORECASE)

@@ -97,6 +97,14 @@ def number(cell: str, decimal_mark: str) -> float | None:
         return None
 
 
+def _without_padding(lines: bytes) -> bytes:
+    """Leave one space between cells, and none at either end of a line."""
+    codes = np.frombuffer(lines, np.uint8)
+    kept = codes != ord(" ")
+    kept[:-1] |= codes[1:] > ord(" ")
+    return codes[kept].tobytes().replace(b"\n ", b"\n").removeprefix(b" ")
+
+
 class Table:
     """Parsed rows, kept as float64 so that times lose nothing."""
 
@@ -135,6 +143,8 @@ class Table:
     def _as_json(self, text: str) -> bytes | None:
         """Most files are JSON numbers throughout, which msgspec parses faster than numpy."""
         data = text.encode()
+        if self._layout.delimiter == " " and b"  " in data[:1024]:
+            data = _without_padding(data)
         separators = data.translate(None, self._not_separators)
         if separators != self._row_separators * (len(separators) // len(self._row_separators)):
             return None

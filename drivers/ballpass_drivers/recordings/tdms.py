@@ -1,5 +1,6 @@
 """NI's TDMS files: the waveform channels, scaled as their properties say."""
 
+import logging
 import re
 from collections import defaultdict
 from contextlib import ExitStack
@@ -34,12 +35,13 @@ def read(file: BinaryIO, stack: ExitStack) -> list[Channel]:
         if extents.dtype.names:
             table.append(Channel(name, extents.frames, partial(_seconds, extents), Rate(), "s"))
         elif extents.dtype.kind in "fiu" and not _is_spectrum(properties):
-            parents = [objects.get(key, Object()).properties for key in (path[1], "/")]
-            scaled = _scaled(entry, extents, parents)
+            owners = [objects.get(key, Object()).properties for key in (path[0], path[1], "/")]
+            # Raw values are in their unit only once scaled, and a scale may be of an unknown type.
+            raw = _awaits_scaling(owners) or entry.scale_id is not None
+            scaled = _scaled(entry, extents, owners) if raw else None
             counts = not scaled and extents.dtype.kind != "f"
-            # DAQmx raw values are in their unit only once scaled.
             unit = properties.get("unit_string") or properties.get("NI_UnitDescription") or ""
-            unit = "" if entry.scale_id is not None and not scaled else str(unit).strip()
+            unit = "" if raw and not scaled else str(unit).strip()
             read, rate = scaled or extents.read, _rate(properties)
             table.append(Channel(name, extents.frames, read, rate, unit, "", counts, group))
     channels = [channel for table in tables.values() for channel in separate(table)]
@@ -73,20 +75,25 @@ def _seconds(extents: Extents, start: int, stop: int) -> NDArray[Any]:
     return seconds
 
 
-def _scaled(entry: Object, extents: Extents, parents: list[dict[str, Any]]) -> Read | None:
-    owners = [entry.properties, *parents]
-    counts = [int(owner.get("NI_Number_Of_Scales", 0)) for owner in owners] + [
-        int(match[1]) + 1
-        for owner in owners
-        for key in owner
-        if (match := re.match(r"NI_Scale\[(\d+)\]", key))
-    ]
-    if not any(counts):
-        return None
-    if max(counts) > MOST_SCALES:
+def _scale_count(properties: dict[str, Any]) -> int:
+    numbers = (re.match(r"NI_Scale\[(\d+)\]", key) for key in properties)
+    highest = max((int(number[1]) for number in numbers if number), default=-1)
+    count = int(properties.get("NI_Number_Of_Scales", highest + 1))
+    if count > MOST_SCALES:
         raise Unreadable(f"a channel has over {MOST_SCALES} scales")
+    return count
+
+
+def _awaits_scaling(owners: list[dict[str, Any]]) -> bool:
+    scaling = [owner for owner in owners if _scale_count(owner)]
+    return any(owner.get("NI_Scaling_Status") != "scaled" for owner in scaling)
+
+
+def _scaled(entry: Object, extents: Extents, owners: list[dict[str, Any]]) -> Read | None:
+    from nptdms.log import log_manager
     from nptdms.scaling import get_scaling
 
+    log_manager.set_level(logging.ERROR)  # It prints its warnings itself.
     scaling = get_scaling(*owners)
 
     def read(start: int, stop: int) -> NDArray[Any]:

@@ -112,6 +112,8 @@ def first_row(lines: list[str], layout: Layout) -> int:
         if len(cells) <= layout.columns[-1]:
             return False
         kept = [cells[column] for column in layout.columns]
+        if all(re.fullmatch(r"(?i)#?n/a|na|null|#[a-z/0]+[!?]", cell) for cell in kept):
+            return True
         others = [cell for cell in kept if not _is_value(cell) and cell.lower() not in MISSING]
         # A damaged number makes a row to refuse, not a heading to skip.
         damaged = all(re.search(r"^#[A-Z]|\d[.,]\d", cell) for cell in others)

@@ -170,7 +170,7 @@ def _ends(times: Channel) -> tuple[tuple[int, float], tuple[int, float]]:
 
 
 def _pieces(column: Channel) -> Iterator[tuple[int, NDArray[np.float64]]]:
-    start, size = 0, 1024
+    start, size = 0, 512
     while start < column.frames:
         stop = min(start + size, column.frames)
         yield start, np.asarray(column.read(start, stop), np.float64)

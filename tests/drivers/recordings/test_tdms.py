@@ -91,6 +91,12 @@ def test_scales_apply_and_results_and_spectra_are_left_out(tmp_path):
     np.testing.assert_array_equal(samples, [X + 1])
 
 
+def test_values_under_an_unknown_scale_are_not_given_its_unit(tmp_path):
+    scale = {"NI_Scale[0]_Scale_Type": "Vendor", "unit_string": "g"}
+    recording, _ = load(write(tmp_path / "a.tdms", ("rig", "de", X, WAVEFORM | scale)))
+    assert recording.units == ("unscaled",)
+
+
 def test_groups_are_not_mixed_unasked(tmp_path):
     path = write(tmp_path / "a.tdms", ("May", "de", X, WAVEFORM), ("June", "de", Y, WAVEFORM))
     with pytest.raises(RecordingError, match="0 = 'May/de', 1 = 'June/de'"):

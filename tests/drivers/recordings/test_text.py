@@ -110,6 +110,11 @@ def test_a_column_named_t_may_be_the_tangential_axis(read):
     assert read("R,T\n" + rows(SAMPLES), rate_hz=RATE_HZ)[0].names == ("R", "T")
 
 
+def test_other_quantities_are_left_out_but_not_places_named_after_them(read):
+    text = "Load side,Shaft speed,High-speed shaft,current_a,Temp1\n" + rows(noise(channels=5))
+    assert read(text, rate_hz=RATE_HZ)[0].names == ("Load side", "High-speed shaft")
+
+
 def test_one_column_of_decimal_commas_is_not_two_columns(read):
     _, samples = read(rows(SAMPLES[:1]).replace(".", ","), rate_hz=RATE_HZ)
     np.testing.assert_array_equal(samples, SAMPLES[:1])
@@ -123,6 +128,12 @@ def test_one_column_of_decimal_commas_is_not_two_columns(read):
 def test_a_missing_sample_is_nan(read, cell):
     _, samples = read(with_line(12, f"{TIMES[10]:.9f},{cell},0.5"))
     assert np.argwhere(np.isnan(samples)).tolist() == [[0, 10]]
+
+
+def test_a_missing_first_sample_is_not_a_heading(read):
+    recording, samples = read("x (g)\nn/a\n" + rows(SAMPLES[:1]), rate_hz=RATE_HZ)
+    assert recording.units == ("g",)
+    np.testing.assert_array_equal(samples, [[np.nan, *SAMPLES[0]]])
 
 
 @pytest.mark.parametrize(
