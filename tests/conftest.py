@@ -29,3 +29,22 @@ def recordings():
 def formats():
     """The folder of public sample files in many formats."""
     return shared_folder("formats")
+
+
+@pytest.fixture
+def broker(tmp_path):
+    """A running Mosquitto on a free loopback port."""
+    from support.broker import Mosquitto
+
+    with Mosquitto(tmp_path / "broker") as running:
+        yield running
+
+
+@pytest.fixture
+def plant(tmp_path, broker):
+    """A daemon to configure and run against that broker."""
+    from support.daemon import Plant
+
+    made = Plant(tmp_path, broker)
+    yield made
+    made.close()

@@ -1,0 +1,263 @@
+"""Saved waveforms: a WAV file each, with a JSON file beside it, in bounded space."""
+
+import os
+import queue
+import shutil
+import threading
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from time import time_ns
+from typing import Annotated
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from ballpass.errors import InputError
+from ballpass.messages import timestamp
+from ballpass.problems import Problems
+from ballpass.settings import Settings
+from ballpass_drivers.recordings.wav_writer import write_wav
+from ballpass_drivers.source import Unit
+from ballpass_models.bearing import Bearing
+from ballpass_models.defects import state_name
+
+VERSION = 1
+ROUTINE = "daily"
+MOST_WAITING_BYTES = 128 * 10**6
+MOST_NOTE_CHARACTERS = 2000
+OVERHEAD_BYTES = 8192
+
+
+class CaptureSettings(Settings, frozen=True, kw_only=True):
+    space_mb: Annotated[float, msgspec.Meta(ge=0)] = 1000.0
+    """0 turns captures off."""
+    keep_free_mb: Annotated[float, msgspec.Meta(ge=0)] = 200.0
+
+
+class Capture(msgspec.Struct, frozen=True, kw_only=True):
+    version: int = VERSION
+    id: Annotated[str, msgspec.Meta(pattern="^[0-9]{1,20}$")]
+    """Digits that rise with each capture, whatever the clock does."""
+    point: str
+    time: str
+    cause: str
+    event_id: str | None
+    rate_hz: float
+    units: tuple[Unit, ...]
+    frames: int
+    shaft_hz: float | None
+    bearing: dict[str, float]
+    label: str | None = None
+    """What inspection found, such as `normal` or `BPFI+BPFO`."""
+    note: str = ""
+    group: str | None = None
+    """Names the physical bearing."""
+
+    @property
+    def size_bytes(self) -> int:
+        return 4 * self.frames * len(self.units) + OVERHEAD_BYTES
+
+
+def read_captures(folder: Path) -> list[Capture]:
+    """Oldest first. Safe beside a running daemon."""
+    found = []
+    for path in folder.glob("*.json"):
+        with suppress(OSError, msgspec.DecodeError, UnicodeDecodeError):
+            text = path.read_bytes()
+            if (version := msgspec.json.decode(text, type=_Versioned).version) > VERSION:
+                raise InputError(
+                    f"{path}: a newer ballpass wrote it (format {version}; this one reads "
+                    f"{VERSION}): upgrade, or move the captures away"
+                )
+            capture = msgspec.json.decode(text, type=Capture)
+            if capture.id == path.stem and path.with_suffix(".wav").exists():
+                found.append(capture)
+    return sorted(found, key=lambda capture: int(capture.id))
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+def next_to_go(captures: Iterable[Capture], space_bytes: float) -> Capture:
+    """The oldest of the point and kind that take most, so that no busy point evicts the rest.
+
+    Labelled ones go only once they fill three quarters of the space.
+    """
+    piles: dict[tuple[str, bool], list[Capture]] = {}
+    labelled = []
+    for capture in captures:
+        if capture.label:
+            labelled.append(capture)
+        else:
+            piles.setdefault((capture.point, capture.cause == ROUTINE), []).append(capture)
+    if not piles or _size(labelled) > 0.75 * space_bytes:
+        return labelled[0]
+    return max(piles.values(), key=_size)[0]
+
+
+def _size(captures: Iterable[Capture]) -> int:
+    return sum(capture.size_bytes for capture in captures)
+
+
+class Captures:
+    """Thread-safe. `folder` is the captures' own."""
+
+    def __init__(self, folder: Path, settings: CaptureSettings | None = None) -> None:
+        self.folder, self.settings = folder, settings or CaptureSettings()
+        self._problems = Problems()
+        self._lock = threading.Lock()
+        self._files = threading.Lock()
+        self._index = {capture.id: capture for capture in read_captures(folder)}
+        self._number = max([time_ns() // 10**6, *map(int, self._index)])
+        self._waiting_bytes = 0
+        self._queue: queue.Queue[tuple[Capture, NDArray[np.float32]] | None] = queue.Queue()
+        self._remove_leftovers()
+        self._writer = threading.Thread(target=self._run, name="captures", daemon=True)
+        self._writer.start()
+
+    def save(
+        self,
+        point: str,
+        samples: NDArray[np.float32],
+        *,
+        rate_hz: float,
+        units: Sequence[Unit],
+        shaft_hz: float | None,
+        bearing: Bearing,
+        time: float,
+        cause: str,
+        event_id: str | None = None,
+    ) -> str | None:
+        """Queue a copy of `samples`, shaped (channels, n). Return its id, or None if skipped."""
+        if not self.settings.space_mb or not samples.size:
+            return None
+        with self._lock:
+            if self._waiting_bytes > MOST_WAITING_BYTES:
+                self._problems.report("save", "captures come faster than the disk takes them")
+                return None
+            self._number += 1
+            capture = Capture(
+                id=str(self._number),
+                point=point,
+                time=timestamp(time),
+                cause=cause,
+                event_id=event_id,
+                rate_hz=float(rate_hz),
+                units=tuple(units),
+                frames=samples.shape[-1],
+                shaft_hz=shaft_hz and float(shaft_hz),
+                bearing=asdict(bearing),
+            )
+            self._waiting_bytes += capture.size_bytes
+            self._queue.put((capture, samples.copy()))
+        return capture.id
+
+    def find(self, point: str | None = None, event_id: str | None = None) -> list[Capture]:
+        """Newest first."""
+        with self._lock:
+            captures = list(reversed(self._index.values()))
+        return [c for c in captures if point in (None, c.point) and event_id in (None, c.event_id)]
+
+    def get(self, capture_id: str) -> Capture | None:
+        return self._index.get(capture_id)
+
+    def path(self, capture: Capture) -> Path:
+        return self.folder / f"{capture.id}.wav"
+
+    def label(
+        self,
+        capture_id: str,
+        defects: frozenset[str] | None,
+        note: str = "",
+        group: str | None = None,
+    ) -> Capture:
+        """Record what inspection found; None takes it back. Raises KeyError or OSError."""
+        if max(len(note), len(group or "")) > MOST_NOTE_CHARACTERS:
+            raise InputError(f"a note may hold at most {MOST_NOTE_CHARACTERS:,} characters")
+        label = None if defects is None else state_name(defects)
+        with self._files:
+            capture = replace(self._index[capture_id], label=label, note=note, group=group)
+            self._describe(capture)
+        return capture
+
+    @property
+    def problems(self) -> list[str]:
+        return self._problems.lines()
+
+    def flush(self) -> None:
+        self._queue.join()
+
+    def close(self) -> None:
+        if self._writer.is_alive():
+            self._queue.put(None)
+            self._writer.join()
+
+    def _run(self) -> None:
+        while job := self._queue.get():
+            size_bytes = job[0].size_bytes
+            try:
+                with self._files:
+                    self._write(*job)
+            except OSError as error:
+                cause = error.strerror or error
+                self._problems.report("save", f"cannot save a capture in {self.folder}: {cause}")
+                self._remove(job[0])
+            else:
+                self._problems.clear("save")
+            del job
+            with self._lock:
+                self._waiting_bytes -= size_bytes
+            self._queue.task_done()
+        self._queue.task_done()
+
+    def _write(self, capture: Capture, samples: NDArray[np.float32]) -> None:
+        space_bytes = self.settings.space_mb * 1e6
+        if capture.size_bytes > space_bytes:
+            raise OSError("it is larger than captures.space_mb")
+        self.folder.mkdir(parents=True, exist_ok=True)
+        kept, going = dict(self._index), []
+        while _size(kept.values()) + capture.size_bytes > space_bytes:
+            going.append(kept.pop(next_to_go(kept.values(), space_bytes).id))
+        # The state database matters more than any capture.
+        free_bytes = shutil.disk_usage(self.folder).free + _size(going) - capture.size_bytes
+        if free_bytes < self.settings.keep_free_mb * 1e6:
+            raise OSError("the disk has less free than captures.keep_free_mb")
+        for old in going:
+            self._remove(old)
+        # The description comes first: a crash then leaves no waveform that nothing accounts for.
+        self._describe(capture, listed=False)
+        write_wav(self.path(capture), samples, capture.rate_hz, capture.units)
+        with self._lock:
+            self._index[capture.id] = capture
+
+    def _describe(self, capture: Capture, *, listed: bool = True) -> None:
+        partial = self.folder / f".{capture.id}.json.part"
+        try:
+            with partial.open("wb") as file:
+                file.write(msgspec.json.format(msgspec.json.encode(capture)))
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(self.path(capture).with_suffix(".json"))
+        finally:
+            partial.unlink(missing_ok=True)
+        if listed:
+            with self._lock:
+                self._index[capture.id] = capture
+
+    def _remove(self, capture: Capture) -> None:
+        with self._lock:
+            self._index.pop(capture.id, None)
+        with suppress(OSError):
+            for suffix in (".wav", ".json"):
+                self.path(capture).with_suffix(suffix).unlink(missing_ok=True)
+
+    def _remove_leftovers(self) -> None:
+        lone = (p for p in self.folder.glob("[0-9]*.json") if not p.with_suffix(".wav").exists())
+        with suppress(OSError):
+            for path in (*self.folder.glob(".[0-9]*.part"), *lone):
+                path.unlink()

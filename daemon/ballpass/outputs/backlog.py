@@ -1,0 +1,71 @@
+"""Sends the outbox over one connection, in order within each topic."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from ballpass.outputs.connection import Connection
+from ballpass.outputs.link import REFUSED_RETRY_S
+from ballpass.store import Store
+from ballpass.store.outbox import Entry, LaneKey
+
+READ_AHEAD = 100
+KEPT_FOR_LIVE = 4
+
+
+@dataclass
+class _Progress:
+    sent: int = 0
+    in_flight: int = 0
+    ahead: deque[Entry] = field(default_factory=deque)
+    not_before: float = 0.0
+    refused: bool = False
+    turn: int = 0
+
+
+class Backlog:
+    """A refused topic waits and is tried again; it holds up no other."""
+
+    def __init__(self, root: str, store: Store, note: Callable[[str, str | None], bool]) -> None:
+        self._root, self._store, self._note = root, store, note
+        self._lanes: dict[LaneKey, _Progress] = {}
+        self._turn = 0
+
+    def send(self, connection: Connection, now: float) -> None:
+        keys = self._store.backlog()
+        for key in keys:
+            if key not in self._lanes:
+                self._lanes[key] = _Progress()
+        for key in sorted(keys, key=lambda key: (key[1] != "event", self._lanes[key].turn)):
+            lane = self._lanes[key]
+            # Events go singly: were one refused and the next taken, their order would break.
+            singly = key[1] == "event" or lane.refused
+            while now >= lane.not_before and not (singly and lane.in_flight):
+                if connection.room <= KEPT_FOR_LIVE and not connection.idle:
+                    return
+                if not lane.ahead:
+                    lane.ahead.extend(self._store.waiting(key, lane.sent, READ_AHEAD))
+                if not lane.ahead:
+                    break
+                lane.sent, payload = lane.ahead.popleft()
+                lane.in_flight += 1
+                lane.turn = self._turn = self._turn + 1
+                topic = "/".join((self._root, *key))
+                answer = partial(self._answered, key, lane, lane.sent, topic)
+                connection.publish(topic, payload, answer=answer)
+
+    def _answered(
+        self, key: LaneKey, lane: _Progress, position: int, topic: str, refusal: str | None
+    ) -> None:
+        if self._lanes[key] is not lane:
+            return  # It followed a refused one, and will go again after it.
+        lane.in_flight -= 1
+        if self._note(topic, refusal):
+            self._lanes[key] = _Progress(
+                not_before=time.monotonic() + REFUSED_RETRY_S, refused=True
+            )
+        else:
+            lane.refused = False
+            self._store.acknowledge(key, position)

@@ -1,0 +1,272 @@
+"""One connection to a broker, driven by one thread.
+
+paho queues, retries and reconnects by itself, unbounded and out of our sight. So each connection
+gets a new client, with no network thread, and whatever was unacknowledged dies with it.
+"""
+
+import os
+import select
+import socket
+import ssl
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from paho.mqtt import client as paho
+from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+from paho.mqtt.reasoncodes import ReasonCode
+
+from ballpass.errors import InputError
+from ballpass.outputs.settings import BrokerSettings
+
+MOST_INCOMING_BYTES = 2**16
+MOST_IN_FLIGHT = 64
+USUAL_IN_FLIGHT = 20
+CONNECT_S = 5.0
+Answer = Callable[[str | None], None]
+"""Takes the broker's reason for refusing, or None."""
+
+
+class BrokerError(Exception):
+    """The connection failed or ended. The message holds the cause, and no secret."""
+
+
+class Oversized(BrokerError):
+    """The broker began to send more than we take."""
+
+
+class Incoming(NamedTuple):
+    topic: str
+    payload: bytes
+    retained: bool
+
+
+def credentials(settings: BrokerSettings) -> tuple[str | None, ssl.SSLContext | None]:
+    """Read afresh for each connection, so that a renewed file needs no restart."""
+    key, file, password, context = "password_file", settings.password_file, None, None
+    if settings.password_credential:
+        key, folder = "password_credential", os.environ.get("CREDENTIALS_DIRECTORY")
+        if not folder:
+            raise InputError(
+                f"{key}: systemd passed no credentials: the unit needs LoadCredential="
+            )
+        file = Path(folder, settings.password_credential)
+    try:
+        if file:
+            with file.open(encoding="utf-8-sig") as text:
+                password = text.readline(4096).rstrip("\n")
+            if not password:
+                raise InputError(f"{key}: {file}: its first line is empty")
+        if settings.tls:
+            key, file = "ca_file", settings.ca_file
+            context = ssl.create_default_context(cafile=file)
+        if context and settings.cert_file:
+            key, file = "key_file", settings.key_file or settings.cert_file
+            file.open("rb").close()
+            key, file = "cert_file", settings.cert_file
+            # Without a password OpenSSL would prompt for one.
+            context.load_cert_chain(file, settings.key_file, password="")
+    except UnicodeDecodeError:
+        raise InputError(f"{key}: {file}: it is not UTF-8 text") from None
+    except ssl.SSLError as error:
+        need = " that match an unencrypted key" * (key == "cert_file")
+        raise InputError(f"{key}: {file}: it must hold PEM certificates{need}") from error
+    except OSError as error:
+        raise InputError(f"{key}: {file}: {error.strerror}") from error
+    return password, context
+
+
+@lru_cache(maxsize=128)
+def _expiring(seconds: int) -> Properties:
+    properties = Properties(PacketTypes.PUBLISH)  # type: ignore[no-untyped-call]
+    properties.MessageExpiryInterval = seconds
+    return properties
+
+
+class Connection:
+    """Building it connects, or raises `BrokerError`. A will is (topic, payload, retain)."""
+
+    def __init__(
+        self, settings: BrokerSettings, client_id: str, will: tuple[str, bytes, bool] | None = None
+    ) -> None:
+        self.is_v5 = settings.protocol == "5"
+        self.incoming: list[Incoming] = []
+        self._patience_s = settings.keepalive_s
+        self._window = USUAL_IN_FLIGHT
+        self._expected: dict[int, Answer] = {}
+        self._answers: deque[tuple[int, ReasonCode]] = deque()
+        self._progress_at = time.monotonic()
+        self._accepted = False
+        self._cause: str | None = None
+        self._client = client = paho.Client(
+            CallbackAPIVersion.VERSION2,
+            client_id,
+            protocol=paho.MQTTv5 if self.is_v5 else paho.MQTTv311,
+            reconnect_on_failure=False,
+        )
+        client.max_inflight_messages = 0
+        client.connect_timeout = CONNECT_S
+        client.on_connect, client.on_disconnect = self._on_connect, self._on_disconnect
+        client.on_message, client.on_log = self._on_message, self._on_log
+        client.on_publish = lambda _, __, mid, reason, ___: self._answers.append((mid, reason))
+        client.on_subscribe = lambda _, __, mid, codes, ___: self._answers.append((mid, codes[0]))
+        if will:
+            client.will_set(will[0], will[1], qos=1, retain=will[2])
+        try:
+            self._connect(settings)
+        except BaseException:
+            self.abort()
+            raise
+
+    @property
+    def room(self) -> int:
+        """How many more messages may go now."""
+        return 0 if self._client.want_write() else self._window - len(self._expected)
+
+    @property
+    def idle(self) -> bool:
+        return not self._expected and not self._client.want_write()
+
+    def publish(
+        self,
+        topic: str,
+        payload: bytes,
+        *,
+        retain: bool = False,
+        expiry_s: int | None = None,
+        answer: Answer | None = None,
+    ) -> None:
+        """With `answer` it goes at QoS 1, without at QoS 0."""
+        properties = _expiring(expiry_s) if expiry_s and self.is_v5 else None
+        sent = self._client.publish(topic, payload, int(bool(answer)), retain, properties)
+        self._check(sent.rc)
+        if answer:
+            self._expect(sent.mid, answer)
+
+    def subscribe(self, topic: str, answer: Answer) -> None:
+        code, mid = self._client.subscribe(topic, qos=1)
+        self._check(code)
+        self._expect(mid or 0, answer)
+
+    def unsubscribe(self, topic: str) -> None:
+        self._check(self._client.unsubscribe(topic)[0])
+
+    def poll(self, timeout_s: float, wake: int | None = None) -> None:
+        """Wait for the socket or the descriptor `wake`, then read, write and hand out answers."""
+        client, poller = self._client, select.poll()
+        stream: Any = client.socket()
+        self._check(stream is None)
+        poller.register(stream, select.POLLIN | (select.POLLOUT if client.want_write() else 0))
+        if wake is not None:
+            poller.register(wake, select.POLLIN)
+        decrypted = isinstance(stream, ssl.SSLSocket) and stream.pending()
+        ready = dict(poller.poll(0 if decrypted else 1000 * timeout_s))
+        if decrypted or ready.get(stream.fileno(), 0) & ~select.POLLOUT:
+            self._check(client.loop_read())
+        if client.want_write():
+            self._check(client.loop_write())
+        # MQTT 3.1.1 cannot ask for a limit, and paho would buffer up to 256 MB.
+        if client._in_packet["remaining_length"] > 2 * MOST_INCOMING_BYTES:
+            raise Oversized(f"it sent a message of over {2 * MOST_INCOMING_BYTES:,} bytes")
+        while self._answers:
+            mid, reason = self._answers.popleft()
+            if answer := self._expected.pop(mid, None):
+                self._progress_at = time.monotonic()
+                answer(str(reason) if reason.is_failure else None)
+        self._check(client.loop_misc())
+        waiting = self._expected or not self._accepted
+        if waiting and time.monotonic() - self._progress_at > self._patience_s:
+            raise BrokerError(f"no answer for {self._patience_s} s")
+
+    def close(self, *, with_will: bool = False) -> None:
+        reason = ReasonCode(PacketTypes.DISCONNECT, identifier=4) if with_will else None
+        self._client.disconnect(reason)
+        self.abort()
+
+    def abort(self) -> None:
+        if stream := self._client.socket():
+            stream.close()
+        # The callbacks close a cycle, which would keep a TLS context until a full collection.
+        for name in ("connect", "disconnect", "message", "log", "publish", "subscribe"):
+            setattr(self._client, f"on_{name}", None)
+        self._expected.clear()
+
+    def _connect(self, settings: BrokerSettings) -> None:
+        properties = None
+        if self.is_v5:
+            properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
+            properties.MaximumPacketSize = MOST_INCOMING_BYTES
+        try:
+            password, context = credentials(settings)
+            if settings.username:
+                self._client.username_pw_set(settings.username, password)
+            if context:
+                self._client.tls_set_context(context)
+            code = self._client.connect(
+                *settings.address, settings.keepalive_s, properties=properties
+            )
+            self._progress_at = time.monotonic()
+            if stream := self._client.socket():
+                assert isinstance(stream, socket.socket)
+                stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            self._check(code)
+            while not self._accepted:
+                self.poll(0.2)
+        except ssl.SSLCertVerificationError as error:
+            clock = "; is this host's clock right?" * (error.verify_code in (9, 10))
+            raise BrokerError(f"its certificate fails: {error.verify_message}{clock}") from error
+        except ssl.SSLError as error:
+            raise BrokerError(f"TLS failed: {error.reason or error}") from error
+        except (OSError, ValueError) as error:
+            raise BrokerError(getattr(error, "strerror", None) or error) from error
+        except BrokerError as error:
+            if self._cause or isinstance(error, Oversized):
+                raise
+            hint = "cert_file" if settings.tls else "tls and protocol"
+            raise BrokerError(f"{error} before it accepted us: check port, {hint}") from error
+        self._client.on_log = None
+
+    def _expect(self, mid: int, answer: Answer) -> None:
+        if not self._expected:
+            self._progress_at = time.monotonic()
+        self._expected[mid] = answer
+
+    def _check(self, failed: int) -> None:
+        if failed:
+            raise BrokerError(self._cause or "the connection closed")
+
+    def _on_connect(self, *arguments: Any) -> None:
+        reason, properties = arguments[3:]
+        if reason.is_failure:
+            hints = {132: 'try protocol = "3.1.1"', 134: "check username and password"}
+            hint = hints.get(134 if reason.value == 135 else reason.value)
+            self._cause = f"it refused the connection ({reason})" + f": {hint}" * bool(hint)
+        else:
+            self._accepted = True
+            most = getattr(properties, "ReceiveMaximum", MOST_IN_FLIGHT)
+            self._window = min(most, MOST_IN_FLIGHT if self.is_v5 else USUAL_IN_FLIGHT)
+
+    def _on_disconnect(self, *arguments: Any) -> None:
+        flags, reason = arguments[2:4]
+        if flags.is_disconnect_packet_from_server:
+            self._cause = f"it ended the connection ({reason})"
+        elif reason == "Keep alive timeout":
+            self._cause = f"no answer for {self._patience_s} s"
+
+    def _on_log(self, _: object, __: object, level: int, line: str) -> None:
+        # With TLS 1.3 a refused client certificate shows only here, at the first read.
+        if level == paho.MQTT_LOG_ERR and "alert" in line:
+            self._cause = f"it refused TLS ({line.rpartition('] ')[2].partition(' (_ssl')[0]})"
+
+    def _on_message(self, _: object, __: object, message: paho.MQTTMessage) -> None:
+        if len(message.payload) <= MOST_INCOMING_BYTES:
+            with suppress(UnicodeDecodeError):
+                self.incoming.append(
+                    Incoming(message.topic, bytes(message.payload), bool(message.retain))
+                )

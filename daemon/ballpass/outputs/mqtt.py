@@ -1,0 +1,239 @@
+"""The plain MQTT topics under `ballpass/<node>/`."""
+
+import math
+import secrets
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import msgspec
+
+from ballpass.errors import RunError
+from ballpass.messages import DiagnosisMessage, HealthMessage
+from ballpass.outputs import home_assistant
+from ballpass.outputs.backlog import Backlog
+from ballpass.outputs.connection import BrokerError, Connection
+from ballpass.outputs.link import REFUSED_RETRY_S, Link, describe
+from ballpass.outputs.settings import BrokerSettings, MqttSettings
+from ballpass.store import Store
+from ballpass_models.defects import DEFECTS
+
+MOST_QUEUED = 2048
+MOST_BEHIND_S = 5.0
+ONLINE_VALID_S = 30
+ONLINE_WAIT_S = 1.0
+CONFIRM_EVERY_S = 30.0
+BURST = 32
+POINT_TOPICS = ("diagnosis", "severity", *(f"defect/{defect}" for defect in DEFECTS))
+_FLAGS = {True: b"true", False: b"false", None: b"null"}
+
+
+@dataclass(frozen=True, slots=True)
+class _Update:
+    point: str | None
+    """None for `health`."""
+    message: DiagnosisMessage | HealthMessage
+    made_at: float
+    after_s: float
+    """Since the one before."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Retained:
+    topic: str
+    payload: bytes
+    expiry_s: int | None = None
+    confirm: bool = True
+
+
+def probe(settings: BrokerSettings) -> None:
+    """Connect and leave, publishing nothing. Raises `RunError` with the cause."""
+    try:
+        Connection(settings, f"ballpass-check-{secrets.token_hex(4)}").close()
+    except BrokerError as error:
+        raise RunError(f"{describe(settings)}: {error}") from error
+
+
+class PlainMqtt(Link):
+    def __init__(
+        self, node: str, points: Sequence[str], store: Store, settings: MqttSettings
+    ) -> None:
+        super().__init__("mqtt", [settings], settings.client_id or f"ballpass-{node}")
+        self._node, self._root = node, f"ballpass/{node}"
+        self._store, self._settings = store, settings
+        self._points = tuple(points)
+        self._lock = threading.Lock()
+        self._latest: dict[str | None, _Update] = {}
+        self._queue: deque[_Update] = deque()
+        self._away = self._settled = False
+        self._begin()
+        store.on_outbox = self.wake
+
+    def update(self, point: str | None, message: DiagnosisMessage | HealthMessage) -> None:
+        now = time.monotonic()
+        with self._lock:
+            after_s = now - self._latest[point].made_at if point in self._latest else 0
+            self._latest[point] = update = _Update(point, message, now, after_s)
+            self._queue.append(update)
+            self._settled = False
+            behind = len(self._queue) > MOST_QUEUED or now - self._queue[0].made_at > MOST_BEHIND_S
+            if behind or self._away:
+                self._queue = deque(self._latest.values())
+        self.wake()
+
+    def set_points(self, points: Sequence[str]) -> None:
+        with self._lock:
+            self._points = tuple(points)
+            kept = {None, *points}
+            self._latest = {key: value for key, value in self._latest.items() if key in kept}
+            self._queue = deque(update for update in self._queue if update.point in kept)
+            self._settled = False
+        self.wake()
+
+    @property
+    def delivered(self) -> bool:
+        return self._settled and not self._store.outbox_depth
+
+    @property
+    def congested(self) -> bool:
+        return not self._away and len(self._queue) > MOST_QUEUED // 16
+
+    def _will(self) -> tuple[str, bytes, bool]:
+        return f"{self._root}/status", b"offline", True
+
+    def _begin(self) -> None:
+        self._backlog = Backlog(self._root, self._store, partial(self._note_refusal, "publish"))
+        self._ready: deque[_Retained] = deque()
+        self._sent: dict[str, tuple[bytes, float]] = {}
+        self._retry: dict[str, tuple[_Retained, float]] = {}
+        self._announced: tuple[str, ...] | None = None
+        self._unheard = set(self._points)
+        self._online_at = time.monotonic() + ONLINE_WAIT_S
+        self._online = False
+        with self._lock:
+            if self._away:
+                self._queue = deque(self._latest.values())
+            self._away = False
+
+    def _end(self) -> None:
+        with self._lock:
+            self._away, self._settled = True, False
+
+    def _send(self, connection: Connection, now: float) -> bool:
+        for _ in range(BURST):
+            if connection.room <= 0:
+                return False
+            if not self._ready and not self._prepare(now, connection.is_v5):
+                break
+            if self._ready:
+                self._publish(connection, self._ready.popleft())
+        else:
+            return True
+        if self._online:
+            self._backlog.send(connection, now)
+        with self._lock:
+            waiting = self._queue or self._announced != self._points
+            self._settled = self._online and connection.idle and not waiting
+        return False
+
+    def _prepare(self, now: float, refresh: bool) -> bool:
+        """Make the next live messages ready. Return False if there are none."""
+        # `online` follows the points, so that it never vouches for what an earlier run left.
+        if now >= self._online_at or not (self._online or self._unheard):
+            self._ready.append(_Retained(f"{self._root}/status", b"online", ONLINE_VALID_S))
+            self._online, self._online_at = True, now + ONLINE_VALID_S / 3 if refresh else math.inf
+            return True
+        with self._lock:
+            update = self._queue.popleft() if self._queue else None
+        if update:
+            self._unheard.discard(update.point or "")
+            self._ready.extend(self._expand(update, now, refresh))
+        elif self._announced != self._points:
+            self._announced = self._points
+            self._ready.extend(self._announce(self._announced))
+        else:
+            due = [topic for topic, (_, at) in self._retry.items() if now >= at]
+            self._ready.extend(self._retry.pop(topic)[0] for topic in due)
+            return bool(due)
+        return True
+
+    def _expand(self, update: _Update, now: float, refresh: bool) -> Iterator[_Retained]:
+        message = update.message
+        left_s = math.ceil(message.valid_for_s - (now - update.made_at) - 0.5)
+        if isinstance(message, HealthMessage):
+            if left_s > 0:
+                yield _Retained(f"{self._root}/health", msgspec.json.encode(message), left_s)
+            return
+        root = f"{self._root}/{update.point}"
+        values = {f"{root}/defect/{d}": _FLAGS[message.defects.get(d)] for d in DEFECTS}
+        values[f"{root}/severity"] = message.severity.encode()
+        # Only a new diagnosis refreshes these, so they also expire if analysis hangs.
+        for topic, payload in values.items():
+            last, sent_at = self._sent.get(topic, (None, 0.0))
+            raised = payload == b"true"
+            aged = refresh and not raised and now - sent_at > message.valid_for_s / 3
+            if (payload != last or aged) and (raised or left_s > 0):
+                self._sent[topic] = payload, now
+                yield _Retained(topic, payload, None if raised else left_s, payload != last)
+        if left_s > 0:
+            # At QoS 1 these would crowd events out of an absent subscriber's queue, and at QoS 0
+            # a refusal is silent. So one is confirmed now and then, when the next cannot pass it.
+            topic = f"{root}/diagnosis"
+            confirm = update.after_s > 0.2 and (
+                now - self._sent.get(topic, (b"", -math.inf))[1] > CONFIRM_EVERY_S
+            )
+            if confirm:
+                self._sent[topic] = b"", now
+            yield _Retained(topic, msgspec.json.encode(message), left_s, confirm)
+
+    def _announce(self, points: tuple[str, ...]) -> Iterator[_Retained]:
+        """Clear what removed points left on the broker, and describe the others."""
+        known = msgspec.json.decode(self._store.load_note("points") or b"[]", type=list[str])
+        for point in set(known) - set(points):
+            for name in POINT_TOPICS:
+                self._sent.pop(f"{self._root}/{point}/{name}", None)
+                yield _Retained(f"{self._root}/{point}/{name}", b"")
+        if self._settings.home_assistant:
+            for point in {*known, *points}:
+                topic = home_assistant.topic(
+                    self._settings.home_assistant_prefix, self._node, point
+                )
+                present = point in points
+                yield _Retained(topic, home_assistant.device(self._node, point) if present else b"")
+        self._store.save_note("points", msgspec.json.encode(points))
+
+    def _publish(self, connection: Connection, item: _Retained) -> None:
+        self._retry.pop(item.topic, None)
+        confirm = item.confirm or f"publish {item.topic}" in self.problems
+        answer = partial(self._answered, item) if confirm else None
+        connection.publish(
+            item.topic, item.payload, retain=True, expiry_s=item.expiry_s, answer=answer
+        )
+
+    def _answered(self, item: _Retained, refusal: str | None) -> None:
+        if not self._note_refusal("publish", item.topic, refusal):
+            return
+        # A point's values go again with its next diagnosis, so that no old one is ever repeated.
+        due = time.monotonic() + REFUSED_RETRY_S
+        if item.topic == f"{self._root}/status":
+            self._online_at = due
+        elif item.payload and item.topic.startswith(f"{self._root}/"):
+            self._sent.pop(item.topic, None)
+        else:
+            self._retry[item.topic] = item, due
+
+    def _farewell(self, connection: Connection, deadline: float) -> None:
+        while (now := time.monotonic()) < deadline - 1:
+            more = self._send(connection, now)
+            if not more and connection.idle:
+                break
+            connection.poll(0 if more else 0.05)
+        topic, payload, _ = self._will()
+        connection.publish(topic, payload, retain=True, answer=lambda _: None)
+        while not connection.idle and time.monotonic() < deadline:
+            connection.poll(0.05)
+        if connection.idle:
+            connection.close()

@@ -1,0 +1,37 @@
+"""Faults that stand until they are mended, for the log and the `health` message."""
+
+import logging
+import threading
+
+MOST_LISTED = 20
+log = logging.getLogger("ballpass")
+
+
+class Problems:
+    """Logs each fault once, however often it recurs, and once more when it ends."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._lines: dict[str, str] = {}
+
+    def report(self, key: str, line: str) -> None:
+        with self._lock:
+            if self._lines.get(key) == line:
+                return
+            self._lines[key] = line
+        log.warning("%s", line)
+
+    def clear(self, key: str) -> None:
+        with self._lock:
+            line = self._lines.pop(key, None)
+        if line:
+            log.info("mended: %s", line)
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._lines
+
+    def lines(self) -> list[str]:
+        with self._lock:
+            lines = list(self._lines.values())
+        more = len(lines) - MOST_LISTED
+        return lines[:MOST_LISTED] + [f"and {more} more, in the log"] * (more > 0)

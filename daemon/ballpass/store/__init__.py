@@ -1,0 +1,6 @@
+"""What outlasts a restart: each point's state, its history, and the outbox."""
+
+from ballpass.store.history import StoredEvent, TrendRow
+from ballpass.store.store import Store, StoreSettings
+
+__all__ = ["Store", "StoreSettings", "StoredEvent", "TrendRow"]

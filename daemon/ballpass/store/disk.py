@@ -1,0 +1,116 @@
+"""The state folder and its one connection. Turns every fault into a report."""
+
+import fcntl
+import os
+import sqlite3
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from ballpass.errors import InputError
+from ballpass.problems import Problems
+from ballpass.store import database
+
+T = TypeVar("T")
+FAULTS = (sqlite3.Error, OSError, UnicodeDecodeError)
+
+
+class FolderInUse(InputError):
+    """Another process holds the state folder."""
+
+
+class Disk:
+    def __init__(self, folder: Path, problems: Problems) -> None:
+        self.path = folder / database.FILE_NAME
+        self.damage: BaseException | None = None
+        self.lock = threading.RLock()
+        self._problems = problems
+        self._db: sqlite3.Connection | None = None
+        self._closed = False
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            # The folder itself is locked: that needs no space, and leaves nothing after a crash.
+            self._folder = os.open(folder, os.O_RDONLY)
+        except OSError as error:
+            raise InputError(f"state_dir: {folder}: {error.strerror}") from error
+        try:
+            fcntl.flock(self._folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            os.close(self._folder)
+            raise FolderInUse(
+                f"state_dir: {folder} is in use by another ballpass: stop it, or give each its own"
+            ) from error
+
+    def start(self, load: Callable[[sqlite3.Connection], None]) -> None:
+        """Read what the last run left. Only a fault that is neither damage nor space refuses."""
+        if not os.access(self.path.parent, os.W_OK):
+            raise InputError(f"state_dir: {self.path.parent}: this user may not write there")
+        for _ in range(2):
+            try:
+                return load(self._open())
+            except FAULTS as error:
+                if database.is_damage(error):
+                    self.damage = error
+                elif self.path.exists() and self.path.stat().st_size > 4096:
+                    raise InputError(f"state_dir: {self.path}: {error}") from error
+        return None
+
+    def read(self, query: Callable[[sqlite3.Connection], T], otherwise: T) -> T:
+        with self.lock:
+            if self._db and not self.damage:
+                try:
+                    result = query(self._db)
+                except FAULTS as error:
+                    self._fault(error, "read")
+                else:
+                    self._problems.clear("read")
+                    return result
+        return otherwise
+
+    def write(self, change: Callable[[sqlite3.Connection], None]) -> bool:
+        with self.lock:
+            try:
+                with self._open() as db:
+                    change(db)
+            except FAULTS as error:
+                self._fault(error, "write")
+                if self._db and not self.damage:
+                    # Once emptied, the log is written over, which needs no new space.
+                    with suppress(sqlite3.Error):
+                        self._db.execute("PRAGMA wal_checkpoint(RESTART)")
+                return False
+        self._problems.clear("write")
+        return True
+
+    def close(self) -> None:
+        with self.lock:
+            if self._db:
+                self._db.close()
+            if not self._closed:
+                os.close(self._folder)
+            self._db, self._closed = None, True
+
+    def _open(self) -> sqlite3.Connection:
+        if self._db and self.damage:
+            self._db.close()
+            self._db = None
+        if self.damage:
+            kept = database.set_aside(self.path)
+            self._problems.report(
+                "damage",
+                f"{self.path} was damaged ({self.damage}) and is kept as {kept.name}; flags, "
+                "history and unsent messages in its damaged part are lost",
+            )
+            self.damage = None
+            self._db = database.connect(self.path)
+            database.salvage(kept, self._db)
+        self._db = self._db or database.connect(self.path)
+        return self._db
+
+    def _fault(self, error: BaseException, action: str) -> None:
+        if database.is_damage(error):
+            self.damage = error
+        else:
+            self._problems.report(action, f"cannot {action} {self.path}: {error}")

@@ -1,0 +1,308 @@
+"""Takes writes without waiting, and commits them in batches on a thread of its own."""
+
+import itertools
+import math
+import sqlite3
+import threading
+import time
+import zlib
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Self
+
+import msgspec
+
+from ballpass.messages import EventMessage, TrendMessage
+from ballpass.problems import Problems
+from ballpass.settings import Settings
+from ballpass.store import history, outbox
+from ballpass.store.disk import Disk
+from ballpass.store.history import Row, StoredEvent, TrendRow
+from ballpass.store.outbox import Entry, Kind, LaneKey, Outbox
+
+BATCH_S = 1.0
+BATCH_ROWS = 200
+MOST_UNWRITTEN = 5000
+PRUNE_EVERY = 500
+PAGE_ROWS = 1000
+Count = Annotated[int, msgspec.Meta(ge=1, le=100_000_000)]
+
+
+class StoreSettings(Settings, frozen=True, kw_only=True):
+    outbox_messages_per_point: Count = 50_000
+    events_per_point: Count = 10_000
+    trends_per_point: Count = 100_000
+    trend_hours_per_point: Count = 87_660
+
+
+class Store:
+    """Thread-safe. No write blocks or raises: a fault shows in `problems`."""
+
+    def __init__(self, folder: Path, settings: StoreSettings | None = None) -> None:
+        self.folder = folder
+        self.on_outbox: Callable[[], None] = lambda: None
+        """Called when there may be more to send."""
+        self._settings = settings = settings or StoreSettings()
+        self._problems = Problems()
+        self._outbox = Outbox(settings.outbox_messages_per_point)
+        self._rows: dict[Kind, deque[Row]] = {
+            "event": deque(maxlen=MOST_UNWRITTEN),
+            "trend": deque(maxlen=MOST_UNWRITTEN),
+        }
+        self._values: dict[tuple[str, str], bytes] = {}
+        self._changed: set[tuple[str, str]] = set()
+        self._until_pruning: Counter[tuple[str, Kind]] = Counter()
+        # Starting from the clock keeps numbers rising even after the loss of the database.
+        self._number = time.time_ns() // 1000
+        self._lock = threading.Lock()
+        self._work, self._hurry = threading.Event(), threading.Event()
+        self._failing = self._closing = False
+        self._disk = Disk(folder, self._problems)
+        try:
+            self._disk.start(self._load)
+        except BaseException:
+            self._disk.close()
+            raise
+        self._writer = threading.Thread(target=self._run, name="store", daemon=True)
+        self._writer.start()
+
+    def add_event(self, point: str, event: EventMessage, state: bytes | None = None) -> None:
+        """Record the event and the point's state in one transaction, at once."""
+        payload = msgspec.json.encode(event)
+        with self._lock:
+            self._number += 1
+            self._add(point, "event", payload, (point, self._number, history.unix_s(event.time)))
+            if state is not None:
+                self._set("states", point, state)
+        self._hurry.set()
+
+    def add_trend(self, point: str, trend: TrendMessage) -> None:
+        payload = msgspec.json.encode(trend)
+        with self._lock:
+            self._number += 1
+            self._add(point, "trend", payload, history.trend_row(point, self._number, trend))
+        if len(self._rows["trend"]) >= BATCH_ROWS and not self._failing:
+            self._hurry.set()
+        self.on_outbox()
+
+    def save_state(self, point: str, state: bytes) -> None:
+        with self._lock:
+            self._set("states", point, state)
+
+    def load_state(self, point: str) -> bytes | None:
+        return self._values.get(("states", point))
+
+    def save_note(self, key: str, value: bytes) -> None:
+        """Keep a small value that belongs to the node rather than to a point."""
+        with self._lock:
+            self._set("notes", key, value)
+
+    def load_note(self, key: str) -> bytes | None:
+        return self._values.get(("notes", key))
+
+    def events(
+        self,
+        point: str | None = None,
+        *,
+        limit: int = 100,
+        before: float = math.inf,
+        after: int = 0,
+        since_s: float = -math.inf,
+        until_s: float = math.inf,
+        newest_first: bool = True,
+    ) -> list[StoredEvent]:
+        """To page on, pass the last one's `number` as `before`, or `after` if oldest first."""
+        query = partial(
+            history.events,
+            point=point,
+            limit=limit,
+            before=before,
+            after=after,
+            since_s=since_s,
+            until_s=until_s,
+            newest_first=newest_first,
+        )
+        return self._disk.read(query, [])
+
+    def trends(
+        self, point: str, since_s: float = -math.inf, until_s: float = math.inf, most: int = 1500
+    ) -> list[TrendRow]:
+        """At most `most` rows in time order. Merging keeps each figure's peak."""
+        return self._disk.read(lambda db: history.thinned(db, point, since_s, until_s, most), [])
+
+    def all_trends(self, point: str, after: int = 0) -> Iterator[TrendRow]:
+        """Every row, oldest first: hours where nothing finer is left, then the trends."""
+        first, _ = self._disk.read(lambda db: history.first_kept(db, point), (0.0, 0.0))
+        if after < first:
+            yield from self._pages("hours", "time_s", point, -math.inf, after, first)
+        yield from self._pages("trends", "number", point, after, after, math.inf)
+
+    def backlog(self) -> list[LaneKey]:
+        """The lanes of the outbox that hold something."""
+        with self._lock:
+            return [key for key, lane in self._outbox.lanes.items() if lane.depth]
+
+    def waiting(self, key: LaneKey, after: int, limit: int) -> list[Entry]:
+        """A lane's next messages. Empty also while the disk is busy: live messages never wait."""
+        with self._lock:
+            lane = self._outbox.lanes[key]
+            after, saved = max(after, lane.head), lane.saved
+            unsaved = (entry for entry in lane.unsaved if after < entry[0] <= lane.released)
+            in_memory = list(itertools.islice(unsaved, limit))
+        if after >= saved:
+            return in_memory
+        if not self._disk.lock.acquire(blocking=False):
+            return []
+        try:
+            entries = self._disk.read(lambda db: outbox.read(db, key, after, saved, limit), None)
+        finally:
+            self._disk.lock.release()
+        if entries == [] and after == lane.head:
+            # They went with a damaged database.
+            self.acknowledge(key, saved)
+        return entries or []
+
+    def acknowledge(self, key: LaneKey, position: int) -> None:
+        with self._lock:
+            lane = self._outbox.lanes[key]
+            lane.advance(position)
+            if lane.deleted < lane.saved:
+                self._work.set()
+            if "full" in self._problems and not self._outbox.depth:
+                self._problems.clear("full")
+
+    @property
+    def number(self) -> int:
+        """That of the latest event or trend."""
+        return self._number
+
+    @property
+    def outbox_depth(self) -> int:
+        with self._lock:
+            return self._outbox.depth
+
+    @property
+    def outbox_dropped(self) -> int:
+        return sum(self._outbox.dropped.values())
+
+    @property
+    def problems(self) -> list[str]:
+        return self._problems.lines()
+
+    @property
+    def congested(self) -> bool:
+        """A working disk is behind, so a replay that runs flat out should wait."""
+        return not self._failing and sum(map(len, self._rows.values())) > 2 * BATCH_ROWS
+
+    def flush(self) -> bool:
+        """Write all that waits, now. Return whether that worked."""
+        with self._disk.lock:
+            with self._lock:
+                if self._disk.damage:
+                    self._changed.update(self._values)
+                rows = {kind: list(queue) for kind, queue in self._rows.items()}
+                values = {key: self._values[key] for key in self._changed}
+                changes, number = self._outbox.changes(), self._number
+            written = self._disk.write(partial(self._write, rows, values, changes))
+            with self._lock:
+                self._failing = not written
+                self._outbox.settle(changes, written=written)
+                if written:
+                    self._changed -= {k for k, value in values.items() if self._values[k] is value}
+                    for queue in self._rows.values():
+                        while queue and queue[0][1] <= number:
+                            queue.popleft()
+        self.on_outbox()
+        return written
+
+    def close(self) -> None:
+        if not self._closing:
+            self._closing = True
+            self._hurry.set()
+            self._work.set()
+            self._writer.join()
+            if not self.flush() and self._disk.damage:
+                self.flush()
+            self._disk.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _load(self, db: sqlite3.Connection) -> None:
+        for table in ("states", "notes"):
+            for key, value, checksum in db.execute(f"SELECT * FROM {table}").fetchall():
+                if isinstance(value, bytes) and zlib.crc32(value) == checksum:
+                    self._values[table, key] = value
+                else:
+                    self._problems.report(key, f"{self._disk.path}: the state of {key} is damaged")
+        self._outbox.load(db)
+        self._number = max(self._number, int(self.load_note("number") or 0))
+
+    def _add(self, point: str, kind: Kind, payload: bytes, row: Row) -> None:
+        self._rows[kind].append((*row, payload) if kind == "event" else row)
+        if self._outbox.add(point, kind, payload):
+            lost = "events too" if self._outbox.dropped["event"] else "trends"
+            self._problems.report("full", f"the outbox is full and drops its oldest {lost}")
+        self._set("notes", "number", b"%d" % self._number)
+
+    def _set(self, table: str, key: str, value: bytes) -> None:
+        if self._values.get((table, key)) != value:
+            self._values[table, key] = value
+            self._changed.add((table, key))
+            self._work.set()
+
+    def _run(self) -> None:
+        while not self._closing:
+            if not self._work.wait(5 * BATCH_S) and not self._failing and not self._disk.damage:
+                continue
+            self._hurry.wait(BATCH_S)
+            self._hurry.clear()
+            self._work.clear()
+            self.flush()
+
+    def _write(
+        self,
+        rows: dict[Kind, list[Row]],
+        values: dict[tuple[str, str], bytes],
+        changes: list[outbox.Change],
+        db: sqlite3.Connection,
+    ) -> None:
+        for (table, key), value in values.items():
+            db.execute(f"REPLACE INTO {table} VALUES (?, ?, ?)", (key, value, zlib.crc32(value)))
+        outbox.write(db, changes)
+        history.insert(db, rows["event"], rows["trend"])
+        limits = {
+            "event": {"events": self._settings.events_per_point},
+            "trend": {
+                "trends": self._settings.trends_per_point,
+                "hours": self._settings.trend_hours_per_point,
+            },
+        }
+        for kind, added in rows.items():
+            for point, count in Counter(row[0] for row in added).items():
+                self._until_pruning[point, kind] -= count
+                if self._until_pruning[point, kind] < 0:
+                    self._until_pruning[point, kind] = min(
+                        PRUNE_EVERY, min(limits[kind].values()) // 10
+                    )
+                    for table, keep in limits[kind].items():
+                        history.prune(db, table, point, keep)
+
+    def _pages(
+        self, table: str, key: str, point: str, start: float, after: int, before: float
+    ) -> Iterator[TrendRow]:
+        """Takes the lock a page at a time, so that a slow reader holds nothing up."""
+        query = f"""SELECT * FROM {table} WHERE point = ? AND {key} > ?
+            AND +number > ? AND +number < ? ORDER BY {key} LIMIT {PAGE_ROWS}"""
+
+        def page(db: sqlite3.Connection) -> list[TrendRow]:
+            return list(map(history.as_trend, db.execute(query, (point, start, after, before))))
+
+        while rows := self._disk.read(page, None):
+            yield from rows
+            start = getattr(rows[-1], key)
