@@ -17,13 +17,14 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from ballpass.errors import InputError
+from ballpass.manifest import append_row
 from ballpass.messages import timestamp
 from ballpass.problems import Problems
 from ballpass.settings import Settings
 from ballpass_drivers.recordings.wav_writer import write_wav
 from ballpass_drivers.source import Unit
 from ballpass_models.bearing import Bearing
-from ballpass_models.defects import state_name
+from ballpass_models.defects import parse_state, state_name
 
 VERSION = 1
 ROUTINE = "daily"
@@ -77,6 +78,31 @@ def read_captures(folder: Path) -> list[Capture]:
             if capture.id == path.stem and path.with_suffix(".wav").exists():
                 found.append(capture)
     return sorted(found, key=lambda capture: int(capture.id))
+
+
+def export(folder: Path, captures: Iterable[Capture], out: Path) -> Path:
+    """Copy captures to `out`, add the new ones to its manifest, and return the manifest's path."""
+    manifest = out / "manifest.csv"
+    out.mkdir(parents=True, exist_ok=True)
+    for capture in captures:
+        copy = out / f"{capture.id}.wav"
+        if copy.exists():
+            continue
+        try:
+            shutil.copyfile(folder / copy.name, partial := out / f".{copy.name}.part")
+        except FileNotFoundError:
+            continue  # A running daemon has just evicted it.
+        append_row(
+            manifest,
+            copy,
+            defects=parse_state(capture.label) if capture.label else None,
+            shaft_hz=capture.shaft_hz,
+            bearing=Bearing(**capture.bearing),
+            group=capture.group or capture.point,
+            extra={"time": capture.time, "cause": capture.cause, "note": capture.note},
+        )
+        partial.replace(copy)
+    return manifest
 
 
 class _Versioned(msgspec.Struct):

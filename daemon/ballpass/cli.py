@@ -19,6 +19,8 @@ COMMANDS = {
     "train": "Train a model on labelled recordings.",
     "evaluate": "Score a model, or compare methods.",
     "reset": "Clear a point's flags, evidence and baseline after a bearing change.",
+    "resend": "Publish events from the history again.",
+    "captures": "List the daemon's saved waveforms, or export them for training.",
     "simulate": "Write simulated recordings.",
     "record": "Save a labelled capture from a source.",
     "devices": "List the hardware that the drivers find.",

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from ballpass.errors import InputError, needs_extra
+from ballpass.errors import InputError
 from ballpass.messages import DiagnosisMessage, HealthMessage
 from ballpass.outputs.connection import credentials
 from ballpass.outputs.link import Callback
@@ -23,9 +23,11 @@ if TYPE_CHECKING:
 __all__ = ["MetricsSettings", "MqttSettings", "Outputs", "SparkplugSettings", "brokers"]
 
 
-def brokers(mqtt: MqttSettings, sparkplug: SparkplugSettings | None) -> dict[str, BrokerSettings]:
+def brokers(
+    mqtt: MqttSettings | None, sparkplug: SparkplugSettings | None
+) -> dict[str, BrokerSettings]:
     """Every broker that the daemon would reach, by its key in the configuration."""
-    found: dict[str, BrokerSettings] = {"mqtt": mqtt}
+    found: dict[str, BrokerSettings] = {"mqtt": mqtt} if mqtt else {}
     servers = sparkplug.servers if sparkplug else ()
     return found | {f"sparkplug.servers[{at}]": server for at, server in enumerate(servers)}
 
@@ -39,7 +41,7 @@ class Outputs:
         points: Iterable[str],
         store: Store,
         *,
-        mqtt: MqttSettings,
+        mqtt: MqttSettings | None = None,
         sparkplug: SparkplugSettings | None = None,
         metrics: MetricsSettings | None = None,
     ) -> None:
@@ -49,17 +51,20 @@ class Outputs:
                 credentials(broker)
             except InputError as error:
                 raise InputError(f"{key}.{error}") from error
-        self._plain = PlainMqtt(node, names, store, mqtt)
-        self._links: list[PlainMqtt | EdgeNode] = [self._plain]
+        store.forwarding = mqtt is not None
+        self._plain = PlainMqtt(node, names, store, mqtt) if mqtt else None
+        self._links: list[PlainMqtt | EdgeNode] = [self._plain] if self._plain else []
         if sparkplug:
-            servers: Sequence[BrokerSettings] = sparkplug.servers or [mqtt]
+            servers: Sequence[BrokerSettings] = sparkplug.servers or ([mqtt] if mqtt else [])
+            if not servers:
+                raise InputError("sparkplug: it needs a broker: add [mqtt], or sparkplug.servers")
             from ballpass.outputs import sparkplug as edge
 
             self._links.append(edge.EdgeNode(node, names, store, sparkplug, servers))
         self._all: list[PlainMqtt | EdgeNode | Metrics] = [*self._links]
         if metrics:
-            with needs_extra("metrics", "[metrics]"):
-                from ballpass.outputs import metrics as prometheus
+            from ballpass.outputs import metrics as prometheus
+
             self._all.insert(0, prometheus.Metrics(node, metrics))
 
     def start(self) -> None:
@@ -81,11 +86,13 @@ class Outputs:
 
     def subscribe(self, topic: str, callback: Callback) -> None:
         """`callback(payload, retained)` runs on the network thread, so it must be quick."""
-        self._plain.subscribe(topic, callback)
+        if self._plain:
+            self._plain.subscribe(topic, callback)
 
     def unsubscribe(self, topic: str, callback: Callback | None = None) -> None:
         """Without `callback`, drop all of the topic's."""
-        self._plain.unsubscribe(topic, callback)
+        if self._plain:
+            self._plain.unsubscribe(topic, callback)
 
     @property
     def problems(self) -> list[str]:
@@ -98,7 +105,7 @@ class Outputs:
     @property
     def congested(self) -> bool:
         """A reachable broker is behind, so a replay that runs flat out should wait."""
-        return self._plain.congested
+        return self._plain is not None and self._plain.congested
 
     def close(self) -> None:
         for output in reversed(self._all):

@@ -93,7 +93,11 @@ class Connection:
     """Building it connects, or raises `BrokerError`. A will is (topic, payload, retain)."""
 
     def __init__(
-        self, settings: BrokerSettings, client_id: str, will: tuple[str, bytes, bool] | None = None
+        self,
+        settings: BrokerSettings,
+        client_id: str,
+        will: tuple[str, bytes, bool] | None = None,
+        reached: Callable[[], None] = lambda: None,
     ) -> None:
         self.is_v5 = settings.protocol == "5"
         self.incoming: list[Incoming] = []
@@ -119,7 +123,7 @@ class Connection:
         if will:
             client.will_set(will[0], will[1], qos=1, retain=will[2])
         try:
-            self._connect(settings)
+            self._connect(settings, reached)
         except BaseException:
             self.abort()
             raise
@@ -148,6 +152,14 @@ class Connection:
         self._check(sent.rc)
         if answer:
             self._expect(sent.mid, answer)
+
+    def confirm(self, topic: str, payload: bytes, *, retain: bool, deadline: float) -> str | None:
+        """Publish and wait. Return why the broker did not take it, or None if it did."""
+        answers: list[str | None] = []
+        self.publish(topic, payload, retain=retain, answer=answers.append)
+        while not answers and time.monotonic() < deadline:
+            self.poll(0.05)
+        return answers[0] if answers else "no answer"
 
     def subscribe(self, topic: str, answer: Answer) -> None:
         code, mid = self._client.subscribe(topic, qos=1)
@@ -197,7 +209,7 @@ class Connection:
             setattr(self._client, f"on_{name}", None)
         self._expected.clear()
 
-    def _connect(self, settings: BrokerSettings) -> None:
+    def _connect(self, settings: BrokerSettings, reached: Callable[[], None]) -> None:
         properties = None
         if self.is_v5:
             properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
@@ -211,6 +223,7 @@ class Connection:
             code = self._client.connect(
                 *settings.address, settings.keepalive_s, properties=properties
             )
+            reached()
             self._progress_at = time.monotonic()
             if stream := self._client.socket():
                 assert isinstance(stream, socket.socket)

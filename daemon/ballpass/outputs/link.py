@@ -76,6 +76,13 @@ class Link(ABC):
     def _will(self) -> tuple[str, bytes, bool]:
         """Called before each attempt to connect."""
 
+    def _reached(self) -> None:  # noqa: B027 (optional)
+        """CONNECT was sent."""
+
+    def _pause_s(self) -> float:
+        """The longest wait between calls of `_send`."""
+        return TICK_S
+
     @abstractmethod
     def _begin(self) -> None:
         """A connection was accepted."""
@@ -122,7 +129,7 @@ class Link(ABC):
 
     def _serve(self, server: BrokerSettings) -> None:
         assert self._pipe
-        connection = Connection(server, self._client_id, self._will())
+        connection = Connection(server, self._client_id, self._will(), self._reached)
         try:
             self._subscribed = {}
             self._begin()
@@ -138,7 +145,7 @@ class Link(ABC):
                 now = time.monotonic()
                 self._update_subscriptions(connection, now)
                 more = self._send(connection, now)
-                connection.poll(0 if more else TICK_S, self._pipe[0])
+                connection.poll(0 if more else self._pause_s(), self._pipe[0])
                 while connection.incoming:
                     self._deliver(connection.incoming.pop(0))
             with suppress(BrokerError):

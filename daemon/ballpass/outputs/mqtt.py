@@ -5,7 +5,8 @@ import secrets
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 
@@ -51,8 +52,16 @@ class _Retained:
 
 def probe(settings: BrokerSettings) -> None:
     """Connect and leave, publishing nothing. Raises `RunError` with the cause."""
+    publish_all(settings, "", ())
+
+
+def publish_all(settings: BrokerSettings, topic: str, payloads: Iterable[bytes]) -> None:
+    """Publish each in turn, beside a daemon that may be connected. Raises `RunError`."""
     try:
-        Connection(settings, f"ballpass-check-{secrets.token_hex(4)}").close()
+        with closing(Connection(settings, f"ballpass-{secrets.token_hex(6)}")) as connection:
+            for payload in payloads:
+                if refusal := connection.confirm(topic, payload, retain=False, deadline=math.inf):
+                    raise BrokerError(f"it refuses to let us publish to {topic} ({refusal})")
     except BrokerError as error:
         raise RunError(f"{describe(settings)}: {error}") from error
 
@@ -232,8 +241,6 @@ class PlainMqtt(Link):
                 break
             connection.poll(0 if more else 0.05)
         topic, payload, _ = self._will()
-        connection.publish(topic, payload, retain=True, answer=lambda _: None)
-        while not connection.idle and time.monotonic() < deadline:
-            connection.poll(0.05)
-        if connection.idle:
+        # Without a DISCONNECT the broker publishes the will instead.
+        if not connection.confirm(topic, payload, retain=True, deadline=deadline):
             connection.close()

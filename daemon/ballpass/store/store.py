@@ -42,6 +42,8 @@ class Store:
 
     def __init__(self, folder: Path, settings: StoreSettings | None = None) -> None:
         self.folder = folder
+        self.forwarding = True
+        """Whether new events and trends enter the outbox."""
         self.on_outbox: Callable[[], None] = lambda: None
         """Called when there may be more to send."""
         self._settings = settings = settings or StoreSettings()
@@ -245,7 +247,7 @@ class Store:
 
     def _add(self, point: str, kind: Kind, payload: bytes, row: Row) -> None:
         self._rows[kind].append((*row, payload) if kind == "event" else row)
-        if self._outbox.add(point, kind, payload):
+        if self.forwarding and self._outbox.add(point, kind, payload):
             lost = "events too" if self._outbox.dropped["event"] else "trends"
             self._problems.report("full", f"the outbox is full and drops its oldest {lost}")
         self._set("notes", "number", b"%d" % self._number)

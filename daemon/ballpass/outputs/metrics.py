@@ -1,0 +1,114 @@
+"""Prometheus metrics, computed from the latest messages only when they are scraped."""
+
+import time
+from collections.abc import Iterator, Sequence
+from typing import get_args
+from wsgiref.simple_server import WSGIServer
+
+from prometheus_client import CollectorRegistry, ProcessCollector, start_http_server
+from prometheus_client.core import Metric
+from prometheus_client.registry import Collector
+
+from ballpass.errors import InputError
+from ballpass.messages import DiagnosisMessage, HealthMessage, Severity
+from ballpass.outputs.settings import MetricsSettings
+from ballpass.store.history import LEVELS
+from ballpass_models.findings import State
+
+Sample = tuple[str, dict[str, str], float | None]
+_HELP = {
+    "defect": "1 while the flag is raised, 0 while it is known to be down, else absent",
+    "defect_probability": "The classifier's output for the latest window",
+    "state": "1 for the point's state",
+    "severity": "1 for the point's severity",
+    "diagnosis_age_seconds": "Since the point's latest diagnosis",
+    "rpm": "Shaft speed",
+    "rms_g": "RMS acceleration",
+    "peak_g": "Peak acceleration",
+    "crest_factor": "Peak over RMS",
+    "kurtosis": "3 for Gaussian noise",
+    "velocity_mm_s": "RMS velocity from 10 to 1,000 Hz",
+    "source_up": "1 while the source gives samples",
+    "source_rate_hz": "The source's real sample rate",
+    "source_lost_samples_total": "Samples lost since the start",
+    "outbox_depth": "Messages that wait for the broker",
+    "outbox_dropped_total": "Messages that a full outbox dropped since the start",
+    "problems": "Faults listed in the health message",
+    "clock_synchronised": "1 while the kernel's clock follows NTP",
+}
+
+
+class Metrics(Collector):
+    def __init__(self, node: str, settings: MetricsSettings) -> None:
+        self._node, self._settings = node, settings
+        self._latest: dict[str, tuple[DiagnosisMessage, float]] = {}
+        self._health: HealthMessage | None = None
+        self._server: WSGIServer | None = None
+
+    def start(self) -> None:
+        registry, host, port = CollectorRegistry(), self._settings.host, self._settings.port
+        registry.register(self)
+        ProcessCollector(registry=registry)
+        try:
+            self._server, _ = start_http_server(port, host, registry)
+        except OSError as error:
+            raise InputError(
+                f"metrics: cannot listen on {host}:{port}: {error.strerror}"
+            ) from error
+
+    def update(self, point: str | None, message: DiagnosisMessage | HealthMessage) -> None:
+        if isinstance(message, HealthMessage):
+            self._health = message
+        elif point:
+            self._latest[point] = message, time.monotonic()
+
+    def set_points(self, points: Sequence[str]) -> None:
+        self._latest = {name: self._latest[name] for name in points if name in self._latest}
+
+    def close(self) -> None:
+        if self._server:
+            self._server.shutdown()
+            self._server.server_close()
+            self._server = None
+
+    def collect(self) -> Iterator[Metric]:
+        families = {}
+        for name, text in _HELP.items():
+            kind = "counter" if name.endswith("_total") else "gauge"
+            families[name] = Metric(f"ballpass_{name.removesuffix('_total')}", text, kind)
+        for name, labels, value in self._samples():
+            if value is not None:
+                families[name].add_sample(f"ballpass_{name}", {"node": self._node} | labels, value)
+        return iter(families.values())
+
+    def _samples(self) -> Iterator[Sample]:
+        for point, (message, made_at) in self._latest.copy().items():
+            for name, labels, value in _of_point(message, time.monotonic() - made_at):
+                yield name, {"point": point} | labels, value
+        if health := self._health:
+            for source, found in health.sources.items():
+                yield "source_up", {"source": source}, found.state == "running"
+                yield "source_rate_hz", {"source": source}, found.rate_hz
+                yield "source_lost_samples_total", {"source": source}, found.lost_samples
+            yield "outbox_depth", {}, health.outbox_depth
+            yield "outbox_dropped_total", {}, health.outbox_dropped
+            yield "problems", {}, len(health.problems)
+            yield "clock_synchronised", {}, health.clock_synchronised
+
+
+def _of_point(message: DiagnosisMessage, age_s: float) -> Iterator[Sample]:
+    """Of an expired diagnosis only the raised flags are left, as on the broker."""
+    fresh = age_s < message.valid_for_s
+    yield "diagnosis_age_seconds", {}, age_s
+    for state in get_args(State):
+        yield "state", {"state": state}, state == (message.state if fresh else "unknown")
+    for severity in get_args(Severity):
+        now = message.severity if fresh else "unknown"
+        yield "severity", {"severity": severity}, severity == now
+    for defect, flag in message.defects.items():
+        yield "defect", {"defect": defect}, flag if flag or fresh else None
+    if fresh:
+        for defect, probability in message.probabilities.items():
+            yield "defect_probability", {"defect": defect}, probability
+        for level in LEVELS:
+            yield level, {}, getattr(message, level)

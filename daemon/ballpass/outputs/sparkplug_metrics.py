@@ -1,0 +1,76 @@
+"""Our messages as Sparkplug metrics."""
+
+from ballpass.messages import DiagnosisMessage, HealthMessage
+from ballpass.outputs.sparkplug_payload import BAD, BOOLEAN, DOUBLE, GOOD, INT64, STRING, Metric
+from ballpass.store.history import TrendRow, unix_s
+from ballpass_models.defects import DEFECTS
+
+# By the name of the field in a diagnosis.
+_VERDICT = {
+    "state": ("State", STRING),
+    "reason": ("Reason", STRING),
+    "diagnosis": ("Diagnosis", STRING),
+    "severity": ("Severity", STRING),
+    "acknowledged": ("Acknowledged", BOOLEAN),
+    "anomaly": ("Anomaly", BOOLEAN),
+    "velocity_zone": ("Velocity Zone", STRING),
+    "model": ("Model", STRING),
+    "replayed": ("Replayed", BOOLEAN),
+}
+_LEVELS = {
+    "rpm": "Speed rpm",
+    "rms_g": "RMS g",
+    "peak_g": "Peak g",
+    "crest_factor": "Crest Factor",
+    "kurtosis": "Kurtosis",
+    "velocity_mm_s": "Velocity mm_s",
+}
+_PROBABILITIES = {f"probability_{defect}": f"Probability/{defect}" for defect in DEFECTS}
+_BAD_SIGNAL = ("sensor_fault", "clipped")
+
+
+def device_metrics(message: DiagnosisMessage) -> list[Metric]:
+    time_ms = round(1000 * unix_s(message.time))
+    metrics = [
+        Metric(name, datatype, getattr(message, field), time_ms)
+        for field, (name, datatype) in _VERDICT.items()
+    ]
+    for defect in DEFECTS:
+        # Many hosts read a null Boolean as false, which here would mean healthy.
+        flag, probability = message.defects.get(defect), message.probabilities.get(defect)
+        metrics += [
+            Metric(f"Defect/{defect}", BOOLEAN, flag, time_ms, BAD if flag is None else GOOD),
+            Metric(
+                f"Probability/{defect}",
+                DOUBLE,
+                probability,
+                time_ms,
+                BAD if probability is None else GOOD,
+            ),
+        ]
+    for field, name in _LEVELS.items():
+        value = getattr(message, field)
+        bad = value is None or (field != "rpm" and message.reason in _BAD_SIGNAL)
+        metrics.append(Metric(name, DOUBLE, value, time_ms, BAD if bad else GOOD))
+    return metrics
+
+
+def trend_metrics(row: TrendRow) -> list[Metric]:
+    return [
+        Metric(name, DOUBLE, row.figures[figure], round(1000 * row.time_s))
+        for figure, name in (_LEVELS | _PROBABILITIES).items()
+        if row.figures[figure] is not None
+    ]
+
+
+def node_metrics(health: HealthMessage | None, time_ms: int) -> list[Metric]:
+    sources = health.sources if health else {}
+    lost = ", ".join(name for name, source in sources.items() if source.state == "lost")
+    values = (
+        ("Sources Lost", STRING, lost),
+        ("Lost Samples", INT64, sum(source.lost_samples for source in sources.values())),
+        ("Outbox Depth", INT64, health.outbox_depth if health else None),
+        ("Clock Synchronised", BOOLEAN, health.clock_synchronised if health else None),
+        ("Problems", STRING, "\n".join(health.problems) if health else None),
+    )
+    return [Metric(f"Health/{name}", kind, value, time_ms) for name, kind, value in values]
