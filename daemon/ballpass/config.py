@@ -3,6 +3,8 @@
 import os
 import re
 import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -29,14 +31,14 @@ class NodeSettings(Settings, frozen=True, kw_only=True):
 
     node: str = msgspec.field(default_factory=socket.gethostname)
     state_dir: Path | None = None
-    mqtt: MqttSettings = msgspec.field(default_factory=MqttSettings)
+    mqtt: MqttSettings | None = None
     sparkplug: SparkplugSettings | None = None
     metrics: MetricsSettings | None = None
     store: StoreSettings = msgspec.field(default_factory=StoreSettings)
     captures: CaptureSettings = msgspec.field(default_factory=CaptureSettings)
     # Converted one by one: a source's keys depend on its driver, and errors must give the name.
-    sources: dict[str, Any] = {}
-    points: dict[str, Any] = {}
+    sources: dict[str, Any] = msgspec.field(default_factory=dict)
+    points: dict[str, Any] = msgspec.field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,14 @@ class Config:
     def error(self, key: str, cause: object) -> InputError:
         return InputError(f"{self.path}: {key}: {cause}")
 
+    @contextmanager
+    def named_in_errors(self) -> Iterator[None]:
+        """For code whose errors name a key, but not the file."""
+        try:
+            yield
+        except InputError as error:
+            raise InputError(f"{self.path}: {error}") from error
+
 
 def load_config(path: Path, *, needs_points: bool = True) -> Config:
     """Raises `InputError` with one line that names the file, the key and the cause."""
@@ -89,6 +99,8 @@ def load_config(path: Path, *, needs_points: bool = True) -> Config:
             if point.source not in sources:
                 cause = f"no source is named {point.source!r}{nearest(point.source, sources)}"
                 raise TableError(f"points.{name}.source", cause)
+            if (point.speed or point.running) and not settings.mqtt:
+                raise TableError(f"points.{name}", "its topics need a broker: add [mqtt]")
     except TableError as error:
         raise InputError(f"{path}: {error}") from error
     return Config(path, settings, sources, points)

@@ -54,8 +54,8 @@ class Controls:
         with self._roster.lock:
             self._roster.points[name].acknowledge()
 
-    def capture(self, name: str) -> bool:
-        """Save the latest seconds. False if there are none."""
+    def capture(self, name: str) -> str | None:
+        """Save the latest seconds. Returns the capture's id, or None if nothing was saved."""
         with self._roster.lock:
             return self._roster.points[name].capture()
 

@@ -11,8 +11,7 @@ from ballpass.monitor import VALID_FOR_S
 from ballpass.point import Sinks
 
 EVERY_S = 5.0
-# No point can have this name.
-_STATE_KEY = "/health"
+_NOTE = "health"
 _TIME_ERROR = 5
 _TIMEX_BYTES = 512  # more than struct timex takes on any platform
 
@@ -31,7 +30,7 @@ class Health:
     def __init__(self, sinks: Sinks, place: str) -> None:
         self.latest: HealthMessage | None = None
         self._sinks = sinks
-        self._saved = decode(sinks.store.load_state(_STATE_KEY), place)
+        self._saved = decode(sinks.store.load_note(_NOTE), place)
         self._count = self._saved.count
         self._sent_at = -math.inf
         self._essence: object = None
@@ -48,7 +47,7 @@ class Health:
         self._essence, self._sent_at = essence, now
         self._count += 1
         if self._saved.is_running_out(self._count):
-            store.save_state(_STATE_KEY, self._saved.encode(self._count))
+            store.save_note(_NOTE, self._saved.encode(self._count))
         self.latest = HealthMessage(
             time=timestamp(time.time()),
             sources=sources,
@@ -63,4 +62,4 @@ class Health:
         return True
 
     def close(self) -> None:
-        self._sinks.store.save_state(_STATE_KEY, self._saved.encode(self._count, last=True))
+        self._sinks.store.save_note(_NOTE, self._saved.encode(self._count, last=True))

@@ -22,6 +22,7 @@ from ballpass_models.arrays import Samples
 from ballpass_models.defects import DEFECTS, state_name
 from ballpass_models.findings import Diagnosis, Reason
 from ballpass_models.inference import Model
+from ballpass_models.quality import inspect
 from ballpass_models.tachometer import to_shaft_angle
 
 VALID_FOR_S = 30
@@ -102,14 +103,16 @@ class Monitor:
         if motion.shaft_hz:
             self.tracker.follow(motion.shaft_hz)
         reason = window.device_fault or motion.reason
+        stopped_below = self._stopped_below(window.in_g, motion)
+        # Resampling would round off a clipped crest and put ripples on a flat stretch.
+        if rotation and not reason and isinstance(gate := inspect(samples, stopped_below), str):
+            reason = gate
         if reason or not motion.shaft_hz:
             found = Diagnosis("unknown", reason or "speed_unknown", shaft_hz=motion.shaft_hz)
         else:
             if rotation:
                 samples = to_shaft_angle(samples, rotation)
-            found = self._analyser.update(
-                samples, rate_hz, motion.shaft_hz, self._stopped_below(window.in_g, motion)
-            )
+            found = self._analyser.update(samples, rate_hz, motion.shaft_hz, stopped_below)
         self._verdicts.judge(found, Context(motion, rate_hz, window.in_g, seconds, weight))
         if self.reason in INTERRUPTIONS:
             self._analyser.forget()

@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from ballpass.config import Config
-from ballpass.errors import InputError
 from ballpass.memory import Saved, setup_of
+from ballpass.outputs import brokers
 from ballpass.point_settings import PointSettings
 from ballpass_drivers.errors import SetupError
 from ballpass_drivers.registry import load_driver
@@ -28,7 +28,7 @@ class Plan:
     settings: PointSettings
     model: Model
     setup: str
-    saved: Saved = field(default_factory=Saved, compare=False)
+    saved: Saved = field(default_factory=Saved)
 
     def misfit(self, rate_hz: float | None = None) -> str | None:
         settings = self.settings
@@ -36,6 +36,10 @@ class Plan:
         return self.model.misfit(
             len(settings.channels), rate_hz, shaft_hz, settings.bearing.build()
         )
+
+    def differs(self, other: "Plan") -> bool:
+        """A card holds the hashes of its model's files."""
+        return (self.settings, self.model.card) != (other.settings, other.model.card)
 
     def with_model(self, model: Model, rate_hz: float | None = None) -> "Plan":
         """Raises `ModelError` if it does not fit."""
@@ -68,8 +72,16 @@ def source_builder(config: Config, name: str) -> Callable[[], Source]:
     return partial(build, partial(load_driver(source.driver).source, source.settings))
 
 
-def plan_point(config: Config, name: str, channels: int | None, models: dict[Path, Model]) -> Plan:
-    """`channels` is how many its source has, if that is known. `models` is a cache to fill."""
+def plan_points(config: Config, channel_counts: dict[str, int | None]) -> list[Plan]:
+    """`channel_counts` says how many channels each source has, where that is known."""
+    models: dict[Path, Model] = {}
+    return [
+        _plan_point(config, name, channel_counts[point.source], models)
+        for name, point in config.points.items()
+    ]
+
+
+def _plan_point(config: Config, name: str, channels: int | None, models: dict[Path, Model]) -> Plan:
     settings, key = config.points[name], f"points.{name}"
     if channels is not None and max(settings.inputs) >= channels:
         raise config.error(
@@ -96,8 +108,10 @@ def plan_point(config: Config, name: str, channels: int | None, models: dict[Pat
 def guard_replay(config: Config, replayed: list[str]) -> None:
     """A recording must not pass for a machine on the plant's broker."""
     mqtt = config.settings.mqtt
-    if replayed and not mqtt.allow_replay and not mqtt.is_local:
-        raise InputError(
-            f"{config.path}: mqtt.host: source {replayed[0]} is a replay, and {mqtt.host} is not "
-            "this host; set allow_replay = true under [mqtt] to publish it there"
-        )
+    for key, broker in brokers(mqtt, config.settings.sparkplug).items():
+        if replayed and not broker.is_local and not (mqtt and mqtt.allow_replay):
+            raise config.error(
+                f"{key}.host",
+                f"source {replayed[0]} is a replay, and {broker.host} is not this host; "
+                "set allow_replay = true under [mqtt] to publish it there",
+            )

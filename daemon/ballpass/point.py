@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from ballpass.acquisition import Acquisition
 from ballpass.alarms import Flag
 from ballpass.captures import Captures
-from ballpass.messages import DiagnosisMessage
 from ballpass.monitor import VALID_FOR_S, Monitor, Report, Window
 from ballpass.outputs import Outputs
 from ballpass.plans import Plan
-from ballpass.recorder import Recorder, reach_s
+from ballpass.recorder import Recorder
 from ballpass.ring import Segment
 from ballpass.speed import Inputs
 from ballpass.store import Store
@@ -21,8 +20,8 @@ from ballpass_models.findings import Reason
 
 log = logging.getLogger(__name__)
 
-# How far the analysis may fall behind a live source before samples are lost.
-SLACK_S = 2.0
+# How far, at the least, the analysis may fall behind a live source before samples are lost.
+SLACK_S = 4.0
 # A dropped frame is counted but not announced; an overrun is both.
 ANNOUNCED_LOSS_S = 0.05
 LONG_LOSS_S = 10.0
@@ -72,13 +71,15 @@ class Point:
         self._span: Span | None = None
         self._unused_s = 0.0
         self._judged_at = self._saved_at = time.monotonic()
-        self.latest: tuple[DiagnosisMessage, float]
+        self._announced = False
+        self.latest = self.monitor.repeat(time.time()).diagnosis, self._judged_at
         """The last message, and the monotonic time at which it went out."""
 
     @property
     def ring_s(self) -> float:
         longest_s = self.monitor.tracker.longest_s
-        return max(reach_s(longest_s), self.plan.settings.hop_s or 0) + SLACK_S
+        analysed_s = max(longest_s, self.plan.settings.hop_s or 0) + SLACK_S
+        return max(analysed_s, self._recorder.reach_s(longest_s))
 
     @property
     def awaited(self) -> int:
@@ -97,7 +98,7 @@ class Point:
         self._recorder.fill(self.acquisition.ring.segments()[0], now=True)
         if plan.settings.inputs != self.plan.settings.inputs:
             self._cutter, self._span = Cutter(self.acquisition.ring.end), None
-        self.plan, self._misfit = plan, None
+        self.plan, self._misfit, self._announced = plan, None, False
         self._adopt_setup()
         self.inputs.adopt(plan.settings)
         self.monitor.configure(plan.settings, plan.model, machine)
@@ -133,14 +134,15 @@ class Point:
         """Keep the published state true when no window comes."""
         acquisition, monitor = self.acquisition, self.monitor
         sizes, quiet_s = monitor.tracker.sizes, now - self._judged_at
-        running, reason = acquisition.state == "running", monitor.reason
+        repeat_s = VALID_FOR_S / 3 if acquisition.state == "running" else IDLE_REPEAT_S
+        reason = monitor.reason
         if acquisition.state == "lost" or (acquisition.state == "finished" and quiet_s > OVERDUE_S):
             reason = "source_lost"
         elif not (reason or acquisition.replayed):
             reason = "gap" if quiet_s > sizes.window_s + sizes.hop_s + OVERDUE_S else None
         if reason and reason != monitor.reason:
             self._send(monitor.unknown(reason, time.time()))
-        elif now - self.latest[1] >= (VALID_FOR_S / 3 if running else IDLE_REPEAT_S):
+        elif not self._announced or now - self.latest[1] >= repeat_s:
             self.announce()
         if now - self._saved_at >= SAVE_EVERY_S:
             self._save()
@@ -160,7 +162,7 @@ class Point:
         log.info("point %s: reset", self.name)
         self._send(self.monitor.reset(time.time()))
 
-    def capture(self) -> bool:
+    def capture(self) -> str | None:
         rpm = self.latest[0].rpm or self.plan.settings.rpm
         return self._recorder.save_latest(rpm / 60 if rpm else None)
 
@@ -199,18 +201,18 @@ class Point:
         self._unused_s += cut.unused_s
         if cut.lost_s > LONG_LOSS_S:
             monitor.interrupt()
+        starved = self._span is None or self._unused_s > 2 * monitor.tracker.sizes.window_s
         reason: Reason | None = None
         if cut.lost_s >= ANNOUNCED_LOSS_S and monitor.reason != "source_lost":
             reason = "gap"
-        elif cut.unused_s and acquisition.state != "lost":
-            if self._span is None or self._unused_s > 2 * monitor.tracker.sizes.window_s:
-                reason = "too_short" if acquisition.replayed else "gap"
+        elif cut.unused_s and starved and acquisition.state != "lost":
+            reason = "too_short" if acquisition.replayed else "gap"
         if reason and reason != monitor.reason:
             self._send(monitor.unknown(reason, at))
 
     def _send(self, report: Report) -> None:
         store, message = self._sinks.store, report.diagnosis
-        self.latest = message, time.monotonic()
+        self.latest, self._announced = (message, time.monotonic()), True
         self._sinks.outputs.diagnosis(self.name, message)
         if report.event:
             store.add_event(self.name, report.event, self._saved.encode(message.count))

@@ -12,6 +12,7 @@ Positive = Annotated[float, Meta(gt=0)]
 Channel = Annotated[int, Meta(ge=0, lt=1024)]
 Rpm = Annotated[float, Meta(ge=1, le=500_000)]
 WindowSeconds = Annotated[float, Meta(ge=0.01, le=300)]
+CaptureSeconds = Annotated[float, Meta(ge=0, le=300)]
 # RMS velocity in mm/s at the borders A/B, B/C and C/D of ISO 20816-3.
 ISO_LIMITS_MM_S = {
     (1, "rigid"): (2.3, 4.5, 7.1),
@@ -101,6 +102,10 @@ class PointSettings(Settings, frozen=True, kw_only=True):
     iso_support: Literal["rigid", "flexible"] | None = None
     velocity_limits_mm_s: tuple[Positive, Positive, Positive] | None = None
     trend_interval_s: Annotated[float, Meta(ge=1)] = 60.0
+    capture_before_s: CaptureSeconds = 5.0
+    capture_after_s: CaptureSeconds = 3.0
+    capture_every_hours: Annotated[float, Meta(ge=0)] = 24.0
+    """Between routine captures; 0 takes none."""
 
     def __post_init__(self) -> None:
         if [self.rpm, self.speed, self.tachometer].count(None) != 2:

@@ -3,20 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ballpass.captures import Captures
+from ballpass.captures import ROUTINE, Captures
 from ballpass.monitor import Monitor, Report
 from ballpass.ring import Ring, Segment
 from ballpass.windows import Span
-
-# Enough for the windows that raised a flag and the one before them.
-BEFORE_S = 5.0
-AFTER_S = 2.0
-DAY_S = 86_400.0
-
-
-def reach_s(window_s: float) -> float:
-    """How much signal a capture may take."""
-    return max(BEFORE_S, window_s) + max(AFTER_S, window_s)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +23,7 @@ class Recorder:
     def __init__(
         self, point: str, ring: Ring, monitor: Monitor, captures: Captures, first_after_s: float
     ) -> None:
-        """Points differ in `first_after_s`, so that their daily captures do not all come at once."""
+        """Points differ in `first_after_s`, so that routine captures do not all come at once."""
         self._point, self._ring, self._monitor, self._captures = point, ring, monitor, captures
         self._first_after_s = first_after_s
         self._orders: list[_Order] = []
@@ -42,24 +32,30 @@ class Recorder:
     def awaited(self) -> list[int]:
         return [order.end for order in self._orders]
 
+    def reach_s(self, window_s: float) -> float:
+        """How much signal a capture may take."""
+        settings = self._monitor.settings
+        return max(settings.capture_before_s, window_s) + settings.capture_after_s
+
     def consider(self, span: Span, report: Report) -> None:
-        memory = self._monitor.memory
+        memory, every_s = self._monitor.memory, 3600 * self._monitor.settings.capture_every_hours
         if memory.since_capture_s is None:
-            memory.since_capture_s = DAY_S - self._first_after_s
+            memory.since_capture_s = every_s - self._first_after_s
         memory.since_capture_s += span.fresh_s
         if report.raised:
             self.order(span, report, "flag")
-        elif memory.since_capture_s >= DAY_S and report.diagnosis.state != "unknown":
+        elif 0 < every_s <= memory.since_capture_s and report.diagnosis.state != "unknown":
             memory.since_capture_s = 0.0
-            self.order(span, report, "daily")
+            self.order(span, report, ROUTINE)
 
     def order(self, span: Span, report: Report, cause: str) -> None:
         """Capture around the end of `span`, once what follows it has arrived."""
         rate_hz, length, rpm = span.segment.rate_hz, span.end - span.start, report.diagnosis.rpm
+        settings = self._monitor.settings
         order = _Order(
             span.segment.start,
-            span.end - max(length, round(BEFORE_S * rate_hz)),
-            span.end + max(length, round(AFTER_S * rate_hz)),
+            span.end - max(length, round(settings.capture_before_s * rate_hz)),
+            span.end + round(settings.capture_after_s * rate_hz),
             cause,
             report.event.id if report.event and cause == "flag" else None,
             rpm / 60 if rpm else None,
@@ -76,22 +72,22 @@ class Recorder:
             elif segment:
                 self._orders.append(order)
 
-    def save_latest(self, shaft_hz: float | None) -> bool:
+    def save_latest(self, shaft_hz: float | None) -> str | None:
         segments, _ = self._ring.segments()
         if not segments:
-            return False
+            return None
         last = segments[-1]
-        frames = round(reach_s(self._monitor.tracker.sizes.window_s) * last.rate_hz)
+        frames = round(self.reach_s(self._monitor.tracker.sizes.window_s) * last.rate_hz)
         order = _Order(last.start, last.end - frames, last.end, "manual", None, shaft_hz)
         return self._save(last, order)
 
-    def _save(self, segment: Segment, order: _Order) -> bool:
+    def _save(self, segment: Segment, order: _Order) -> str | None:
         settings, end = self._monitor.settings, min(order.end, segment.end)
         start = max(order.start, segment.start, self._ring.oldest)
         samples = self._ring.read(settings.channels, start, end)
         if samples is None:
-            return False
-        self._captures.save(
+            return None
+        return self._captures.save(
             self._point,
             samples,
             rate_hz=segment.rate_hz,
@@ -102,4 +98,3 @@ class Recorder:
             cause=order.cause,
             event_id=order.event_id,
         )
-        return True

@@ -36,6 +36,7 @@ class ResetRequests:
     def __init__(self, store_dir: Path) -> None:
         self._store_dir = store_dir
         self._descriptor: int | None = None
+        self._stuck: set[str] = set()
 
     def waiting(self) -> list[str]:
         try:
@@ -43,17 +44,19 @@ class ResetRequests:
                 requests_folder(self._store_dir).mkdir(exist_ok=True)
                 self._descriptor = os.open(requests_folder(self._store_dir), os.O_RDONLY)
                 fcntl.flock(self._descriptor, fcntl.LOCK_EX)
-            names = os.listdir(self._descriptor)
+            paths = list(requests_folder(self._store_dir).iterdir())
         except OSError:
             return []
-        return [name.removesuffix(_SUFFIX) for name in names if name.endswith(_SUFFIX)]
+        return [
+            path.stem for path in paths if path.suffix == _SUFFIX and path.stem not in self._stuck
+        ]
 
-    def done(self, point: str) -> bool:
+    def done(self, point: str) -> None:
         try:
             request_path(self._store_dir, point).unlink(missing_ok=True)
         except OSError:
-            return False
-        return True
+            # Or the point would be reset again and again.
+            self._stuck.add(point)
 
     def close(self) -> None:
         if self._descriptor is not None:

@@ -4,23 +4,15 @@ import threading
 import time
 from collections import defaultdict
 from functools import partial
-from pathlib import Path
 
 from ballpass.acquisition import Acquisition
 from ballpass.alarms import Flag
-from ballpass.config import Config
 from ballpass.memory import decode
-from ballpass.plans import Plan, plan_point
+from ballpass.outputs.link import Callback
+from ballpass.plans import Plan
 from ballpass.point import Point, Sinks
-from ballpass_models.inference import Model
-
-
-def plan_points(config: Config, sources: dict[str, Acquisition]) -> list[Plan]:
-    models: dict[Path, Model] = {}
-    return [
-        plan_point(config, name, sources[point.source].channel_count, models)
-        for name, point in config.points.items()
-    ]
+from ballpass.point_settings import TopicSettings
+from ballpass.speed import Inputs
 
 
 class Roster:
@@ -31,22 +23,29 @@ class Roster:
         # These are replaced whole, so that other threads may read them without the lock.
         self.points: dict[str, Point] = {}
         self.by_source: dict[str, list[Point]] = {}
-        self._listeners: dict[str, list[Point]] = {}
         self._sources, self._sinks, self._place = sources, sinks, place
-        self._subscribed: set[str] = set()
+        self._machines: dict[str, dict[str, dict[str, Flag]]] = defaultdict(dict)
+        self._callbacks: dict[tuple[Inputs, TopicSettings], Callback] = {}
 
     def adopt(self, plans: list[Plan]) -> None:
-        """A point that stays keeps its flags, its baseline and its place in the signal."""
+        """A point that stays keeps its flags, its baseline and its place in the signal.
+
+        New and changed points publish at their next tick.
+        """
         with self.lock:
             plans = [self._resumed(plan) for plan in plans]
             old, points = dict(self.points), {}
-            machines: dict[str, dict[str, dict[str, Flag]]] = defaultdict(dict)
+            members = {(plan.settings.machine, plan.name) for plan in plans}
+            for name, flags in self._machines.items():
+                for gone in [point for point in flags if (name, point) not in members]:
+                    del flags[gone]
             self._sinks.outputs.set_points([plan.name for plan in plans])
             for place, plan in enumerate(plans):
                 settings, point = plan.settings, old.pop(plan.name, None)
-                machine = machines[settings.machine] if settings.machine else None
+                machine = self._machines[settings.machine] if settings.machine else None
                 if point and point.plan.settings.source == settings.source:
-                    point.replan(plan, machine)
+                    if plan.differs(point.plan):
+                        point.replan(plan, machine)
                 else:
                     if point:
                         point.close()
@@ -55,8 +54,6 @@ class Roster:
                 points[plan.name] = point
             for point in old.values():
                 point.close()
-            for point in points.values():
-                point.announce()
             self.points = points
             self.fit_rings()
             self._listen()
@@ -77,15 +74,19 @@ class Roster:
         return plan.resumed(decode(stored, f"{self._place}: the state of point {plan.name}"))
 
     def _listen(self) -> None:
-        listeners = defaultdict(list)
+        outputs, callbacks = self._sinks.outputs, {}
         for point in self.points.values():
-            for topic in point.inputs.topics:
-                listeners[topic].append(point)
-        self._listeners = dict(listeners)
-        for topic in listeners.keys() - self._subscribed:
-            self._subscribed.add(topic)
-            self._sinks.outputs.subscribe(topic, partial(self._receive, topic))
+            for feed in filter(None, (point.plan.settings.speed, point.plan.settings.running)):
+                key = point.inputs, feed
+                if key in self._callbacks:
+                    callbacks[key] = self._callbacks.pop(key)
+                else:
+                    callbacks[key] = partial(_receive, point.inputs, feed)
+                    outputs.subscribe(feed.topic, callbacks[key])
+        for (_, feed), callback in self._callbacks.items():
+            outputs.unsubscribe(feed.topic, callback)
+        self._callbacks = callbacks
 
-    def _receive(self, topic: str, payload: bytes, retained: bool) -> None:
-        for point in self._listeners.get(topic, ()):
-            point.inputs.receive(topic, payload, retained, time.monotonic())
+
+def _receive(inputs: Inputs, feed: TopicSettings, payload: bytes, retained: bool) -> None:
+    inputs.receive(feed, payload, retained, time.monotonic())

@@ -17,10 +17,10 @@ from ballpass.controls import Controls
 from ballpass.errors import InputError
 from ballpass.health import Health
 from ballpass.outputs import Outputs
-from ballpass.plans import guard_replay, source_builder
+from ballpass.plans import Plan, guard_replay, plan_points, source_builder
 from ballpass.point import Sinks
 from ballpass.resets import ResetRequests
-from ballpass.roster import Roster, plan_points
+from ballpass.roster import Roster
 from ballpass.store import Store
 from ballpass.systemd import Notifier
 
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 TICK_S = 0.5
 # While only the store or the broker can let things move on.
-POLL_S = 0.02
+POLL_S = 0.01
 CLOSE_SOURCES_S = 2.0
 
 
@@ -48,23 +48,17 @@ class Service:
         }
         guard_replay(config, [name for name, source in self._sources.items() if source.replayed])
         plans, settings, folder = (
-            plan_points(config, self._sources),
+            self._plan(config),
             config.settings,
             config.store_dir,
         )
         with ExitStack() as opened:
-            store = Store(folder, settings.store)
+            with config.named_in_errors():
+                store = Store(folder, settings.store)
             opened.callback(store.close)
             captures = Captures(folder / "captures", settings.captures)
             opened.callback(captures.close)
-            outputs = Outputs(
-                settings.node,
-                list(config.points),
-                store,
-                mqtt=settings.mqtt,
-                sparkplug=settings.sparkplug,
-                metrics=settings.metrics,
-            )
+            outputs = _open_outputs(config, store)
             opened.callback(outputs.close)
             self._sinks = Sinks(store, captures, outputs)
             self._resets = ResetRequests(folder)
@@ -98,6 +92,9 @@ class Service:
             self._notifier.ready()
             self._loop()
 
+    def _plan(self, config: Config) -> list[Plan]:
+        return plan_points(config, {name: s.channel_count for name, s in self._sources.items()})
+
     def _wake(self) -> None:
         self._wakes.put(None)
 
@@ -129,7 +126,7 @@ class Service:
         ring, finished = source.ring, source.state == "finished"
         if not ring.due and not (finished and name not in self._concluded):
             return TICK_S
-        if source.waits and self._sinks.store.congested:
+        if source.waits and (self._sinks.store.congested or self._sinks.outputs.congested):
             return POLL_S
         with self._roster.lock:
             points = self._roster.by_source[name]
@@ -157,9 +154,10 @@ class Service:
         with self._roster.lock:
             points = self._roster.points
             for name in self._resets.waiting():
-                # Removed first: a request that cannot be must not reset the point for ever.
-                if name in points and self._resets.done(name):
+                if name in points:
                     points[name].reset()
+                    self._sinks.store.flush()
+                    self._resets.done(name)
             # Once all is played, the last verdicts stand while they wait for the broker.
             for point in () if self._is_over() else points.values():
                 point.tick(now)
@@ -186,6 +184,7 @@ class Service:
             self._reload_problem = f"not reloaded: {error}"
         if self._reload_problem:
             log.error("%s", self._reload_problem)
+        self._tick(time.monotonic())
         self._notifier.ready()
 
     def _adopt(self, new: Config) -> str | None:
@@ -201,7 +200,7 @@ class Service:
                     f"points.{name}", "its source has changed too, which needs a restart"
                 )
         config = replace(old, points=new.points)
-        self._roster.adopt(plan_points(config, self._sources))
+        self._roster.adopt(self._plan(config))
         self._config = config
         changed = [
             key.name
@@ -222,3 +221,18 @@ class Service:
             for point in self._roster.points.values():
                 point.close()
         self._health.close()
+
+
+def _open_outputs(config: Config, store: Store) -> Outputs:
+    settings = config.settings
+    if not settings.mqtt:
+        log.warning("%s has no [mqtt] table, so no plain MQTT topic is published", config.path)
+    with config.named_in_errors():
+        return Outputs(
+            settings.node,
+            config.points,
+            store,
+            mqtt=settings.mqtt,
+            sparkplug=settings.sparkplug,
+            metrics=settings.metrics,
+        )

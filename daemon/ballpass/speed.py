@@ -78,10 +78,6 @@ class Inputs:
         self._speeds: deque[tuple[float, float]] = deque(maxlen=1000)
         self._running: tuple[float, bool] | None = None
 
-    @property
-    def topics(self) -> set[str]:
-        return {t.topic for t in (self._settings.speed, self._settings.running) if t}
-
     def adopt(self, settings: PointSettings) -> None:
         """After a reload. An input that is unchanged keeps its value: it may not be sent again."""
         with self._lock:
@@ -91,15 +87,15 @@ class Inputs:
                 self._running = None
             self._settings, self.problems = settings, {}
 
-    def receive(self, topic: str, payload: bytes, retained: bool, now: float) -> None:
+    def receive(self, feed: TopicSettings, payload: bytes, retained: bool, now: float) -> None:
         speed, running = self._settings.speed, self._settings.running
         # A retained value may be days old.
-        if speed and speed.topic == topic and not retained:
+        if speed and speed == feed and not retained:
             value = self._parse("speed", speed, payload)
             if value is not None:
                 with self._lock:
                     self._speeds.append((now, abs(value) * speed.rpm_per_unit / 60))
-        if running and running.topic == topic:
+        if running and running == feed:
             value = self._parse("running", running, payload)
             self._running = None if value is None else (-math.inf if retained else now, value != 0)
 

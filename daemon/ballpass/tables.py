@@ -3,7 +3,7 @@
 import math
 import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
@@ -22,7 +22,7 @@ _TYPE_NAMES = {
     "object": "a table",
     "str": "text in quotes",
 }
-_type_info = cache(inspect.type_info)
+_type_info: Callable[[Any], inspect.Type] = cache(inspect.type_info)
 
 
 class TableError(ValueError):

@@ -36,7 +36,7 @@ def find_pulses(signal: Floats, least_swing: float) -> NDArray[np.float64]:
     is_high = signal[decided] > upper
     after = decided[1:][is_high[1:] & ~is_high[:-1]]
     overshoot = (signal[after] - upper) / (signal[after] - signal[after - 1])
-    return after - overshoot.astype(np.float64)
+    return after.astype(np.float64) - overshoot
 
 
 def measure_rotation(

@@ -1,0 +1,133 @@
+import re
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ballpass import point_settings
+from ballpass.checkup import examine
+from ballpass.config import NodeSettings, load_config
+from ballpass.errors import InputError
+from ballpass.settings import Settings
+from ballpass_drivers.recordings.wav_writer import write_wav
+
+MANUAL = (Path(__file__).parents[2] / "docs/configuration.md").read_text()
+EXAMPLES = re.findall(r"```toml\n(.*?)```", MANUAL, re.DOTALL)
+BASIC = EXAMPLES[0]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("plant")
+    noise = np.random.default_rng(0).normal(0, 0.1, (3, 12_000)).astype(np.float32)
+    write_wav(folder / "motor.wav", noise[0], 12_000)
+    write_wav(folder / "pump.wav", noise, 12_000)
+    return folder
+
+
+def load(folder, text):
+    path = folder / "plant.toml"
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return load_config(path)
+
+
+def first_finding(folder, text):
+    """It comes after every check that can stop a start, and before any broker is tried."""
+    quick = text.replace("files =", "pace = 0\nfiles =")
+    return next(examine(load(folder, quick)))
+
+
+@pytest.mark.parametrize("example", EXAMPLES)
+def test_the_manuals_examples_start(folder, example):
+    assert first_finding(folder, example).mark == "ok"
+
+
+def test_the_manual_has_every_key():
+    tables = [t for t in vars(point_settings).values() if t in Settings.__subclasses__()]
+    for table in [NodeSettings, point_settings.SpeedSettings, *tables]:
+        for field in msgspec.structs.fields(table):
+            assert re.search(rf"`\[?{field.name}\b", MANUAL), field.name
+
+
+def test_paths_are_relative_to_the_file(folder):
+    config = load(folder, BASIC)
+    assert config.sources["rig"].settings.files == (folder / "motor.wav",)
+    assert (config.state_dir, config.store_dir) == (folder / "state", folder / "state/replay")
+
+
+def test_the_state_goes_to_systemds_folder_or_the_users(folder, monkeypatch):
+    config = load(folder, BASIC.replace('state_dir = "state"', ""))
+    monkeypatch.setenv("STATE_DIRECTORY", "/var/lib/ballpass")
+    assert config.state_dir == Path("/var/lib/ballpass")
+    monkeypatch.delenv("STATE_DIRECTORY")
+    monkeypatch.setenv("XDG_DATA_HOME", str(folder))
+    assert config.state_dir == folder / "ballpass/pump-house"
+
+
+def test_a_file_from_notepad_reads_the_same(folder):
+    assert load(folder, "\ufeff" + BASIC.replace("\n", "\r\n")) == load(folder, BASIC)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("rpm =", "RPM =", "points.motor-de: unknown key 'RPM'; the nearest is 'rpm'"),
+        ("[points.", "[point.", "unknown key 'point'; the nearest is 'points'"),
+        ("bpfo =", "bfpo =", "points.motor-de.bearing: unknown key 'bfpo'; the nearest is 'bpfo'"),
+        ("files =", "file =", "sources.rig: unknown key 'file'; the nearest is 'files'"),
+        ("port =", "prot =", "mqtt: unknown key 'prot'; the nearest is 'port'"),
+        ("driver =", "drvier =", "the key 'driver' is missing; the nearest is 'drvier'"),
+        ('"replay"', '"nidaqmx"', "sources.rig.driver: choose from replay, nidaq"),
+        ('source = "rig"', 'source = "rug"', "source: no source is named 'rug'; the nearest is"),
+        ('source = "rig"', "", "points.motor-de: the key 'source' is missing"),
+        ("1797", '"1797"', "points.motor-de.rpm: expected a number, got text in quotes"),
+        ("1797", "nan", "rpm: expected a finite number"),
+        ("1797", "0", "rpm: expected a number >= 1"),
+        ("1797", "1797,5", "in rpm; write numbers with a decimal point"),
+        ("rpm = 1797", "", "give exactly one of rpm, speed and tachometer"),
+        ("2.357", "4.714", "points.motor-de.bearing: bsf (4.714) looks doubled"),
+        ("ftf = 0.398", "elements = 9", "the orders or the geometry, not both"),
+        ("[0]", "[1]", "points.motor-de.channels: source rig has no channel 1"),
+        ("[0]", "[0, 0]", "a channel appears twice"),
+        ("[0]", '[0]\nmodel = "mine"', "points.motor-de.model: "),
+        ("[0]", "[0]\nwindow_s = 0.1", "window_s: at 1797 rpm a window needs at least 0.32 s"),
+        ("[0]", "[0]\niso_group = 2", "iso_group and iso_support go together"),
+        ("[0]", '[0]\niso_support = "Rigid"', "iso_support: choose from"),
+        ('"pump-house"', '"a/#"', "node: 'a/#' cannot be a name"),
+        ("points.motor-de", 'points."../x"', "points: '../x' cannot be a name"),
+        ("points.motor-de", "points", "keys belong in a table named [points.NAME]"),
+        ('"127.0.0.1"', '"broker.invalid"', "state tls = true or tls = false"),
+        ('"127.0.0.1"', '"broker.invalid"\ntls = true', "set allow_replay = true under [mqtt]"),
+        ('"state"', "[" * 5000, "nested too deeply"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_a_fault_names_the_file_the_key_and_the_cause(folder, old, new, words):
+    with pytest.raises(InputError) as caught:
+        first_finding(folder, BASIC.replace(old, new))
+    assert str(caught.value).startswith(f"{folder / 'plant.toml'}: ")
+    assert words in str(caught.value)
+
+
+def test_a_replay_may_be_allowed_off_this_host(folder):
+    remote = BASIC.replace('"127.0.0.1"', '"broker.invalid"\ntls = true\nallow_replay = true')
+    assert first_finding(folder, remote).mark == "ok"
+
+
+def test_a_syntax_error_does_not_repeat_what_may_be_a_secret(folder):
+    with pytest.raises(InputError, match="in password") as caught:
+        load(folder, BASIC.replace("port = 1883", "password = hunter2"))
+    assert "hunter2" not in str(caught.value)
+
+
+@given(st.integers(0, len(BASIC)), st.integers(0, 12), st.binary(max_size=4))
+def test_any_damage_gives_a_configuration_or_one_clear_error(folder, at, length, junk):
+    text = BASIC.encode()
+    try:
+        outcome = load(folder, text[:at] + junk + text[at + length :]).path
+    except InputError as error:
+        outcome = Path(str(error).split(": ")[0])
+    assert outcome == folder / "plant.toml"

@@ -1,0 +1,120 @@
+"""One point on simulated machines, with the shipped model and no threads."""
+
+import msgspec
+import numpy as np
+import pytest
+
+from ballpass import memory
+from ballpass.errors import InputError
+from ballpass.monitor import Monitor, Window
+from ballpass.point_settings import BearingSettings, PointSettings, TachometerSettings
+from ballpass_drivers.replay import ReplaySettings
+from ballpass_models.inference import shipped_model
+from ballpass_models.simulator.machine import typical_machine
+from ballpass_models.simulator.render import render
+from support.daemon import BEARING, ORDERS, RATE_HZ, RPM, simulated
+
+TACHOMETER = {"rpm": None, "tachometer": TachometerSettings(channel=1)}
+
+
+def settings(**keys):
+    return PointSettings(
+        **{"source": "rig", "rpm": RPM, "bearing": BearingSettings(**ORDERS)} | keys
+    )
+
+
+def watch(samples, monitor=None, **keys):
+    monitor = monitor or Monitor("de", settings(**keys), shipped_model())
+    samples, start, messages = np.atleast_2d(samples), 0, []
+    while (end := start + round(monitor.tracker.sizes.window_s * RATE_HZ)) <= samples.shape[1]:
+        messages.append(monitor.analyse(Window(samples[:, start:end], RATE_HZ, 0.0)).diagnosis)
+        start = end
+    return messages
+
+
+def names(messages):
+    return {message.diagnosis for message in messages}
+
+
+def turning(defects, seconds, rpm, ripple=0.0):
+    """Vibration and a tachometer's pulses, for a speed that passes through these values."""
+    at = np.arange(round(seconds[-1] * RATE_HZ)) / RATE_HZ
+    speed_hz = np.interp(at, seconds, rpm) / 60 * (1 + ripple * np.sin(2 * np.pi * 1.3 * at))
+    machine = typical_machine(frozenset(defects), BEARING, RATE_HZ)
+    vibration = render(machine, speed_hz, RATE_HZ, np.random.default_rng(1))[0]
+    return np.stack([vibration, np.float32(5 * (np.cumsum(speed_hz) / RATE_HZ % 1 < 0.1))])
+
+
+@pytest.mark.parametrize("start_s", [8.0, 8.5])
+def test_a_knock_or_one_bad_second_raises_nothing(start_s):
+    ringing = np.sin(np.arange(RATE_HZ)) * np.exp(-np.arange(RATE_HZ) / 300)
+    for burst in (20 * ringing, 5 * simulated("BPFO", seconds=1)):
+        samples, start = simulated(seconds=18), round(start_s * RATE_HZ)
+        samples[start : start + RATE_HZ] += burst
+        messages = watch(samples)
+        assert names(messages) <= {"normal", "unknown"}
+        assert messages[-1].state == "normal"
+
+
+@pytest.mark.parametrize("ramp_s", [8, 60])
+@pytest.mark.parametrize("keys", [{}, TACHOMETER], ids=["stated", "tachometer"])
+def test_a_run_up_and_a_coast_down_raise_nothing(keys, ramp_s):
+    samples = turning([], [0, ramp_s, ramp_s + 8, 2 * ramp_s + 8], [1, RPM, RPM, 1])
+    assert names(watch(samples if keys else samples[0], **keys)) == {"normal", "unknown"}
+
+
+def test_a_coasting_defect_does_not_pass_for_another():
+    samples = turning(["BPFI"], [0, 6, 186], [RPM, RPM, 0.4 * RPM])
+    assert names(watch(samples[0])) == {"unknown", "BPFI"}
+
+
+@pytest.mark.parametrize("rpm", [700, 2900])
+def test_a_tachometer_gives_the_speed_and_keeps_wandering_lines_sharp(rpm):
+    samples = turning(["BPFO"], [0, 16], [rpm, rpm], ripple=0.018)
+    last = watch(samples, **TACHOMETER)[-1]
+    assert (last.state, last.diagnosis) == ("defect", "BPFO")
+    assert last.rpm == pytest.approx(rpm, rel=0.01)
+    assert len(last.evidence["BPFO"].lines) >= 3
+
+
+def test_a_tachometer_hides_neither_a_stop_nor_clipping():
+    samples = turning([], [0, 2], [RPM, RPM])
+    assert watch(samples * np.float32([[1], [0]]), **TACHOMETER)[-1].reason == "stopped"
+    samples[0] = samples[0].clip(-0.05, 0.05)
+    assert watch(samples, **TACHOMETER)[-1].reason == "clipped"
+
+
+def test_an_acknowledgement_lasts_until_things_get_worse():
+    monitor = Monitor("de", settings(), shipped_model())
+    watch(simulated("BPFO", seconds=5), monitor)
+    event = monitor.acknowledge(0.0).event
+    assert (event.cause, event.acknowledged, event.diagnosis) == ("acknowledged", True, "BPFO")
+    assert watch(simulated("BPFO", seconds=2), monitor)[-1].acknowledged
+    last = watch(simulated("BPFO", "BPFI", seconds=10), monitor)[-1]
+    assert (last.diagnosis, last.acknowledged) == ("BPFI+BPFO", False)
+
+
+def test_only_channels_sensitivity_and_bearing_discard_a_baseline(tmp_path):
+    source = ReplaySettings(files=(tmp_path,), sensitivity_mv_per_g=100)
+
+    def setup(point, **changes):
+        return memory.setup_of(point, "replay", msgspec.structs.replace(source, **changes))
+
+    usual = setup(settings())
+    assert setup(settings(anomaly_db=9, machine="pump"), pace=0.0) == usual
+    assert setup(settings(channels=(1,))) != usual
+    assert setup(settings(bearing=BearingSettings(bpfi=4.95, bpfo=3.05))) != usual
+    assert setup(settings(), sensitivity_mv_per_g=10) != usual
+
+    monitor = Monitor("de", settings(), shipped_model(), memory.Memory(usual))
+    watch(np.concatenate([simulated(seconds=3), simulated("BPFO", seconds=8)]), monitor)
+    assert not monitor.memory.adopt(usual)
+    assert monitor.memory.baseline.bands
+    assert monitor.memory.adopt("another")
+    assert (monitor.memory.baseline.bands, set(monitor.memory.flags)) == ({}, {"BPFO"})
+
+
+def test_stored_state_of_a_newer_version_is_refused_and_damage_is_survived():
+    with pytest.raises(InputError, match="state has format 2"):
+        memory.decode(b'{"version": 2}', "state")
+    assert memory.decode(b'{"version": 1, "live": 7', "state") == memory.Saved()

@@ -1,0 +1,254 @@
+"""The alarm rules, on scripted diagnoses."""
+
+import msgspec
+import pytest
+
+from ballpass.likely_source import likely_source
+from ballpass.memory import Memory
+from ballpass.point_settings import BearingSettings, PointSettings
+from ballpass.speed import Motion
+from ballpass.verdicts import Context, Verdicts
+from ballpass_models.defects import DEFECTS
+from ballpass_models.findings import Diagnosis, Evidence, Levels
+
+UNKNOWN = dict.fromkeys(DEFECTS)
+
+
+class Script:
+    def __init__(self, memory=None, machine=None, name="a", **keys):
+        bearing = BearingSettings(bpfi=5.415, bpfo=3.585)
+        settings = PointSettings(source="rig", rpm=1800, bearing=bearing, **keys)
+        self.memory = memory or Memory()
+        machine = {} if machine is None else machine
+        machine[name] = self.memory.flags
+        self.verdicts = Verdicts(settings, dict.fromkeys(DEFECTS, 0.5), self.memory, machine)
+
+    def play(
+        self,
+        windows,
+        defect=None,
+        *,
+        reason=None,
+        amplitude=0.1,
+        level=1.0,
+        top=1.0,
+        velocity=1.0,
+        odds=0.01,
+        shaft_seen=True,
+        motion=None,
+        weight=1.0,
+        in_g=True,
+    ):
+        levels = Levels(0.1 * level, 0.4 * level, 4, 3, velocity * level, (0.05, 0.02 * top))
+        found = Diagnosis(
+            state="unknown" if reason else "defect" if defect else "normal",
+            reason=reason,
+            defects=frozenset([defect] if defect else []),
+            probabilities={name: 0.99 if name == defect else odds for name in DEFECTS},
+            shaft_seen=shaft_seen,
+            levels=levels if reason in (None, "unexplained") else None,
+            evidence={defect: Evidence((), "envelope", (0, 1), 0, amplitude)} if defect else {},
+        )
+        for _ in range(windows):
+            self.verdicts.judge(
+                found, Context(motion or Motion(30.0), 25_600, in_g, weight, weight)
+            )
+        return self.verdicts
+
+
+@pytest.fixture
+def flagged():
+    script = Script()
+    assert script.play(12, "BPFO").severity == "warning"
+    return script
+
+
+def test_it_starts_unknown_and_one_sound_window_is_a_verdict():
+    script = Script()
+    verdicts = script.verdicts
+    assert (verdicts.reason, verdicts.defects, verdicts.severity) == (
+        "starting",
+        UNKNOWN,
+        "unknown",
+    )
+    script.play(1)
+    assert (verdicts.state, verdicts.severity) == ("normal", "ok")
+    assert verdicts.defects == dict.fromkeys(DEFECTS, False)
+
+
+def test_a_defect_from_the_first_window_is_never_called_normal():
+    script = Script()
+    assert [script.play(1, "BSF").state for _ in range(4)] == ["unknown"] * 3 + ["defect"]
+    assert script.verdicts.defects == {"BPFI": False, "BPFO": False, "BSF": True}
+
+
+def test_brief_evidence_raises_nothing_however_often():
+    script = Script()
+    script.play(1)
+    for _ in range(20):
+        assert script.play(3, "BPFO").state == script.play(3).state == "normal"
+
+
+def test_evidence_that_comes_and_goes_adds_up():
+    script = Script()
+    for _ in range(3):
+        script.play(2, "BPFO")
+        script.play(1)
+    assert script.verdicts.state == "defect"
+
+
+def test_overlapping_windows_count_for_their_fresh_part():
+    script = Script()
+    assert script.play(15, "BPFO", weight=0.25).state == "unknown"
+    assert script.play(1, "BPFO", weight=0.25).state == "defect"
+
+
+def test_evidence_outlasts_a_gap_but_not_a_stop():
+    for reason, state in (("gap", "defect"), ("stopped", "unknown")):
+        script = Script()
+        script.play(3, "BPFO").unknown(reason)
+        assert script.play(1, "BPFO").state == state
+
+
+@pytest.mark.parametrize("reason", ["stopped", "sensor_fault", "clipped", "unexplained"])
+def test_a_raised_flag_stays_while_unknown(flagged, reason):
+    verdicts = flagged.play(100, reason=reason)
+    assert (verdicts.state, verdicts.reason, verdicts.severity) == ("unknown", reason, "warning")
+    assert verdicts.defects == UNKNOWN | {"BPFO": True}
+
+
+def test_a_flag_falls_slowly_and_only_well_under_the_threshold(flagged):
+    assert flagged.play(200, odds=0.4).state == "defect"
+    assert flagged.play(29).state == "defect"
+    assert flagged.play(1).state == "normal"
+
+
+@pytest.mark.parametrize(
+    ("window", "reason"),
+    [
+        ({"level": 0.1}, "stopped"),
+        ({"level": 0.4}, None),
+        ({"shaft_seen": False}, None),
+        ({"level": 0.1, "motion": Motion(30.0, running=True)}, None),
+    ],
+    ids=["standby", "quieter", "no shaft", "old word from the PLC"],
+)
+def test_a_flag_does_not_fall_unless_the_machine_is_known_to_run(flagged, window, reason):
+    verdicts = flagged.play(200, **window)
+    assert (verdicts.defects["BPFO"], verdicts.reason) == (True, reason)
+
+
+def test_a_speed_input_overrides_vibration(flagged):
+    turning = Motion(30.0, running=True, certain=True)
+    assert flagged.play(30, level=0.1, shaft_seen=False, motion=turning).state == "normal"
+
+
+def test_a_standby_machine_does_not_take_its_neighbours_defect():
+    script = Script()
+    script.play(100)
+    verdicts = script.play(100, "BPFI", level=0.1)
+    assert (verdicts.reason, verdicts.defects) == ("stopped", UNKNOWN)
+
+
+def test_a_doubt_is_not_ended_by_one_window():
+    script = Script()
+    for _ in range(10):
+        assert script.play(1, reason="unexplained").reason == script.play(2).reason == "unexplained"
+    assert script.play(1).state == "normal"
+
+
+def test_growth_makes_an_alarm_that_holds(flagged):
+    assert flagged.play(50, "BPFO", amplitude=0.35).severity == "warning"
+    assert flagged.play(2, "BPFO", amplitude=0.9).severity == "warning"
+    assert flagged.play(2, "BPFO", amplitude=0.45).severity == "alarm"
+    verdicts = flagged.play(500)
+    assert (verdicts.defects["BPFO"], verdicts.severity) == (True, "alarm")
+
+
+def test_a_higher_speed_is_not_growth(flagged):
+    assert flagged.play(50, "BPFO", amplitude=0.6, motion=Motion(60.0)).severity == "warning"
+
+
+def test_smeared_damage_is_an_alarm_by_its_level():
+    script = Script()
+    script.play(100)
+    script.play(10, "BPFO")
+    assert script.play(4, level=5).severity == "alarm"
+
+
+@pytest.mark.parametrize(("in_g", "severity"), [(True, "alarm"), (False, "warning")])
+def test_absolute_strength_needs_samples_in_g(in_g, severity):
+    assert Script().play(20, "BPFI", amplitude=1.5, in_g=in_g).severity == severity
+
+
+def test_velocity_zones_count_when_they_last():
+    script = Script(iso_group=2, iso_support="rigid")
+    assert script.play(10, velocity=2.7).severity == "ok"
+    assert script.play(2, velocity=9).severity == "ok"
+    assert script.play(2, velocity=2.9).severity == "warning"
+    assert script.play(10, velocity=2.7).severity == "warning"
+    assert script.play(4, velocity=4.6).severity == "alarm"
+    assert script.play(4, velocity=2.0).severity == "ok"
+    assert Script().play(10, velocity=50).severity == "ok"
+
+
+def test_a_lasting_change_is_an_anomaly_and_never_a_flag():
+    script = Script(baseline_hours=100 / 3600)
+    assert script.play(99).anomaly is None
+    assert script.play(1).anomaly is False
+    assert script.play(50, top=3).anomaly is script.play(50).anomaly is False
+    verdicts = script.play(5000, top=3)
+    assert (verdicts.anomaly, verdicts.state, verdicts.severity) == (True, "normal", "warning")
+    assert script.play(60).severity == "ok"
+
+
+def test_each_speed_has_its_own_baseline():
+    script = Script(baseline_hours=100 / 3600)
+    script.play(100)
+    assert script.play(300, level=4, motion=Motion(50.0)).anomaly is False
+    assert script.play(60, level=4).anomaly is True
+
+
+def test_no_baseline_is_learned_from_a_defect(flagged):
+    flagged.play(200, "BPFO")
+    flagged.play(20)
+    assert not flagged.memory.baseline.bands
+
+
+def test_flags_and_baseline_survive_being_stored():
+    script = Script(baseline_hours=100 / 3600)
+    script.play(100)
+    script.play(10, "BPFI", amplitude=2)
+    stored = msgspec.json.decode(msgspec.json.encode(script.memory), type=Memory)
+    again = Script(stored, baseline_hours=100 / 3600)
+    verdicts = again.verdicts
+    assert (verdicts.defects, verdicts.severity) == (UNKNOWN | {"BPFI": True}, "alarm")
+    assert again.play(1).anomaly is False
+
+
+@pytest.mark.parametrize(("sound_before", "state"), [(0, "defect"), (5, "normal")])
+def test_a_short_replay_is_judged_on_all_that_it_held(sound_before, state):
+    script = Script()
+    script.play(sound_before)
+    script.play(2, "BPFO").conclude()
+    assert script.verdicts.state == state
+
+
+@pytest.mark.parametrize(
+    ("lead", "amplitude", "source"), [(0, 0.11, "b"), (20, 0.15, "a"), (20, 0.3, "b")]
+)
+def test_the_likely_source_is_the_first_unless_another_is_far_stronger(lead, amplitude, source):
+    machine = {}
+    a, b = Script(machine=machine, name="a"), Script(machine=machine, name="b")
+    a.play(lead, "BPFO")
+    for _ in range(10):
+        a.play(1, "BPFO")
+        b.play(1, "BPFO", amplitude=amplitude)
+    assert {likely_source(flags["BPFO"], machine) for flags in machine.values()} == {source}
+
+
+def test_different_lines_have_different_sources():
+    machine = {}
+    Script(machine=machine, name="a").play(10, "BPFO", amplitude=0.9)
+    Script(machine=machine, name="b").play(10, "BPFO", motion=Motion(12.0))
+    assert [likely_source(flags["BPFO"], machine) for flags in machine.values()] == ["a", "b"]

@@ -1,0 +1,45 @@
+import re
+
+import numpy as np
+import pytest
+
+from support.daemon import ballpass, simulated
+from support.live_device import plug_in
+
+
+def test_check_shows_rates_and_levels_and_leaves_nothing_behind(plant):
+    samples = simulated(seconds=2)
+    plant.replay("de", samples)
+    result = ballpass("check", plant.write())
+    assert result.returncode == 0, result.stdout + result.stderr
+    for words in ("12000 Hz", f"RMS {samples.std():.3g} g", "BPFO 107.4", "connected"):
+        assert words in result.stdout
+    assert not (plant.folder / "state").exists()
+    assert not plant.subscriber.messages
+
+
+def test_check_lists_all_that_is_wrong(plant, broker):
+    plant.replay("dead", np.zeros(24_000, np.float32))
+    plug_in(plant, "daq", "none.wav").write_text("unplug")
+    broker.stop()
+    result = ballpass("check", plant.write(), env=plant.environment)
+    assert (result.returncode, result.stderr.count("\n")) == (1, 1)
+    places = re.findall("^FIX +(.*?):", result.stdout, re.MULTILINE)
+    assert places == ["sources.dead, channel 0", "sources.daq", "mqtt"]
+
+
+@pytest.mark.parametrize("command", ["run", "check"])
+def test_a_bad_file_is_one_line_and_exit_2(plant, command):
+    plant.replay("de", plant.folder / "missing.wav")
+    result = ballpass(command, plant.write())
+    assert result.returncode == 2
+    assert re.fullmatch(r"ballpass: .*plant.toml: sources.de: .*missing.wav: .*\n", result.stderr)
+
+
+def test_the_demo_tells_its_story():
+    result = ballpass("demo", "--pace", "15")
+    assert (result.returncode, result.stderr) == (0, "")
+    names = re.findall(r"^motor/diagnosis +(\S+)", result.stdout, re.MULTILINE)
+    assert list(dict.fromkeys(names))[-3:] == ["normal", "BPFO", "BPFI+BPFO"]
+    assert re.search(r"^motor/defect/BPFI +true$", result.stdout, re.MULTILINE)
+    assert re.search(r"^status +offline$", result.stdout, re.MULTILINE)

@@ -1,0 +1,127 @@
+"""Runs `ballpass run` as a user would, on recordings that a test writes."""
+
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+
+from ballpass_drivers.recordings.wav_writer import write_wav
+from ballpass_models.bearing import Bearing
+from ballpass_models.simulator import simulate
+from support.broker import TIMEOUT_S, Subscriber, wait_until
+
+RPM = 1797
+ORDERS = {"bpfi": 5.4152, "bpfo": 3.5848, "bsf": 2.3567, "ftf": 0.3983}
+BEARING = Bearing(**ORDERS)
+RATE_HZ = 12_000
+COMMAND = [sys.executable, "-m", "ballpass"]
+
+
+def simulated(*defects, seconds, rate_hz=RATE_HZ, seed=0):
+    return simulate(
+        defects, rate_hz=rate_hz, seconds=seconds, shaft_hz=RPM / 60, bearing=BEARING, seed=seed
+    )
+
+
+def toml(value):
+    if isinstance(value, dict):
+        pairs = (f"{json.dumps(key)} = {toml(item)}" for key, item in value.items() if item != ())
+        return f"{{ {', '.join(pairs)} }}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(toml, value))}]"
+    return json.dumps(value, default=str)
+
+
+def ballpass(*arguments, **options):
+    command = [*COMMAND, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=3 * TIMEOUT_S, **options)
+
+
+class Plant:
+    """A configuration in the making, its daemon, and a subscriber to all that it publishes."""
+
+    def __init__(self, folder, broker):
+        self.folder, self.path = folder, folder / "plant.toml"
+        self.sources, self.points = {}, {}
+        self.top = {"node": "test", "state_dir": "state", "mqtt": {"port": broker.port}}
+        self.environment = dict(os.environ)
+        self.subscriber = Subscriber(broker, "ballpass/test/#")
+        self.process = None
+
+    def point(self, name, source, **keys):
+        """A key given as `()` is left out."""
+        self.points[name] = {"source": source, "rpm": RPM, "bearing": ORDERS} | keys
+
+    def replay(self, name, *parts, rate_hz=RATE_HZ, units=None, pace=0, loop=False, **keys):
+        """A source and a point of that name. Each part is a file, or samples to put in one."""
+        files = []
+        for at, part in enumerate(parts):
+            files.append(self.folder / f"{name}-{at}.wav" if isinstance(part, np.ndarray) else part)
+            if isinstance(part, np.ndarray):
+                write_wav(files[-1], part, rate_hz, units)
+        self.sources[name] = {"driver": "replay", "files": files, "pace": pace, "loop": loop}
+        self.point(name, name, **keys)
+
+    def write(self):
+        tables = self.top | {"sources": self.sources, "points": self.points}
+        self.path.write_text("".join(f"{key} = {toml(value)}\n" for key, value in tables.items()))
+        return self.path
+
+    def start(self):
+        self.subscriber.sync()
+        self.subscriber.messages.clear()
+        with (self.folder / "daemon.log").open("w") as log:
+            command = [*COMMAND, "run", self.write()]
+            self.process = subprocess.Popen(command, stderr=log, env=self.environment)
+        return self
+
+    def finish(self):
+        assert self.process.wait(3 * TIMEOUT_S) == 0, self.log
+        assert "Traceback" not in self.log
+        self.subscriber.wait_for("ballpass/test/status", lambda message: message.text == "offline")
+        return self
+
+    def run(self):
+        return self.start().finish()
+
+    def stop(self):
+        self.process.terminate()
+        return self.finish()
+
+    @property
+    def log(self):
+        return (self.folder / "daemon.log").read_text()
+
+    def json(self, topic):
+        return [message.json for message in self.subscriber.on(f"ballpass/test/{topic}")]
+
+    def changes(self, topic):
+        """The values on a plain topic, without the repeats that refresh it."""
+        texts = [message.text for message in self.subscriber.on(f"ballpass/test/{topic}")]
+        return [text for at, text in enumerate(texts) if texts[at - 1 : at] != [text]]
+
+    def story(self, point):
+        return [(event["diagnosis"], event["reason"]) for event in self.json(f"{point}/event")]
+
+    def wait(self, topic, condition=lambda message: True, **fields):
+        """For a message from now on that has these fields."""
+        seen = len(self.subscriber.messages)
+
+        def match():
+            assert self.process.poll() in (None, 0), self.log
+            for message in self.subscriber.messages[seen:]:
+                if message.topic == f"ballpass/test/{topic}" and message.payload:
+                    body = message.json
+                    if fields.items() <= body.items() and condition(body):
+                        return body
+            return None
+
+        return wait_until(match, lambda: f"{fields} on {topic}, after {self.json(topic)[-1:]}")
+
+    def close(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+        self.subscriber.close()
