@@ -2,7 +2,8 @@
 
 from charset_normalizer import from_bytes
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# Latin-1 decodes anything, so headings in another code page do not hide the numbers.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 
 
 def text_encoding(data: bytes) -> str | None:

@@ -51,6 +51,7 @@ class Layout:
 def open_text(file: BinaryIO, stack: ExitStack) -> IO[str]:
     head = file.read(HEAD_BYTES)
     file.seek(0)
+    head = head[: (head.rfind(b"\n") + 1) // 2 * 2] or head  # Whole characters, in UTF-16 too.
     # Plain ASCII, as most are, may still be followed by UTF-8.
     encoding = "utf_8" if head.isascii() and b"\0" not in head else text_encoding(head)
     if not encoding or "\0" in head.decode(encoding, "replace")[:1024]:
@@ -102,7 +103,7 @@ def _without_padding(lines: bytes) -> bytes:
     codes = np.frombuffer(lines, np.uint8)
     kept = codes != ord(" ")
     kept[:-1] |= codes[1:] > ord(" ")
-    return codes[kept].tobytes().replace(b"\n ", b"\n").removeprefix(b" ")
+    return bytes(codes[kept].data).replace(b"\n ", b"\n").removeprefix(b" ")
 
 
 class Table:

@@ -98,7 +98,7 @@ def separate(columns: list[Channel]) -> list[Channel]:
     axes = [clock] if clock else []
     signals = []
     for position, column in enumerate(columns):
-        judged = position == 0 or column.frames >= _FEWEST_TO_JUDGE
+        judged = column.frames >= _FEWEST_TO_JUDGE or not (position or parse_unit(column.unit))
         if _named_as_time(column) or (judged and _counts_up(column)):
             axes.append(column)
         else:
@@ -114,15 +114,11 @@ def separate(columns: list[Channel]) -> list[Channel]:
 
 
 def _named_as_time(column: Channel) -> bool:
-    if parse_unit(column.unit):
-        return False
     return bool(seconds_in(column) or _TIME_NAME.fullmatch(column.name.lower()))
 
 
 def _counts_up(column: Channel) -> bool:
     """It runs one way, but for a counter's wraps. Vibration falls as often as it rises."""
-    if parse_unit(column.unit):
-        return False
     rises = falls = 0
     for _, values in _pieces(column):
         steps = np.diff(values)

@@ -85,6 +85,12 @@ def test_metres_per_second_squared_become_g(read, encoding):
     np.testing.assert_allclose(samples, SAMPLES * [[1], [1e-3]] / 9.80665, rtol=1e-6)
 
 
+def test_headings_in_another_code_page_do_not_hide_the_numbers(read):
+    recording, samples = read("時間 (s),振動、水平 (g),振動、垂直 (g)\n" + BODY, "shift_jis")
+    assert (recording.rate_hz, recording.units) == (RATE_HZ, ("g", "g"))
+    np.testing.assert_array_equal(samples, SAMPLES)
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -42,7 +42,7 @@ def structs(**fields):
     [
         ({"a_DE": X, "a_FE": Y, "RPM": 1797, "Fs": RATE_HZ}, ("a_DE", "a_FE")),
         ({"t": TIMES, "x": X, "y": Y, "date": np.arange(6.0)}, ("x", "y")),
-        ({"m": np.column_stack([TIMES, X, Y])}, ("m[1]", "m[2]")),
+        ({"m": np.column_stack([TIMES, X, Y]), "unit": "g"}, ("m[1]", "m[2]")),
         ({"b": {"rate": 25, "sr": RATE_HZ, "gs": SAMPLES}}, ("b.gs[0]", "b.gs[1]")),
         ({"r": {"s": {"x": X, "y": Y}}, "meta": {"dt": 1 / RATE_HZ}}, ("r.s.x", "r.s.y")),
         ({"Y": structs(Name=("de", "fe"), Data=(X, Y)), "fs": RATE_HZ}, ("de", "fe")),
