@@ -134,6 +134,7 @@ def diagnose_windows(
     verdicts, levels = [], []
     unfit: Counter[Reason] = Counter()
     for index, window in enumerate(windows, 1):
+        reason: Reason | None
         if index > count:
             reason = None if np.isfinite(window).all() else "sensor_fault"
         elif not (reason := analyser.add(window, rate_hz, shaft_hz, stopped_below)):

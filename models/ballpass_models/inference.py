@@ -50,9 +50,9 @@ class Model:
         self._rule = RULES[card.strategy]
         try:
             self._sessions = {name: open_session(graph) for name, graph in graphs.items()}
-            size = next(iter(self._sessions.values())).get_inputs()[0].shape[1]
-            self.predict(np.zeros(size, np.float32))
-        except (KeyError, StopIteration) as error:
+            self.sizes = {name: s.get_inputs()[0].shape[1] for name, s in self._sessions.items()}
+            self.predict(np.zeros(max(self.sizes.values(), default=0), np.float32))
+        except KeyError as error:
             raise ModelError(f"a classifier is missing: {error}") from error
         except Exception as error:  # onnxruntime's errors have no base class of their own
             raise ModelError(f"its classifiers do not run: {error}") from error
@@ -98,8 +98,11 @@ class Model:
         return self.features.misfit(channels, rate_hz)
 
     def predict(self, vector: Samples) -> Prediction:
-        feed = {INPUT: vector[None]}
-        answers = {name: s.run([OUTPUT], feed)[0][0] for name, s in self._sessions.items()}
+        """Each classifier takes as much of the vector's start as it was trained on."""
+        answers = {
+            name: session.run([OUTPUT], {INPUT: vector[None, : self.sizes[name]]})[0][0]
+            for name, session in self._sessions.items()
+        }
         return self._rule(answers, self.card)
 
 

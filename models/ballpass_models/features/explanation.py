@@ -1,13 +1,14 @@
 """Turns a reading into what an engineer can check: the lines found, and those left over."""
 
 import math
+from typing import Literal
 
 import numpy as np
 
 from ballpass_models.bearing import Bearing
 from ballpass_models.defects import DEFECTS
 from ballpass_models.features.evidence import Reading
-from ballpass_models.features.families import CAGE, comb_lines
+from ballpass_models.features.families import CAGE, OUTER, comb_lines
 from ballpass_models.features.spectra import ENVELOPE_PADDING, Spectra
 from ballpass_models.findings import Evidence, Line
 
@@ -38,7 +39,8 @@ def _evidence(
     worth = families.fit * families.free * peaks.weight[families.peak]
     mine = (families.comb == defect) & (worth > 0.3)
     modulated = mine & (families.peak < envelopes)
-    in_envelope = worth @ modulated >= 0.4 * (worth @ mine)
+    # Only an outer race is ever judged by its plain harmonics.
+    in_envelope = defect != OUTER or worth @ modulated >= min(3.0, 0.3 * (worth @ mine))
     chosen = (modulated if in_envelope else mine & ~modulated).nonzero()[0]
     if not chosen.size:
         return None
@@ -73,7 +75,7 @@ def _evidence(
     amplitude = _amplitude(reading, defect)
     if not in_envelope:
         amplitude = math.hypot(amplitude, *peaks.amplitude[families.peak[chosen]].tolist())
-    spectrum = "envelope" if in_envelope else "plain"
+    spectrum: Literal["envelope", "plain"] = "envelope" if in_envelope else "plain"
     return Evidence(lines, spectrum, (round(low_hz, 1), round(high_hz, 1)), channel, amplitude)
 
 

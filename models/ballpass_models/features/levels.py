@@ -24,7 +24,8 @@ def _power_below(spectra: Spectra, edges_hz: Floats) -> Floats:
     powers = np.concatenate([fine, spectra.coarse[:, cells:].sum(axis=0)])
     bins = edges_hz / layout.bin_hz + 0.5
     places = np.minimum(bins, fine.size + (bins - fine.size) / layout.cell_bins)
-    return np.interp(places, np.arange(1, powers.size + 1), powers.cumsum(dtype=float)) / channels
+    below: Floats = np.interp(places, np.arange(1, powers.size + 1), powers.cumsum(dtype=float))
+    return below / channels
 
 
 def levels(window: Window, spectra: Spectra) -> Levels:

@@ -13,6 +13,7 @@ from ballpass_models.features.evidence import Reading
 from ballpass_models.features.levels import spectrum_shape
 
 WINDOW_TURNS = 25.0
+SETTING_SIZE = 2  # the logarithms of rate and speed, which end a vector with the spectrum's shape
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +53,8 @@ class FeatureSet:
 
 def _with_shape(seen: Observation) -> Samples:
     shape = spectrum_shape(seen.reading.spectra)
-    return np.concatenate([seen.reading.vector, shape], dtype=np.float32)
+    setting = np.log([seen.rate_hz, seen.shaft_hz])
+    return np.concatenate([seen.reading.vector, shape, setting], dtype=np.float32)
 
 
 EVIDENCE = FeatureSet(version=1, vector=lambda seen: seen.reading.vector, pooled=True)

@@ -33,7 +33,8 @@ def wandering(at: Floats, scale: float, chance: Generator) -> Floats:
 
 
 def cosine(cycles: Floats) -> Samples:
-    return np.cos((cycles - np.floor(cycles)).astype(np.float32) * np.float32(2 * np.pi))
+    wave: Samples = np.cos((cycles - np.floor(cycles)).astype(np.float32) * np.float32(2 * np.pi))
+    return wave
 
 
 def strike_order(machine: Machine, kind: str) -> float:
@@ -49,7 +50,8 @@ def strike_order(machine: Machine, kind: str) -> float:
 def _schedule(order: float, drift: float, motion: Motion) -> Floats:
     """The shaft's angle at each impact, from before the recording to after it."""
     steps = 1 + drift * motion.chance.standard_normal(int(motion.turns[-1] * order * 1.05) + 8)
-    return (np.cumsum(np.abs(steps)) - 2 - motion.chance.uniform()) / order
+    angles: Floats = (np.cumsum(np.abs(steps)) - 2 - motion.chance.uniform()) / order
+    return angles
 
 
 def _strike(angles: Floats, forces: Floats, order: float, how: Impacts, motion: Motion) -> Samples:

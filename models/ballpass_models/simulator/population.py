@@ -185,7 +185,7 @@ def _with_load(machine: Machine, dice: Dice) -> Machine:
     hiss = [
         Hiss(
             strength=dice.scale(0.2, 6),
-            modulation=wobble + ((machine.bearing.ftf, dice.scale(0.01, 0.08)),),
+            modulation=(*wobble, (machine.bearing.ftf, dice.scale(0.01, 0.08))),
             surge=surge,
             surge_turns=dice.scale(0.15, 8),
         )
@@ -213,7 +213,7 @@ def _with_load(machine: Machine, dice: Dice) -> Machine:
         knocking.append(replace(click, strength=strength, length=length))
     if dice.chance(0.25):
         teeth, other = round(dice.between(13, 60)), dice.scale(0.15, 3)
-        sidebands = [(k, dice.between(0, 0.7)) for k in (1, 2, 3) if dice.chance(0.6)]
+        sidebands = [(float(k), dice.between(0, 0.7)) for k in (1, 2, 3) if dice.chance(0.6)]
         if _clear_of(other, machine.bearing):
             sidebands.append((other, dice.between(0, 0.6)))
             if dice.chance(0.5):

@@ -57,7 +57,8 @@ class _Structure:
         path *= np.sqrt(strength) / (roots[:, :-1] / np.diff(self.band_edges)).max()
         if joins_background:
             self.background = self.background + np.abs(path) ** 2
-        spectrum: Spectrum = self.spread(path) * fft.rfft(force / np.sqrt(force @ force + 1e-30))
+        spectrum = self.spread(path)
+        spectrum *= fft.rfft(force / np.sqrt(force @ force + 1e-30))
         return spectrum
 
 

@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from ballpass_models.arrays import Samples
 
 BATCH = 256
+LEAST_SCALE = 0.15
 
 
 def fit_networks(
@@ -32,6 +33,8 @@ def fit_networks(
     members' log-odds are averaged, which steadies the answer on signals unlike the training set.
     """
     scaler = StandardScaler().fit(vectors)
+    # A feature that barely varies in training, such as one site's rate, must not be magnified.
+    scaler.scale_ = np.maximum(scaler.scale_, LEAST_SCALE)
     scaled = scaler.transform(vectors)
     fitted = []
     for member in range(members):
