@@ -40,6 +40,22 @@ def broker(tmp_path):
         yield running
 
 
+@pytest.fixture(scope="session")
+def fake_libraries(tmp_path_factory):
+    from support.devices import build
+
+    return build(tmp_path_factory.mktemp("fakes"))
+
+
+@pytest.fixture
+def bench(fake_libraries, tmp_path, monkeypatch):
+    """Fake hardware under each vendor's real package, for this process and its children."""
+    from support.devices import Bench
+
+    with Bench(fake_libraries, tmp_path / "bench", monkeypatch) as made:
+        yield made
+
+
 @pytest.fixture
 def plant(tmp_path, broker):
     """A daemon to configure and run against that broker."""

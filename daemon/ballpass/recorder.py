@@ -1,100 +1,118 @@
-"""Decides when a point's waveform is worth keeping, and takes it from the ring."""
+"""Takes one unbroken capture of a point from its source."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain, count
+from pathlib import Path
 
-from ballpass.captures import ROUTINE, Captures
-from ballpass.monitor import Monitor, Report
-from ballpass.ring import Ring, Segment
-from ballpass.windows import Span
+import numpy as np
+
+from ballpass.point_settings import PointSettings, TachometerSettings
+from ballpass_drivers.errors import DeviceError, SetupError
+from ballpass_drivers.inspection import assess, read_blocks
+from ballpass_drivers.recordings import open_recording
+from ballpass_drivers.recordings.wav_writer import WavWriter
+from ballpass_drivers.source import Block, Source
+from ballpass_models.tachometer import find_pulses, measure_rotation
+
+MOST_ATTEMPTS = 3
+ASSESSED_S = 2.0
+TACHOMETER_FRAMES = 2**20
+STEADY_WITHIN = 0.02
 
 
-@dataclass(frozen=True, slots=True)
-class _Order:
-    segment_start: int
-    start: int
-    end: int
-    cause: str
-    event_id: str | None
+@dataclass(frozen=True)
+class Taken:
+    path: Path
+    rate_hz: float
     shaft_hz: float | None
+    """By the tachometer, if the point has one and the speed was steady."""
+    warnings: list[str]
 
 
-class Recorder:
-    def __init__(
-        self, point: str, ring: Ring, monitor: Monitor, captures: Captures, first_after_s: float
-    ) -> None:
-        """Points differ in `first_after_s`, so that routine captures do not all come at once."""
-        self._point, self._ring, self._monitor, self._captures = point, ring, monitor, captures
-        self._first_after_s = first_after_s
-        self._orders: list[_Order] = []
+class _Gap(Exception):
+    def __init__(self, after: Block) -> None:
+        self.after = after
 
-    @property
-    def awaited(self) -> list[int]:
-        return [order.end for order in self._orders]
 
-    def reach_s(self, window_s: float) -> float:
-        """How much signal a capture may take."""
-        settings = self._monitor.settings
-        return max(settings.capture_before_s, window_s) + settings.capture_after_s
+def take(source: Source, point: PointSettings, seconds: float, folder: Path, name: str) -> Taken:
+    """A gap starts the capture again. Raises `SourceError`, and then leaves no file."""
+    with source:
+        blocks = read_blocks(source)
+        first = next(blocks, None)
+        if first is None:
+            raise DeviceError("it ended without giving any samples")
+        for _ in range(MOST_ATTEMPTS):
+            path = _free_path(folder, name)
+            try:
+                warnings = _write(path, source, first, blocks, point, seconds)
+                break
+            except _Gap as gap:
+                first = gap.after
+        else:
+            raise DeviceError(f"a gap broke each of {MOST_ATTEMPTS} attempts; nothing was saved")
+    shaft_hz = _measure_speed(path, len(point.channels), point.tachometer)
+    return Taken(path, first.rate_hz, shaft_hz, warnings)
 
-    def consider(self, span: Span, report: Report) -> None:
-        memory, every_s = self._monitor.memory, 3600 * self._monitor.settings.capture_every_hours
-        if memory.since_capture_s is None:
-            memory.since_capture_s = every_s - self._first_after_s
-        memory.since_capture_s += span.fresh_s
-        if report.raised:
-            self.order(span, report, "flag")
-        elif 0 < every_s <= memory.since_capture_s and report.diagnosis.state != "unknown":
-            memory.since_capture_s = 0.0
-            self.order(span, report, ROUTINE)
 
-    def order(self, span: Span, report: Report, cause: str) -> None:
-        """Capture around the end of `span`, once what follows it has arrived."""
-        rate_hz, length, rpm = span.segment.rate_hz, span.end - span.start, report.diagnosis.rpm
-        settings = self._monitor.settings
-        order = _Order(
-            span.segment.start,
-            span.end - max(length, round(settings.capture_before_s * rate_hz)),
-            span.end + round(settings.capture_after_s * rate_hz),
-            cause,
-            report.event.id if report.event and cause == "flag" else None,
-            rpm / 60 if rpm else None,
+def _free_path(folder: Path, name: str) -> Path:
+    stem = f"{name}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}"
+    paths = (folder / f"{stem}{f'-{number}' if number > 1 else ''}.wav" for number in count(1))
+    return next(path for path in paths if not path.exists())
+
+
+def _write(
+    path: Path,
+    source: Source,
+    first: Block,
+    rest: Iterator[Block],
+    point: PointSettings,
+    seconds: float,
+) -> list[str]:
+    rows, frames = list(point.inputs), round(seconds * first.rate_hz)
+    if max(rows) >= len(first.units):
+        raise SetupError(
+            f"the point uses channel {max(rows)}, but it has 0 to {len(first.units) - 1}"
         )
-        self._orders.append(order)
+    names = [f"channel {row}" for row in point.channels] + ["tachometer"] * bool(point.tachometer)
+    assessed: list[Block] = []
+    with WavWriter(path, first.rate_hz, [first.units[row] for row in rows], names) as writer:
+        for block in chain([first], rest):
+            if block.gap and block is not first:
+                raise _Gap(block)
+            if broken := block.faulty.intersection(point.channels):
+                raise DeviceError(f"the sensor on channel {min(broken)} is open or shorted")
+            if writer.frames < ASSESSED_S * first.rate_hz:
+                assessed.append(block)
+            elif not block.overloaded.isdisjoint(point.channels):
+                assessed[-1] = block
+            writer.write(block.samples[rows, : frames - writer.frames])
+            if writer.frames == frames:
+                break
+        else:
+            raise SetupError(f"it ended after {writer.frames / first.rate_hz:g} s: lower --seconds")
+    reports = assess(assessed, source, None).channels
+    return [
+        f"channel {row}: {text}"
+        for row in point.channels
+        for text in reports[row].faults + reports[row].doubts
+    ]
 
-    def fill(self, segments: Sequence[Segment], *, now: bool = False) -> None:
-        """Save what is complete. A capture never spans a gap, so a gap cuts it short."""
-        orders, self._orders = self._orders, []
-        for order in orders:
-            segment = next((s for s in segments if s.start == order.segment_start), None)
-            if segment and (now or segment.closed or segment.end >= order.end):
-                self._save(segment, order)
-            elif segment:
-                self._orders.append(order)
 
-    def save_latest(self, shaft_hz: float | None) -> str | None:
-        segments, _ = self._ring.segments()
-        if not segments:
-            return None
-        last = segments[-1]
-        frames = round(self.reach_s(self._monitor.tracker.sizes.window_s) * last.rate_hz)
-        order = _Order(last.start, last.end - frames, last.end, "manual", None, shaft_hz)
-        return self._save(last, order)
-
-    def _save(self, segment: Segment, order: _Order) -> str | None:
-        settings, end = self._monitor.settings, min(order.end, segment.end)
-        start = max(order.start, segment.start, self._ring.oldest)
-        samples = self._ring.read(settings.channels, start, end)
-        if samples is None:
-            return None
-        return self._captures.save(
-            self._point,
-            samples,
-            rate_hz=segment.rate_hz,
-            units=tuple(segment.units[channel] for channel in settings.channels),
-            shaft_hz=order.shaft_hz,
-            bearing=settings.bearing.build(),
-            time=segment.time_at(start),
-            cause=order.cause,
-            event_id=order.event_id,
-        )
+def _measure_speed(path: Path, channel: int, tachometer: TachometerSettings | None) -> float | None:
+    if tachometer is None:
+        return None
+    speeds_hz = []
+    with open_recording(path, [channel]) as recording:
+        parts = -(-recording.frames // TACHOMETER_FRAMES)
+        for (signal,) in recording.blocks(-(-recording.frames // parts)):
+            pulses = find_pulses(signal, tachometer.least_swing)
+            turned = measure_rotation(
+                pulses, len(signal), recording.rate_hz, tachometer.pulses_per_turn
+            )
+            if turned is None or turned.change > STEADY_WITHIN:
+                return None
+            speeds_hz.append(turned.shaft_hz)
+    mean_hz = float(np.mean(speeds_hz))
+    return mean_hz if np.ptp(speeds_hz) <= STEADY_WITHIN * mean_hz else None

@@ -15,3 +15,8 @@ class RecordingError(SetupError):
 
 class DeviceError(SourceError):
     """The device is absent, or failed while running. Close it and try again later."""
+
+
+def missing_extra(extra: str, package: str) -> SetupError:
+    command = f"pip install '.[{extra}]'"
+    return SetupError(f"this driver needs {package}: in the ballpass checkout, run {command}")

@@ -1,21 +1,21 @@
 """Reads a source for a moment and says what is likely wrong with its wiring."""
 
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ballpass_drivers.errors import DeviceError
-from ballpass_drivers.source import Block, Source, Symptom, Unit
+from ballpass_drivers.source import Block, Hints, Source, Unit
 
 FIRST_BLOCK_S = 20.0
 SILENCE_S = 3.0
 QUIET_G = 0.001
 DRIFT_BELOW_HZ = 2.0
 RATE_TOLERANCE = 0.05
-GENERAL_HINTS: Mapping[Symptom, str] = {
+GENERAL_HINTS: Hints = {
     "dead": "check the cable and the sensor's power",
     "overloaded": "use a wider range or a less sensitive sensor",
     "faulty": "check the cable and its connectors",
@@ -114,7 +114,7 @@ def assess(
 
 
 def _assess_channel(
-    blocks: Sequence[Block], channel: int, hints: Mapping[Symptom, str], *, pulses: bool
+    blocks: Sequence[Block], channel: int, hints: Hints, *, pulses: bool
 ) -> ChannelReport:
     unit, faults, doubts = blocks[0].units[channel], [], []
     samples = np.concatenate([block.samples[channel] for block in blocks], dtype=np.float64)
@@ -142,9 +142,7 @@ def _assess_channel(
     return ChannelReport(channel, unit, rms, peak, mean, tuple(faults), tuple(doubts))
 
 
-def _spectral_doubts(
-    samples: NDArray[np.float64], rate_hz: float, hints: Mapping[Symptom, str]
-) -> Iterator[str]:
+def _spectral_doubts(samples: NDArray[np.float64], rate_hz: float, hints: Hints) -> Iterator[str]:
     if len(samples) < rate_hz / 2:
         return
     power = np.abs(np.fft.rfft(samples * np.hanning(len(samples)))) ** 2

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 Unit = Literal["g", "V", "unscaled"]
 Symptom = Literal["dead", "overloaded", "faulty", "hum", "drift", "lost", "rate", "unscaled"]
+Hints = Mapping[Symptom, str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +55,7 @@ class Source(ABC):
     """The samples are recorded ones, not those of a machine as it is now."""
     waits: bool = False
     """It loses nothing when read late, so a full ring should hold it back."""
-    hints: ClassVar[Mapping[Symptom, str]] = {}
+    hints: ClassVar[Hints] = {}
     """What to look at on this kind of device when an inspection finds a symptom."""
 
     @property

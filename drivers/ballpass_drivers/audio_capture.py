@@ -1,0 +1,117 @@
+"""The process that talks to PortAudio for one audio source.
+
+PortAudio sees a newly attached device only by starting again, which ends every stream in its
+process, and a call into it can hang for good. So each source has a process, without numpy.
+
+It writes one line of JSON, then packets: `PACKET`, and that many bytes of interleaved float32.
+"""
+
+import json
+import os
+import signal
+import struct
+import sys
+import time
+from typing import Any, NoReturn
+
+from ballpass_drivers.errors import DeviceError, SetupError, SourceError, missing_extra
+
+PACKET = struct.Struct("<d?I")
+"""Monotonic time of arrival, whether samples were lost before it, and its size."""
+PERIOD_S = 0.01
+BUFFER_S = 0.25
+COMMON_RATES_HZ = (8000, 16_000, 22_050, 32_000, 44_100, 48_000, 96_000, 192_000)
+_INVALID_RATE = -9997
+
+
+def main() -> None:
+    """With no argument, list the inputs. With a device, a count of inputs and a rate, capture."""
+    # The parent ends this process. A signal to the whole service must not look like an unplug.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    try:
+        sounddevice = _import()
+        devices = [each for each in sounddevice.query_devices() if each["max_input_channels"]]
+        if len(sys.argv) == 1:
+            _say(devices=[_describe(sounddevice, device) for device in devices])
+        else:
+            _capture(sounddevice, _choose(devices, sys.argv[1]), *map(float, sys.argv[2:]))
+    except SourceError as error:
+        _say(error=str(error), setup=isinstance(error, SetupError))
+
+
+def _import() -> Any:
+    try:
+        import sounddevice
+    except ModuleNotFoundError as error:
+        raise missing_extra("audio", "sounddevice") from error
+    except OSError as error:
+        raise SetupError("PortAudio is not installed: run apt install libportaudio2") from error
+    return sounddevice
+
+
+def _choose(devices: list[dict[str, Any]], wanted: str) -> dict[str, Any]:
+    matches = [device for device in devices if wanted == device["name"]] or [
+        device for device in devices if wanted.lower() in device["name"].lower()
+    ]
+    if len(matches) > 1:
+        names = ", ".join(repr(device["name"]) for device in matches)
+        raise SetupError(f"device {wanted!r} fits several inputs; give more of one name: {names}")
+    if not matches:
+        raise DeviceError(
+            f"no free audio input is named {wanted!r}: it is unplugged or in use, "
+            "or the user is not in the group audio"
+        )
+    return matches[0]
+
+
+def _describe(sounddevice: Any, device: dict[str, Any]) -> dict[str, Any]:
+    rates_hz = []
+    for rate_hz in COMMON_RATES_HZ:
+        try:
+            sounddevice.check_input_settings(device["index"], 1, "float32", samplerate=rate_hz)
+        except sounddevice.PortAudioError:
+            continue
+        rates_hz.append(rate_hz)
+    return {"name": device["name"], "inputs": device["max_input_channels"], "rates_hz": rates_hz}
+
+
+def _capture(sounddevice: Any, device: dict[str, Any], inputs: float, rate_hz: float) -> NoReturn:
+    name = device["name"]
+    if inputs > device["max_input_channels"]:
+        raise SetupError(f"{name} has inputs 0 to {device['max_input_channels'] - 1} only")
+
+    def send(data: Any, _frames: int, _times: object, status: Any) -> None:
+        header = PACKET.pack(time.monotonic(), status.input_overflow, len(data))
+        sys.stdout.buffer.write(header + bytes(data))
+        sys.stdout.buffer.flush()
+
+    try:
+        stream = sounddevice.RawInputStream(
+            samplerate=rate_hz,
+            blocksize=round(PERIOD_S * rate_hz),
+            device=device["index"],
+            channels=int(inputs),
+            dtype="float32",
+            latency=BUFFER_S,
+            callback=send,
+            finished_callback=lambda: os._exit(1),
+        )
+    except sounddevice.PortAudioError as error:
+        if error.args[1:2] == (_INVALID_RATE,):
+            rates = ", ".join(map(str, _describe(sounddevice, device)["rates_hz"]))
+            raise SetupError(f"{name} has no rate_hz of {rate_hz:g}; it offers {rates}") from error
+        raise DeviceError(f"{name}: {error}") from error
+    _say(name=name, rate_hz=stream.samplerate)
+    try:
+        stream.start()
+        sys.stdin.read()  # Returns when the parent is gone.
+    finally:
+        os._exit(1)  # Closing the stream of a device that hangs would hang too.
+
+
+def _say(**fields: object) -> None:
+    print(json.dumps(fields), flush=True)
+
+
+if __name__ == "__main__":
+    main()
