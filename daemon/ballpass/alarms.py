@@ -1,5 +1,6 @@
 """One defect's flag: it rises and falls on evidence that lasts, and may harden into an alarm."""
 
+from collections import deque
 from dataclasses import dataclass
 
 import msgspec
@@ -12,6 +13,12 @@ from ballpass.point_settings import PointSettings
 CLEAR_BELOW = 0.5
 ONSET_WINDOWS = 8
 _SMOOTHING = 0.25
+# In a run-up or coast-down, one defect's lines pass through the places of the others. A line that
+# moves by more than this share must last so many times longer, which one that only passes cannot.
+DRIFT = 0.005
+DRIFTING_PATIENCE = 8
+# Averaged spectra keep a line in its old place for some windows after it has left.
+_DRIFT_MEMORY = 3
 
 
 class Onset(msgspec.Struct):
@@ -49,6 +56,8 @@ class Sighting:
     absent: bool
     """Well under the threshold, on a machine that is known to run."""
     line_hz: float
+    order: float | None
+    """Where its line was measured, in multiples of the speed that was given."""
     amplitude: float | None
     in_g: bool
     band: str
@@ -61,7 +70,8 @@ class Alarm:
     def __init__(self, settings: PointSettings, flag: Flag | None = None) -> None:
         self.flag = flag
         self._settings = settings
-        self._rising = Tally(settings.raise_after_windows)
+        self._rising = Tally(DRIFTING_PATIENCE * settings.raise_after_windows)
+        self._orders: deque[tuple[float, float | None]] = deque(maxlen=1000)
         self._falling = Tally(settings.clear_after_windows)
         self._hardening = Tally(settings.raise_after_windows)
         self._latest: Sighting | None = None
@@ -72,11 +82,21 @@ class Alarm:
         """There is evidence, but it has not lasted yet."""
         return self._rising.level > 0
 
+    @property
+    def held_back(self) -> bool:
+        """The evidence has lasted, but its line is on the move."""
+        return self._rising.reaches(self._settings.raise_after_windows)
+
     def update(self, seen: Sighting) -> None:
         self._latest = seen
         self._votes += 1 if seen.named else -1
         if self.flag is None:
-            if self._rising.add(seen.named, seen.weight):
+            outlasted = self._rising.add(seen.named, seen.weight)
+            if not self.pending:
+                self._orders.clear()
+            elif seen.named:
+                self._orders.append((seen.weight, seen.order))
+            if outlasted or (seen.named and self.held_back and not self._is_drifting()):
                 self._raise(seen)
             return
         self._follow(self.flag, seen)
@@ -95,10 +115,19 @@ class Alarm:
     def conclude(self) -> None:
         """No more signal will ever come: a defect that was there all along has lasted."""
         if self.pending and self._votes > 0 and self._latest and self._latest.named:
-            self._rising.level = 0.0
             self._raise(self._latest)
 
+    def _is_drifting(self) -> bool:
+        orders, windows = [], 0.0
+        for weight, order in reversed(self._orders):
+            orders += [order] if order else []
+            if (windows := windows + weight) >= _DRIFT_MEMORY * self._settings.raise_after_windows:
+                break
+        return bool(orders) and max(orders) > (1 + DRIFT) * min(orders)
+
     def _raise(self, seen: Sighting) -> None:
+        self._rising.level = 0.0
+        self._orders.clear()
         self.flag = Flag(seen.line_hz, seen.loudness)
         self._follow(self.flag, seen)
 

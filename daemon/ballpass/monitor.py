@@ -114,7 +114,7 @@ class Monitor:
                 samples = to_shaft_angle(samples, rotation)
             found = self._analyser.update(samples, rate_hz, motion.shaft_hz, stopped_below)
         self._verdicts.judge(found, Context(motion, rate_hz, window.in_g, seconds, weight))
-        if self.reason in INTERRUPTIONS:
+        if found.reason in INTERRUPTIONS or self.reason == "stopped":
             self._analyser.forget()
         self._found, self._in_g = found, window.in_g
         return self._report(window.time, found, seconds=seconds)

@@ -93,7 +93,7 @@ class PointSettings(Settings, frozen=True, kw_only=True):
     raise_after_windows: Annotated[int, Meta(ge=1)] = 4
     clear_after_windows: Annotated[int, Meta(ge=1)] = 30
 
-    alarm_growth_ratio: Annotated[float, Meta(gt=1)] = 4.0
+    alarm_growth_ratio: Annotated[float, Meta(gt=1)] = 2.5
     alarm_defect_g: Positive = 1.0
     baseline_hours: Positive = 2.0
     anomaly_db: Positive = 6.0

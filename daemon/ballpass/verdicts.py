@@ -1,6 +1,7 @@
 """From one diagnosis after another to a point's state, flags and severity. No clock, no thread."""
 
 from dataclasses import dataclass
+from statistics import median
 
 from ballpass import likely_source
 from ballpass.alarms import CLEAR_BELOW, Alarm, Sighting
@@ -12,7 +13,7 @@ from ballpass.point_settings import PointSettings
 from ballpass.severity import LastingZone, severity_of
 from ballpass.speed import Motion
 from ballpass_models.defects import DEFECTS
-from ballpass_models.findings import Diagnosis, Levels, Reason, State
+from ballpass_models.findings import Diagnosis, Evidence, Levels, Reason, State
 
 # Shares of a running machine's loudness: at rest and shaken by a neighbour; certainly running.
 STANDBY_BELOW = 0.25
@@ -37,6 +38,11 @@ class Context:
     """Of fresh signal."""
     weight: float
     """The same, in windows."""
+
+
+def _measured_order(evidence: Evidence | None, shaft_hz: float) -> float | None:
+    lines = [line for line in evidence.lines if not line.sideband] if evidence else []
+    return median(line.measured_hz / line.harmonic for line in lines) / shaft_hz if lines else None
 
 
 class Verdicts:
@@ -110,6 +116,7 @@ class Verdicts:
                 named=defect in found.defects,
                 absent=low and certain and not found.reason,
                 line_hz=self._orders[defect] * (found.shaft_hz or motion.shaft_hz),
+                order=_measured_order(evidence, motion.shaft_hz),
                 amplitude=evidence.amplitude if evidence else None,
                 in_g=context.in_g,
                 band=band,
@@ -123,10 +130,11 @@ class Verdicts:
 
     def conclude(self) -> None:
         """At the end of a replay."""
+        weighing = self._pending and self.reason in ("starting", "speed_unknown")
         for alarm in self._alarms.values():
             alarm.conclude()
         self._record_flags()
-        if self.reason == "starting" and self._memory.flags:
+        if weighing and self._memory.flags:
             self.reason = None
 
     @property
@@ -152,11 +160,13 @@ class Verdicts:
             self.unknown(doubt)
         elif self.reason in _DOUBTS and not self._recovering.add(True, weight):
             return
-        elif self.reason and self._pending and not self._memory.flags:
+        elif self._memory.flags or not self._pending:
+            self.reason = None
+        elif any(alarm.held_back for alarm in self._alarms.values()):
+            self.reason = "speed_unknown"
+        elif self.reason not in (None, "speed_unknown"):
             # The first word after a silence is never "normal" while a defect is being weighed.
             self.reason = "starting"
-        else:
-            self.reason = None
 
     def _watch_levels(self, band: str, levels: Levels, seconds: float) -> None:
         flagged = bool(self._memory.flags)

@@ -63,8 +63,9 @@ def test_a_run_up_and_a_coast_down_raise_nothing(keys, ramp_s):
     assert names(watch(samples if keys else samples[0], **keys)) == {"normal", "unknown"}
 
 
-def test_a_coasting_defect_does_not_pass_for_another():
-    samples = turning(["BPFI"], [0, 6, 186], [RPM, RPM, 0.4 * RPM])
+@pytest.mark.parametrize("ramp_s", [20, 90])
+def test_a_coasting_defect_does_not_pass_for_another(ramp_s):
+    samples = turning(["BPFI"], [0, 6, 6 + ramp_s], [RPM, RPM, 0.4 * RPM])
     assert names(watch(samples[0])) == {"unknown", "BPFI"}
 
 

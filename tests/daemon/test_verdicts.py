@@ -9,7 +9,7 @@ from ballpass.point_settings import BearingSettings, PointSettings
 from ballpass.speed import Motion
 from ballpass.verdicts import Context, Verdicts
 from ballpass_models.defects import DEFECTS
-from ballpass_models.findings import Diagnosis, Evidence, Levels
+from ballpass_models.findings import Diagnosis, Evidence, Levels, Line
 
 UNKNOWN = dict.fromkeys(DEFECTS)
 
@@ -38,8 +38,10 @@ class Script:
         motion=None,
         weight=1.0,
         in_g=True,
+        line_hz=107.5,
     ):
         levels = Levels(0.1 * level, 0.4 * level, 4, 3, velocity * level, (0.05, 0.02 * top))
+        lines = (Line(1, 0, 107.5, line_hz, 20.0),)
         found = Diagnosis(
             state="unknown" if reason else "defect" if defect else "normal",
             reason=reason,
@@ -47,7 +49,7 @@ class Script:
             probabilities={name: 0.99 if name == defect else odds for name in DEFECTS},
             shaft_seen=shaft_seen,
             levels=levels if reason in (None, "unexplained") else None,
-            evidence={defect: Evidence((), "envelope", (0, 1), 0, amplitude)} if defect else {},
+            evidence={defect: Evidence(lines, "envelope", (0, 1), 0, amplitude)} if defect else {},
         )
         for _ in range(windows):
             self.verdicts.judge(
@@ -94,6 +96,14 @@ def test_evidence_that_comes_and_goes_adds_up():
     for _ in range(3):
         script.play(2, "BPFO")
         script.play(1)
+    assert script.verdicts.state == "defect"
+
+
+def test_a_line_on_the_move_must_last_far_longer_and_is_not_called_normal():
+    script = Script()
+    script.play(1)
+    reasons = [script.play(1, "BPFO", line_hz=110 - at % 2).reason for at in range(32)]
+    assert reasons == [None] * 3 + ["speed_unknown"] * 28 + [None]
     assert script.verdicts.state == "defect"
 
 
@@ -158,9 +168,9 @@ def test_a_doubt_is_not_ended_by_one_window():
 
 
 def test_growth_makes_an_alarm_that_holds(flagged):
-    assert flagged.play(50, "BPFO", amplitude=0.35).severity == "warning"
+    assert flagged.play(50, "BPFO", amplitude=0.22).severity == "warning"
     assert flagged.play(2, "BPFO", amplitude=0.9).severity == "warning"
-    assert flagged.play(2, "BPFO", amplitude=0.45).severity == "alarm"
+    assert flagged.play(2, "BPFO", amplitude=0.26).severity == "alarm"
     verdicts = flagged.play(500)
     assert (verdicts.defects["BPFO"], verdicts.severity) == (True, "alarm")
 

@@ -133,7 +133,7 @@ def test_a_week_to_failure(plant, recordings):
                 assert (message["state"], message["reason"]) == ("unknown", "stopped")
             elif snapshot < 500:
                 assert True not in message["defects"].values()
-            if point == "bearing-1" and (snapshot or 1000) > 650 - 12:
+            if point == "bearing-1" and (snapshot is None or snapshot > 650 - 12):
                 assert message["defects"]["BPFO"] is True
             if message["defects"]["BPFO"]:
                 assert message["likely_source"]["BPFO"] == "bearing-1"

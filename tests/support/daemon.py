@@ -4,6 +4,8 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,6 +39,20 @@ def toml(value):
 def ballpass(*arguments, **options):
     command = [*COMMAND, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=3 * TIMEOUT_S, **options)
+
+
+class Usage(NamedTuple):
+    rss_mb: float
+    peak_mb: float
+    threads: int
+    files: int
+
+
+def usage(pid):
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    status = {key: value for key, _, value in (line.partition(":") for line in lines)}
+    rss_mb, peak_mb = (int(status[key].split()[0]) * 1024 / 1e6 for key in ("VmRSS", "VmHWM"))
+    return Usage(rss_mb, peak_mb, int(status["Threads"]), len([*Path(f"/proc/{pid}/fd").iterdir()]))
 
 
 class Plant:
