@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 from ballpass.acquisition import Acquisition
 from ballpass.alarms import Flag
+from ballpass.capture_plan import CapturePlan
 from ballpass.captures import Captures
 from ballpass.monitor import VALID_FOR_S, Monitor, Report, Window
 from ballpass.outputs import Outputs
 from ballpass.plans import Plan
-from ballpass.recorder import Recorder
 from ballpass.ring import Segment
 from ballpass.speed import Inputs
 from ballpass.store import Store
@@ -65,7 +65,7 @@ class Point:
         )
         self._adopt_setup()
         self._cutter = Cutter(acquisition.ring.end)
-        self._recorder = Recorder(
+        self._capturing = CapturePlan(
             plan.name, acquisition.ring, self.monitor, sinks.captures, 10.0 + place
         )
         self._span: Span | None = None
@@ -79,11 +79,11 @@ class Point:
     def ring_s(self) -> float:
         longest_s = self.monitor.tracker.longest_s
         analysed_s = max(longest_s, self.plan.settings.hop_s or 0) + SLACK_S
-        return max(analysed_s, self._recorder.reach_s(longest_s))
+        return max(analysed_s, self._capturing.reach_s(longest_s))
 
     @property
     def awaited(self) -> int:
-        return min([self._cutter.awaited, *self._recorder.awaited])
+        return min([self._cutter.awaited, *self._capturing.awaited])
 
     @property
     def problems(self) -> list[str]:
@@ -95,7 +95,7 @@ class Point:
 
     def replan(self, plan: Plan, machine: dict[str, dict[str, Flag]] | None) -> None:
         """Take other settings or another model, on the same source."""
-        self._recorder.fill(self.acquisition.ring.segments()[0], now=True)
+        self._capturing.fill(self.acquisition.ring.segments()[0], now=True)
         if plan.settings.inputs != self.plan.settings.inputs:
             self._cutter, self._span = Cutter(self.acquisition.ring.end), None
         self.plan, self._misfit, self._announced = plan, None, False
@@ -106,7 +106,7 @@ class Point:
 
     def step(self, segments: Sequence[Segment]) -> bool:
         """Judge one window, if there is one. Returns whether there may be more."""
-        self._recorder.fill(segments)
+        self._capturing.fill(segments)
         cut = self._cutter.next(segments, self.acquisition.ring.oldest, self.monitor.tracker.sizes)
         if isinstance(cut, Span):
             self._judge(cut)
@@ -152,7 +152,7 @@ class Point:
         span = self._span
         if span and (report := self.monitor.conclude(span.segment.time_at(span.end))):
             self._send(report)
-            self._recorder.order(span, report, "flag")
+            self._capturing.order(span, report, "flag")
         self._flush()
 
     def acknowledge(self) -> None:
@@ -164,14 +164,14 @@ class Point:
 
     def capture(self) -> str | None:
         rpm = self.latest[0].rpm or self.plan.settings.rpm
-        return self._recorder.save_latest(rpm / 60 if rpm else None)
+        return self._capturing.save_latest(rpm / 60 if rpm else None)
 
     def close(self) -> None:
         self._flush()
         self._sinks.store.save_state(self.name, self._saved.encode(self.monitor.count, last=True))
 
     def _flush(self) -> None:
-        self._recorder.fill(self.acquisition.ring.segments()[0], now=True)
+        self._capturing.fill(self.acquisition.ring.segments()[0], now=True)
         if trend := self.monitor.close_trend(self.latest[0]):
             self._sinks.store.add_trend(self.name, trend)
 
@@ -188,7 +188,7 @@ class Point:
         self._span, self._unused_s, self._judged_at = span, 0.0, now
         report = monitor.analyse(window, self.inputs.motion(now, monitor.tracker.sizes.window_s))
         self._send(report)
-        self._recorder.consider(span, report)
+        self._capturing.consider(span, report)
         if report.event:
             self._misfit = self.plan.misfit(window.rate_hz) if monitor.reason else None
             if self._misfit:
