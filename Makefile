@@ -5,6 +5,7 @@ BIN := $(VENV)/bin
 SYSTEM_PACKAGES := gcc
 SYSTEM_PACKAGES += libc6-dev libasound2-dev libportaudio2
 SYSTEM_PACKAGES += mosquitto
+SYSTEM_PACKAGES += libfaketime openssl systemd
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
 .PHONY: demo test lint system-packages model
@@ -23,6 +24,31 @@ lint: $(VENV)/dev.installed
 
 model: $(VENV)/train.installed
 	$(BIN)/python -m ballpass_models.training.shipped
+
+.PHONY: campaign deploy-test pins schemas
+
+# Hours long. As root it also mounts small file systems of its own.
+campaign: system-packages $(VENV)/dev.installed
+	BALLPASS_CAMPAIGN=full $(BIN)/pytest tests/campaign
+
+# Runs the installer and the Ansible role in scratch roots. It downloads wheels for minutes.
+deploy-test: $(VENV)/dev.installed
+	$(BIN)/python -m pip install --quiet ansible-core
+	BALLPASS_DEPLOY_TEST=1 $(BIN)/pytest tests/deploy
+
+pins: $(VENV)/dev.installed
+	$(BIN)/python deploy/pin.py
+
+schemas: $(VENV)/dev.installed
+	$(BIN)/python -m ballpass.outputs.schemas docs/schemas
+
+$(VENV)/node.installed: | $(BIN)/python
+	@command -v npm >/dev/null || $(MAKE) system-packages SYSTEM_PACKAGES=npm
+	npm install --silent --no-save --no-audit --no-fund --ignore-scripts --prefix $(VENV) \
+		sparkplug-payload@1.0.3
+	@touch $@
+
+test: $(VENV)/node.installed
 
 system-packages:
 	@missing=$$(for package in $(SYSTEM_PACKAGES); do \
