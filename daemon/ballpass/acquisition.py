@@ -40,6 +40,10 @@ class _Worker:
     thread: threading.Thread | None = None
 
 
+def _silent_for(seconds: float) -> str:
+    return f"no samples came for {seconds:g} s"
+
+
 class Acquisition:
     """A thread that reads a source, and reopens it with backoff when it fails or falls silent."""
 
@@ -111,10 +115,12 @@ class Acquisition:
         if self._state == "finished" or self.fatal or worker.thread is None:
             return
         idle_s = now - worker.alive_at
-        # Opening a large recording takes a while, and no machine goes unwatched meanwhile.
-        hurried = self._state == "running" and not worker.source.waits
-        if idle_s > (patience.silence_s if hurried else patience.stuck_s):
+        # A slow replay may rightly give no block for a while, and a flat-out one has no deadline.
+        silent_s = idle_s if self.waits else now - (self._fed_at or now)
+        if idle_s > patience.stuck_s:
             self._lose("the driver does not answer")
+        elif self._state == "running" and silent_s > patience.silence_s and not worker.source.waits:
+            self._lose(_silent_for(patience.silence_s))
         if idle_s > patience.stuck_s and not self.replayed:
             self._stuck = [thread for thread in self._stuck if thread.is_alive()]
             if len(self._stuck) < MOST_STUCK_THREADS:
@@ -170,7 +176,7 @@ class Acquisition:
                 self._accept(block, now, reopened=first)
                 heard_at, allowed_s, first = now, patience.silence_s, False
             elif now - heard_at > allowed_s and not source.replayed:
-                raise DeviceError(f"no samples came for {allowed_s:g} s")
+                raise DeviceError(_silent_for(allowed_s))
 
     def _accept(self, block: Block, now: float, *, reopened: bool) -> None:
         lost = block.lost

@@ -16,7 +16,7 @@ from ballpass.severity import RANKS, zone_of
 from ballpass.speed import Motion
 from ballpass.tracking import Tracker
 from ballpass.trends import Trend, rounded
-from ballpass.verdicts import INTERRUPTIONS, Context, Verdicts
+from ballpass.verdicts import INTERRUPTIONS, RESTART_ABOVE, Context, Verdicts
 from ballpass_models.analysis import Analyser
 from ballpass_models.arrays import Samples
 from ballpass_models.defects import DEFECTS, state_name
@@ -26,8 +26,6 @@ from ballpass_models.quality import inspect
 from ballpass_models.tachometer import to_shaft_angle
 
 VALID_FOR_S = 30
-# A stopped machine must pass its threshold by this much to count as started.
-_RESTART_ABOVE = 1.25
 _NOTHING = Diagnosis("unknown")
 Cause = Literal["change", "reset", "acknowledged"]
 
@@ -156,7 +154,7 @@ class Monitor:
     def _stopped_below(self, in_g: bool, motion: Motion) -> float:
         if motion.running or not in_g:
             return 0.0
-        return self.settings.stopped_below_g * (_RESTART_ABOVE if self.reason == "stopped" else 1)
+        return self.settings.stopped_below_g * (RESTART_ABOVE if self.reason == "stopped" else 1)
 
     def _essence(self) -> tuple[Reason | None, frozenset[str], Severity, bool]:
         """A change in any of these is an event."""

@@ -99,6 +99,8 @@ class Ring:
 
     def wait_for_reader(self, timeout_s: float) -> bool:
         """Whether the reader has taken all that it can. A source that can wait calls this."""
+        if not self.due:
+            return True
         with self._changed:
             return self._changed.wait_for(lambda: not self.due, timeout_s)
 

@@ -1,6 +1,5 @@
 """The daemon: one thread for each source, and this one for analysis, timers and signals."""
 
-import gc
 import logging
 import time
 from collections import Counter
@@ -87,8 +86,6 @@ class Service:
             self._sinks.outputs.start()
             for source in self._sources.values():
                 source.start()
-            # All that is loaded by now stays, so the collector need never pause to look at it.
-            gc.freeze()
             self._notifier.ready()
             self._loop()
 

@@ -6,6 +6,7 @@ import tomllib
 from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 from functools import cache
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -36,7 +37,7 @@ def read_toml(path: Path) -> dict[str, Any]:
             data = file.read(MOST_BYTES + 1)
         if len(data) > MOST_BYTES:
             raise TableError("", "a configuration may hold at most 1 MiB")
-        return tomllib.loads(text := data.decode("utf-8-sig"))
+        return tomllib.loads(text := TextIOWrapper(BytesIO(data), "utf-8-sig").read())
     except OSError as error:
         raise TableError("", error.strerror) from error
     except UnicodeDecodeError as error:
@@ -57,6 +58,10 @@ def _syntax_hint(text: str, error: str) -> str:
     line = text.split("\n")[int(place[1]) - 1 if place else -1][:500]
     key = re.match(r"\s*([\w.-]+)\s*=", line)
     hint = f", in {key[1]}" if key else ""
+    if line.startswith("```"):
+        return "; remove the lines of backticks"
+    if re.search(r"[^\S \t]", line):
+        return f"{hint}; the line has a non-breaking space"
     if re.search(r"=\s*\d+,\d", line):
         return f"{hint}; write numbers with a decimal point and no commas"
     if re.search("[\u2018\u2019\u201c-\u201e]", line):

@@ -1,12 +1,12 @@
 """From one diagnosis after another to a point's state, flags and severity. No clock, no thread."""
 
+import math
 from dataclasses import dataclass
 from statistics import median
 
 from ballpass import likely_source
 from ballpass.alarms import CLEAR_BELOW, Alarm, Sighting
 from ballpass.baseline import Baseline, Loudness, band_name
-from ballpass.lasting import Tally
 from ballpass.memory import Memory
 from ballpass.messages import Severity
 from ballpass.point_settings import PointSettings
@@ -21,6 +21,15 @@ RUNNING_ABOVE = 0.5
 # A doubt about the diagnosis stands until this many windows have outweighed it.
 DOUBT_WINDOWS = 3
 _DOUBTS: tuple[Reason, ...] = ("unexplained", "ambiguous")
+# A fault that keeps coming back stands twice as long each time, so that a loose cable is one
+# report and not an event every second. Each relapse is forgiven after so many good windows.
+_FAULTS: tuple[Reason, ...] = (*_DOUBTS, "sensor_fault", "clipped", "gap", "speed_unknown")
+FREE_RELAPSES = 3
+MOST_DOUBLINGS = 5
+MOST_DOUBLINGS_FOR_SPEED = 3  # a drive may rightly change its speed all day
+FORGIVEN_AFTER_WINDOWS = 100
+# A stopped machine must pass its threshold by this much to count as started.
+RESTART_ABOVE = 1.25
 # After these, evidence that had not yet lasted is dropped.
 INTERRUPTIONS: tuple[Reason, ...] = ("stopped", "source_lost", "speed_unknown", "out_of_range")
 # With these, the levels are not those of a running machine.
@@ -61,7 +70,7 @@ class Verdicts:
         self._baseline = Baseline(settings, memory.baseline)
         limits = settings.zone_limits_mm_s
         self._zone = LastingZone(limits, settings.raise_after_windows) if limits else None
-        self._recovering = Tally(DOUBT_WINDOWS)
+        self._owed_windows = self._relapses = 0.0
         self._compared = False
 
     @property
@@ -84,7 +93,14 @@ class Verdicts:
         return severity_of(self.state, memory.flags.values(), memory.baseline.anomaly, zone)
 
     def unknown(self, reason: Reason) -> None:
-        self.reason, self._compared, self._recovering.level = reason, False, 0.0
+        if reason in _FAULTS and self.reason not in _FAULTS:
+            self._relapses = min(self._relapses + 1, FREE_RELAPSES + MOST_DOUBLINGS)
+        least = DOUBT_WINDOWS if reason in _DOUBTS else 0
+        doublings = math.ceil(self._relapses) - FREE_RELAPSES if reason in _FAULTS else 0
+        if reason == "speed_unknown":
+            doublings = min(doublings, MOST_DOUBLINGS_FOR_SPEED)
+        self._owed_windows = max(least, 2**doublings if doublings > 0 else 0)
+        self.reason, self._compared = reason, False
         if reason in INTERRUPTIONS:
             self.interrupt()
         if self._zone and reason in _NO_LEVELS:
@@ -104,7 +120,8 @@ class Verdicts:
         band = band_name(motion.shaft_hz, context.rate_hz, levels, context.in_g)
         loudness, usual = Loudness(levels.rms, levels.velocity_mm_s), self._baseline.loudness(band)
         share = self._share_of_running(loudness, usual, context.in_g)
-        if share < STANDBY_BELOW and not motion.running:
+        standby_below = STANDBY_BELOW * (RESTART_ABOVE if self.reason == "stopped" else 1)
+        if share < standby_below and not motion.running:
             self.unknown("stopped")
             return
         certain = motion.certain or (found.shaft_seen and share >= RUNNING_ABOVE)
@@ -158,9 +175,12 @@ class Verdicts:
     def _settle(self, doubt: Reason | None, weight: float) -> None:
         if doubt:
             self.unknown(doubt)
-        elif self.reason in _DOUBTS and not self._recovering.add(True, weight):
             return
-        elif self._memory.flags or not self._pending:
+        self._owed_windows = max(0.0, self._owed_windows - weight)
+        if round(self._owed_windows, 2):
+            return
+        self._relapses = max(0.0, self._relapses - weight / FORGIVEN_AFTER_WINDOWS)
+        if self._memory.flags or not self._pending:
             self.reason = None
         elif any(alarm.held_back for alarm in self._alarms.values()):
             self.reason = "speed_unknown"

@@ -115,7 +115,7 @@ def test_a_read_that_never_returns_is_noticed_and_another_thread_takes_over(star
     acquisition = start(stuck, Device([block(), for_ever]), patience=Patience())
     wait_until(lambda: acquisition.state == "running" and not stuck.steps)
     acquisition.supervise(time.monotonic() + 4)
-    assert (acquisition.state, acquisition.health().error) == ("lost", "the driver does not answer")
+    assert (acquisition.state, acquisition.health().error) == ("lost", "no samples came for 3 s")
     acquisition.supervise(time.monotonic() + 60)
     wait_until(lambda: acquisition.state == "running")
     hang.set()

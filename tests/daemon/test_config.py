@@ -69,6 +69,7 @@ def test_the_state_goes_to_systemds_folder_or_the_users(folder, monkeypatch):
 
 def test_a_file_from_notepad_reads_the_same(folder):
     assert load(folder, "\ufeff" + BASIC.replace("\n", "\r\n")) == load(folder, BASIC)
+    assert load(folder, BASIC.replace("\n", "\r")) == load(folder, BASIC)
 
 
 @pytest.mark.parametrize(
@@ -87,6 +88,7 @@ def test_a_file_from_notepad_reads_the_same(folder):
         ("1797", "nan", "rpm: expected a finite number"),
         ("1797", "0", "rpm: expected a number >= 1"),
         ("1797", "1797,5", "in rpm; write numbers with a decimal point"),
+        ("= 1797", "=\xa01797", "in rpm; the line has a non-breaking space"),
         ("rpm = 1797", "", "give exactly one of rpm, speed and tachometer"),
         ("2.357", "4.714", "points.motor-de.bearing: bsf (4.714) looks doubled"),
         ("ftf = 0.398", "elements = 9", "the orders or the geometry, not both"),

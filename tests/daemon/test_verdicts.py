@@ -167,6 +167,16 @@ def test_a_doubt_is_not_ended_by_one_window():
     assert script.play(1).state == "normal"
 
 
+def test_a_fault_that_keeps_returning_becomes_one_and_is_forgiven_in_time():
+    script = Script()
+    states = [(script.play(1, reason="clipped"), script.play(3).state)[1] for _ in range(100)]
+    assert states == ["normal"] * 4 + ["unknown"] * 96
+    assert script.play(4, "BPFO").defects["BPFO"] is True
+    script.play(500)
+    script.play(1, reason="clipped")
+    assert script.play(1).state == "normal"
+
+
 def test_growth_makes_an_alarm_that_holds(flagged):
     assert flagged.play(50, "BPFO", amplitude=0.22).severity == "warning"
     assert flagged.play(2, "BPFO", amplitude=0.9).severity == "warning"

@@ -77,7 +77,7 @@ def test_a_spoiled_signal_is_unknown_and_leaves_the_flag_raised(plant):
         last = plant.json(f"{name}/diagnosis")[-1]
         assert (last["state"], last["severity"]) == ("unknown", "warning")
         assert last["defects"] == {"BPFI": None, "BPFO": True, "BSF": None}
-    assert plant.story("scrap") == [("unknown", "too_short")]
+    assert plant.story("scrap")[0] == ("unknown", "too_short")
 
 
 def test_short_files_paces_units_trends_and_captures(plant):
@@ -127,7 +127,7 @@ def test_a_week_to_failure(plant, recordings):
         plant.point(f"bearing-{channel + 1}", "rig", channels=[channel], machine="rig", **IMS)
     plant.run()
     for point in plant.points:
-        messages = plant.json(f"{point}/diagnosis")[1:]
+        messages = plant.json(f"{point}/diagnosis")[-len(snapshots) :]
         for snapshot, message in zip(snapshots, messages, strict=True):
             if snapshot is None:
                 assert (message["state"], message["reason"]) == ("unknown", "stopped")

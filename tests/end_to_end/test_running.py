@@ -1,6 +1,9 @@
 """The daemon over time: signals, restarts, resets, live devices and topics from the plant."""
 
+import select
 import signal
+import socket
+import uuid
 from datetime import datetime
 
 import numpy as np
@@ -60,7 +63,23 @@ def test_a_reset_waits_for_a_daemon_that_is_not_running(plant):
     assert "true" not in plant.changes("de/defect/BPFI")
 
 
-def test_reloading(plant):
+@pytest.fixture
+def systemd(plant):
+    """A function that returns what the daemon has told systemd."""
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as listener:
+        name, told = f"ballpass-test-{uuid.uuid4().hex}", []
+        listener.bind(f"\0{name}")
+        plant.environment |= {"NOTIFY_SOCKET": f"@{name}", "WATCHDOG_USEC": "20000000"}
+
+        def read():
+            while select.select([listener], [], [], 0)[0]:
+                told.append(listener.recv(4096).decode().partition("=")[0])
+            return told
+
+        yield read
+
+
+def test_reloading(plant, systemd):
     plant.replay("de", simulated("BPFO", seconds=2.5), pace=20, loop=True)
     plant.start().wait("de/diagnosis", lambda message: message["count"] > 20)
     assert plant.story("de") == [("BPFO", None)], "a loop's seam is no event"
@@ -71,6 +90,7 @@ def test_reloading(plant):
         plant.process.send_signal(signal.SIGHUP)
         plant.wait("health", lambda health, words=words: words in str(health["problems"]))
         plant.wait("de/diagnosis", state="defect")
+        assert "WATCHDOG" in systemd()
     assert plant.story("de") == [("BPFO", None)]
 
     plant.point("new", "de")
@@ -80,6 +100,8 @@ def test_reloading(plant):
     assert plant.json("health")[-1]["problems"] == [] or plant.wait("health", problems=[])
     assert plant.stop().changes("de/defect/BPFO") == ["null", "true"]
     assert plant.story("de") == [("BPFO", None)], "a point that did not change is not disturbed"
+    phases = [word for word in systemd() if word not in ("WATCHDOG", "STATUS")]
+    assert phases == ["READY", *["RELOADING", "READY"] * 3, "STOPPING"]
 
 
 def test_a_device_that_misbehaves_is_unknown_and_recovers_while_others_carry_on(plant):

@@ -48,6 +48,7 @@ def demo(*, pace: float = 1.0) -> None:
         print(
             f"A simulated bearing turns at {RPM:,} rpm. It is sound for {STORY[0][1]} s;\n"
             f"then its outer race is damaged, and {STORY[1][1]} s later its inner race as well.\n"
+            "A flag rises once four one-second windows agree.\n"
             f"The daemon publishes to a broker on 127.0.0.1:{port}. "
             f"A subscriber to {PREFIX}# receives:\n",
             flush=True,

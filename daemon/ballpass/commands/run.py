@@ -1,5 +1,6 @@
 """`ballpass run`: the daemon."""
 
+import gc
 import logging
 import os
 import signal
@@ -38,4 +39,6 @@ def run(config: Path, /) -> None:
         signal.signal(number, obey)
     for received in early:
         obey(received)
+    # All that is loaded by now stays, so the collector need never pause to look at it.
+    gc.freeze()
     service.run()
