@@ -6,12 +6,14 @@ process, and a call into it can hang for good. So each source has a process, wit
 It writes one line of JSON, then packets: `PACKET`, and that many bytes of interleaved float32.
 """
 
+import ctypes
 import json
 import os
 import signal
 import struct
 import sys
 import time
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from ballpass_drivers.errors import DeviceError, SetupError, SourceError, missing_extra
@@ -21,7 +23,6 @@ PACKET = struct.Struct("<d?I")
 PERIOD_S = 0.01
 BUFFER_S = 0.25
 COMMON_RATES_HZ = (8000, 16_000, 22_050, 32_000, 44_100, 48_000, 96_000, 192_000)
-_INVALID_RATE = -9997
 
 
 def main() -> None:
@@ -64,14 +65,23 @@ def _choose(devices: list[dict[str, Any]], wanted: str) -> dict[str, Any]:
     return matches[0]
 
 
-def _describe(sounddevice: Any, device: dict[str, Any]) -> dict[str, Any]:
-    rates_hz = []
-    for rate_hz in COMMON_RATES_HZ:
-        try:
+def _rates_hz(sounddevice: Any, device: dict[str, Any], *wanted_hz: float) -> list[float]:
+    """Those that the device has, of the wanted rates and the common ones."""
+    offered_hz = []
+    for rate_hz in sorted({*wanted_hz, *COMMON_RATES_HZ}):
+        with suppress(sounddevice.PortAudioError):
             sounddevice.check_input_settings(device["index"], 1, "float32", samplerate=rate_hz)
-        except sounddevice.PortAudioError:
-            continue
-        rates_hz.append(rate_hz)
+            offered_hz.append(rate_hz)
+    return offered_hz
+
+
+def choose_rate_hz(wanted_hz: float, offered_hz: list[float]) -> float:
+    """The next one up, as a DAQ would take, or else the highest."""
+    return next((rate_hz for rate_hz in offered_hz if rate_hz >= wanted_hz), offered_hz[-1])
+
+
+def _describe(sounddevice: Any, device: dict[str, Any]) -> dict[str, Any]:
+    rates_hz = _rates_hz(sounddevice, device)
     return {"name": device["name"], "inputs": device["max_input_channels"], "rates_hz": rates_hz}
 
 
@@ -79,12 +89,15 @@ def _capture(sounddevice: Any, device: dict[str, Any], inputs: float, rate_hz: f
     name = device["name"]
     if inputs > device["max_input_channels"]:
         raise SetupError(f"{name} has inputs 0 to {device['max_input_channels'] - 1} only")
+    rate_hz = choose_rate_hz(rate_hz, _rates_hz(sounddevice, device, rate_hz) or [rate_hz])
 
     def send(data: Any, _frames: int, _times: object, status: Any) -> None:
         header = PACKET.pack(time.monotonic(), status.input_overflow, len(data))
         sys.stdout.buffer.write(header + bytes(data))
         sys.stdout.buffer.flush()
 
+    # PortAudio would cut the buffer in four, and each sample would wait for its quarter to fill.
+    ctypes.CDLL("libportaudio.so.2").PaAlsa_SetNumPeriods(round(BUFFER_S / PERIOD_S))
     try:
         stream = sounddevice.RawInputStream(
             samplerate=rate_hz,
@@ -97,9 +110,6 @@ def _capture(sounddevice: Any, device: dict[str, Any], inputs: float, rate_hz: f
             finished_callback=lambda: os._exit(1),
         )
     except sounddevice.PortAudioError as error:
-        if error.args[1:2] == (_INVALID_RATE,):
-            rates = ", ".join(map(str, _describe(sounddevice, device)["rates_hz"]))
-            raise SetupError(f"{name} has no rate_hz of {rate_hz:g}; it offers {rates}") from error
         raise DeviceError(f"{name}: {error}") from error
     _say(name=name, rate_hz=stream.samplerate)
     try:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+import pytest
 
 from ballpass_drivers.recordings.wav_writer import write_wav
 from ballpass_drivers.registry import load_driver
@@ -106,6 +107,11 @@ class Device:
 class Nidaq(Device):
     driver = "nidaq"
 
+    def table(self, **keys):
+        if Path("/etc/ld.so.cache").read_bytes().count(b"libnidaqmx.so"):
+            pytest.skip("nidaqmx would load NI's own library, not the fake")
+        return super().table(**keys)
+
     def keys(self):
         return {"channels": [{"input": "Mod1/ai0:1", "sensitivity_mv_per_g": 100}], "settle_s": 0}
 
@@ -133,6 +139,8 @@ class Audio(Device):
 
     def name(self, *names):
         lines = [f'pcm_type.fake.lib "{self.bench.libraries / "alsa.so"}"']
+        # PortAudio 19.6 aborts unless some entry fails to open, as many do in a real alsa.conf.
+        lines += ["pcm.unusable.type empty"]
         lines += [f'pcm."{name}".type fake' for name in names]
         (self.bench.folder / "alsa.conf").write_text("\n".join(lines))
 
@@ -145,10 +153,10 @@ class Terminal:
 
     def __init__(self, link):
         self.link = link
-        self.master, self._slave = os.openpty()
-        tty.setraw(self._slave)
+        self.master, self.slave = os.openpty()
+        tty.setraw(self.slave)
         os.set_blocking(self.master, False)
-        link.symlink_to(os.ttyname(self._slave))
+        link.symlink_to(os.ttyname(self.slave))
 
     def write(self, data):
         with suppress(BlockingIOError):
@@ -157,7 +165,7 @@ class Terminal:
     def close(self):
         self.link.unlink()
         os.close(self.master)
-        os.close(self._slave)
+        os.close(self.slave)
 
 
 class Serial(Device):
@@ -227,6 +235,8 @@ class Bench(dict):
         monkeypatch.setenv("FAKE_DEVICES", str(folder))
         monkeypatch.setenv("LD_LIBRARY_PATH", str(libraries), prepend=":")
         monkeypatch.setenv("ALSA_CONFIG_PATH", str(folder / "alsa.conf"))
+        names = ("FAKE_DEVICES", "LD_LIBRARY_PATH", "ALSA_CONFIG_PATH")
+        self.environment = {name: os.environ[name] for name in names}
         kinds = (Nidaq, Mcc172, Serial, Audio, Replay)
         super().__init__({kind.driver: kind(self) for kind in kinds})
 
@@ -235,3 +245,16 @@ class Bench(dict):
 
     def __exit__(self, *_):
         self.cleanup.close()
+
+
+def install_drivers(folder, **entry_points):
+    """Make a folder for PYTHONPATH that holds the manual's example driver, as pip would."""
+    manual = (SENDER.parents[1] / "docs" / "drivers" / "writing.md").read_text()
+    metadata = folder / "ballpass_noise-1.dist-info"
+    metadata.mkdir(parents=True)
+    (folder / "ballpass_noise.py").write_text(manual.split("```python")[1].split("```")[0])
+    (metadata / "METADATA").write_text("Name: ballpass-noise\nVersion: 1\n")
+    entry_points["noise"] = "ballpass_noise:DRIVER"
+    lines = [f"{name} = {target}" for name, target in entry_points.items()]
+    (metadata / "entry_points.txt").write_text("\n".join(["[ballpass.drivers]", *lines]))
+    return str(folder)

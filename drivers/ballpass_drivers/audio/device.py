@@ -101,7 +101,7 @@ def discover() -> list[Found]:
     ]
 
 
-def _describe(names: list[str], name: str, inputs: int, rates_hz: list[int]) -> Found:
+def _describe(names: list[str], name: str, inputs: int, rates_hz: list[float]) -> Found:
     # The card's own name is the part that survives a replug; its number does not.
     card = name.partition(":")[0]
     unique = sum(card.lower() in other.lower() for other in names) == 1
@@ -114,7 +114,7 @@ def _describe(names: list[str], name: str, inputs: int, rates_hz: list[int]) -> 
     else:
         channels = [{"input": number, "sensitivity_mv_per_g": 100} for number in (0, 1)]
         advice = SENSITIVITY_ADVICE
-    rate_hz = min(rates_hz, key=lambda rate_hz: abs(rate_hz - DEFAULT_RATE_HZ))
+    rate_hz = audio_capture.choose_rate_hz(DEFAULT_RATE_HZ, rates_hz)
     return Found(
         f"Audio input {name}: {inputs} inputs up to {max(rates_hz)} Hz"
         + (", calibrated by its maker" if calibration else ""),

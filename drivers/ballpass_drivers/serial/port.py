@@ -77,7 +77,8 @@ class Serial(LiveSource):
             if settings.start_command:
                 port.write(settings.start_command.encode())
         except _PORT_ERRORS as error:
-            raise self._failure(error) from error
+            cause = _CAUSES.get(getattr(error, "errno", 0), str(error))
+            raise DeviceError(f"{settings.port}: {cause}") from error
 
     def fetch(self) -> bool:
         try:
@@ -85,17 +86,14 @@ class Serial(LiveSource):
             while len(chunks[-1]) == READ_BYTES and len(chunks) < MOST_READS:
                 chunks.append(self._port.read(READ_BYTES))
         except _PORT_ERRORS as error:
-            raise self._failure(error) from error
+            cause = "it cannot be read: was it unplugged, or has another program opened it?"
+            raise DeviceError(f"{self._settings.port}: {cause}") from error
         try:
             self._receiver.feed(b"".join(chunks), now_s)
         except SourceError as error:
             raise type(error)(f"{self._settings.port}: {error}") from error
         self.stream = self._receiver.stream
         return len(chunks) == MOST_READS
-
-    def _failure(self, error: Exception) -> DeviceError:
-        cause = _CAUSES.get(getattr(error, "errno", None) or 0, str(error))
-        return DeviceError(f"{self._settings.port}: {cause}")
 
     def _release(self) -> None:
         with suppress(*_PORT_ERRORS), self._port:

@@ -71,7 +71,7 @@ static const snd_pcm_ioplug_callback_t callbacks = {
 };
 
 SND_PCM_PLUGIN_DEFINE_FUNC(fake) {
-    static const unsigned access[] = {SND_PCM_ACCESS_RW_INTERLEAVED};
+    static const unsigned access[] = {SND_PCM_ACCESS_MMAP_INTERLEAVED};
     static const unsigned formats[] = {SND_PCM_FORMAT_S24_3LE};
     static const unsigned rates[] = {8000, 11025, 16000, 22050, 32000, 44100, 48000};
     if (stream != SND_PCM_STREAM_CAPTURE || !is("plugged")) return -ENODEV;

@@ -57,7 +57,8 @@ static void converter_start(struct converter *c, double rate_hz) {
 }
 
 static long converter_waiting(struct converter *c) {
-    if (!c->overran && happens("overrun")) c->overran = now();
+    if (!c->overran && (happens("overrun") || (c->taken && happens("overrun_midway"))))
+        c->overran = now();
     if (!c->overran && !is("hung")) c->made = (now() - c->began) * c->rate_hz;
     return c->made - c->taken;
 }

@@ -190,7 +190,6 @@ int DAQmxIsTaskDone(struct task *task, unsigned *done) {
  * its flag. */
 int DAQmxGetReadAttribute(struct task *task, int id, ...) {
     OUT;
-    while (is("stuck")) usleep(10000);
     if (id == 0x217B) return GIVE(unsigned, task->count);
     if (id == 0x1223) return GIVE(unsigned, is("plugged") ? converter_waiting(&task->converter) : 0);
     if (!task->flags) return NOT_OFFERED;
