@@ -29,6 +29,8 @@ from ballpass_models.defects import parse_state, state_name
 VERSION = 1
 ROUTINE = "daily"
 MOST_WAITING_BYTES = 128 * 10**6
+MOST_HELD_BYTES = 16 * 10**6
+RETRY_S = (1.0, 600.0)
 MOST_NOTE_CHARACTERS = 2000
 OVERHEAD_BYTES = 8192
 
@@ -61,6 +63,9 @@ class Capture(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def size_bytes(self) -> int:
         return 4 * self.frames * len(self.units) + OVERHEAD_BYTES
+
+
+Job = tuple[Capture, NDArray[np.float32]]
 
 
 def read_captures(folder: Path) -> list[Capture]:
@@ -141,7 +146,7 @@ class Captures:
         self._index = {capture.id: capture for capture in read_captures(folder)}
         self._number = max([time_ns() // 10**6, *map(int, self._index)])
         self._waiting_bytes = 0
-        self._queue: queue.Queue[tuple[Capture, NDArray[np.float32]] | None] = queue.Queue()
+        self._queue: queue.Queue[Job | None] = queue.Queue()
         self._remove_leftovers()
         self._writer = threading.Thread(target=self._run, name="captures", daemon=True)
         self._writer.start()
@@ -161,6 +166,9 @@ class Captures:
     ) -> str | None:
         """Queue a copy of `samples`, shaped (channels, n). Return its id, or None if skipped."""
         if not self.settings.space_mb or not samples.size:
+            return None
+        if samples.nbytes + OVERHEAD_BYTES > self.settings.space_mb * 1e6:
+            self._problems.report("size", f"a capture of {point} is larger than captures.space_mb")
             return None
         with self._lock:
             if self._waiting_bytes > MOST_WAITING_BYTES:
@@ -186,7 +194,7 @@ class Captures:
     def find(self, point: str | None = None, event_id: str | None = None) -> list[Capture]:
         """Newest first."""
         with self._lock:
-            captures = list(reversed(self._index.values()))
+            captures = sorted(self._index.values(), key=lambda capture: -int(capture.id))
         return [c for c in captures if point in (None, c.point) and event_id in (None, c.event_id)]
 
     def get(self, capture_id: str) -> Capture | None:
@@ -224,27 +232,42 @@ class Captures:
             self._writer.join()
 
     def _run(self) -> None:
-        while job := self._queue.get():
-            size_bytes = job[0].size_bytes
+        """What cannot be saved is held for a while: a flag's waveform does not come again."""
+        held: list[Job] = []
+        retry_s = RETRY_S[0]
+        while True:
+            try:
+                job = self._queue.get(timeout=retry_s if held else None)
+            except queue.Empty:
+                held, retry_s = self._try(held), min(2 * retry_s, RETRY_S[1])
+                continue
+            held, retry_s = self._try([*held, job] if job else held), RETRY_S[0]
+            with self._lock:
+                self._waiting_bytes -= job[0].size_bytes if job else 0
+            closing, job = job is None, None
+            self._queue.task_done()
+            if closing:
+                return
+
+    def _try(self, jobs: list[Job]) -> list[Job]:
+        """Return those to try again."""
+        for at, (capture, samples) in enumerate(jobs):
             try:
                 with self._files:
-                    self._write(*job)
+                    self._write(capture, samples)
             except OSError as error:
                 cause = error.strerror or error
                 self._problems.report("save", f"cannot save a capture in {self.folder}: {cause}")
-                self._remove(job[0])
-            else:
-                self._problems.clear("save")
-            del job
-            with self._lock:
-                self._waiting_bytes -= size_bytes
-            self._queue.task_done()
-        self._queue.task_done()
+                self._remove(capture)
+                held = sorted(jobs[at:], key=lambda job: job[0].cause == ROUTINE)
+                while len(held) > 1 and _size(job[0] for job in held) > MOST_HELD_BYTES:
+                    held.pop()
+                return held
+            self._problems.clear("save")
+        return []
 
     def _write(self, capture: Capture, samples: NDArray[np.float32]) -> None:
         space_bytes = self.settings.space_mb * 1e6
-        if capture.size_bytes > space_bytes:
-            raise OSError("it is larger than captures.space_mb")
         self.folder.mkdir(parents=True, exist_ok=True)
         kept, going = dict(self._index), []
         while _size(kept.values()) + capture.size_bytes > space_bytes:

@@ -163,8 +163,14 @@ class Subscriber:
 
     def sync(self):
         """Return once all that the broker had already sent us has arrived."""
-        _, mid = self.client.unsubscribe("sync")
-        wait_until(lambda: mid in self._answered, "the broker's answer")
+        asked = set()
+
+        def answered():
+            # Asked again each time, since a broker that restarts forgets the question.
+            asked.add(self.client.unsubscribe("sync")[1])
+            return asked & self._answered
+
+        wait_until(answered, "the broker's answer")
 
     def close(self):
         self.client.disconnect()
@@ -182,3 +188,9 @@ class Subscriber:
 
     def __exit__(self, *_):
         self.close()
+
+
+def write_passwords(path, **passwords):
+    path.write_text("".join(f"{user}:{password}\n" for user, password in passwords.items()))
+    path.chmod(0o600)
+    subprocess.run(["mosquitto_passwd", "-U", path], check=True, capture_output=True)
