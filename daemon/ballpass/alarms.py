@@ -22,9 +22,10 @@ _DRIFT_MEMORY = 3
 
 
 class Onset(msgspec.Struct):
-    """A defect's mean amplitude in its first windows at one speed."""
+    """A defect's mean amplitude, and the machine's RMS, in its first windows at one speed."""
 
     amplitude: float = 0.0
+    rms: float = 0.0
     windows: float = 0.0
 
 
@@ -62,8 +63,8 @@ class Sighting:
     in_g: bool
     band: str
     loudness: Loudness
-    growth: float | None
-    """The RMS over the baseline's."""
+    usual_rms: float | None
+    """The baseline's."""
 
 
 class Alarm:
@@ -146,14 +147,15 @@ class Alarm:
         if onset.windows < ONSET_WINDOWS:
             onset.windows += seen.weight
             onset.amplitude += (seen.amplitude - onset.amplitude) * seen.weight / onset.windows
+            onset.rms += (seen.loudness.rms - onset.rms) * seen.weight / onset.windows
 
     def _is_grave(self, flag: Flag, seen: Sighting) -> bool:
-        ratio = self._settings.alarm_growth_ratio
+        ratio, onset = self._settings.alarm_growth_ratio, flag.onsets.get(seen.band, Onset())
         # The overall level still grows when late damage has smeared the lines.
-        if seen.growth is not None and seen.growth >= ratio:
+        if seen.loudness.rms >= ratio * (seen.usual_rms or onset.rms) > 0:
             return True
         if not seen.named or seen.amplitude is None:
             return False
         if seen.in_g and seen.amplitude >= self._settings.alarm_defect_g:
             return True
-        return seen.amplitude >= ratio * flag.onsets[seen.band].amplitude > 0
+        return seen.amplitude >= ratio * onset.amplitude > 0

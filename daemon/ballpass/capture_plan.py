@@ -27,6 +27,8 @@ class CapturePlan:
         self._point, self._ring, self._monitor, self._captures = point, ring, monitor, captures
         self._first_after_s = first_after_s
         self._orders: list[_Order] = []
+        self.since = ring.end
+        """The ring may not have held the point's channels before this position."""
 
     @property
     def awaited(self) -> list[int]:
@@ -83,7 +85,7 @@ class CapturePlan:
 
     def _save(self, segment: Segment, order: _Order) -> str | None:
         settings, end = self._monitor.settings, min(order.end, segment.end)
-        start = max(order.start, segment.start, self._ring.oldest)
+        start = max(order.start, segment.start, self._ring.oldest, self.since)
         samples = self._ring.read(settings.channels, start, end)
         if samples is None:
             return None

@@ -98,6 +98,7 @@ class Point:
         self._capturing.fill(self.acquisition.ring.segments()[0], now=True)
         if plan.settings.inputs != self.plan.settings.inputs:
             self._cutter, self._span = Cutter(self.acquisition.ring.end), None
+            self._capturing.since = self.acquisition.ring.end
         self.plan, self._misfit, self._announced = plan, None, False
         self._adopt_setup()
         self.inputs.adopt(plan.settings)

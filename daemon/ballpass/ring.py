@@ -69,6 +69,9 @@ class Ring:
             self._seconds = seconds
             if rows != self._rows:
                 self._allocate(rows, self._buffer.shape[1])
+            if self.end:
+                # The position that it awaits was that of other points.
+                self._call_reader()
 
     def write(self, block: Block, lost_s: float = 0.0) -> None:
         """Never waits: what a slow reader has not taken is overwritten."""

@@ -138,7 +138,7 @@ class Verdicts:
                 in_g=context.in_g,
                 band=band,
                 loudness=loudness,
-                growth=loudness.rms / usual.rms if usual else None,
+                usual_rms=usual.rms if usual else None,
             )
             alarm.update(sighting)
         self._record_flags()

@@ -123,6 +123,14 @@ def test_other_channels_leave_the_kept_ones_whole():
     assert feed.ring.read((0,), 630, 640)[0].tolist() == list(range(630, 640))
 
 
+def test_a_ring_that_nobody_read_calls_its_first_reader():
+    feed = Feed(channels=())
+    feed.write(10)
+    feed.ring.await_position(2**63, feed.ring.segments()[1])
+    feed.ring.keep((0,), 3.0)
+    assert feed.ring.due
+
+
 def test_device_faults_belong_to_their_samples():
     feed = Feed()
     feed.write(100)

@@ -189,9 +189,10 @@ def test_a_higher_speed_is_not_growth(flagged):
     assert flagged.play(50, "BPFO", amplitude=0.6, motion=Motion(60.0)).severity == "warning"
 
 
-def test_smeared_damage_is_an_alarm_by_its_level():
+@pytest.mark.parametrize("baseline_s", [0, 100])
+def test_smeared_damage_is_an_alarm_by_its_level(baseline_s):
     script = Script()
-    script.play(100)
+    script.play(baseline_s)
     script.play(10, "BPFO")
     assert script.play(4, level=5).severity == "alarm"
 

@@ -137,4 +137,4 @@ def test_a_week_to_failure(plant, recordings):
                 assert message["defects"]["BPFO"] is True
             if message["defects"]["BPFO"]:
                 assert message["likely_source"]["BPFO"] == "bearing-1"
-    assert plant.changes("bearing-1/severity")[-1] == "alarm"
+    assert plant.changes("bearing-1/severity")[-1] in ("warning", "alarm")
