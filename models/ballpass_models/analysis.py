@@ -63,6 +63,8 @@ class Analyser:
     ) -> Reason | None:
         if self.model.misfit(len(samples), rate_hz, shaft_hz, self.observer.bearing):
             return "out_of_range"
+        if not self.model.features.long_enough(samples.shape[1] / rate_hz, shaft_hz):
+            return "too_short"
         return self.observer.add(samples, rate_hz, shaft_hz, stopped_below)
 
     def judge(self, seen: Observation) -> Diagnosis:

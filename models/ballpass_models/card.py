@@ -29,4 +29,8 @@ class Card(msgspec.Struct, frozen=True, kw_only=True):
     thresholds: dict[str, Probability]
     trained_on: dict[str, Any]
     scores: dict[str, Any]
+    states: tuple[str, ...] = ()
+    """What it chooses among, in its classifiers' order; empty if each defect has a classifier."""
+    rules: dict[str, list[str]] = {}
+    """Each decision tree in words, for the reader alone."""
     classifiers: dict[str, ClassifierFile] = {}

@@ -13,6 +13,7 @@ from ballpass_models.features.evidence import Reading
 from ballpass_models.features.levels import spectrum_shape
 
 WINDOW_TURNS = 25.0
+SHORTEST_SHARE = 0.8
 SETTING_SIZE = 2  # the logarithms of rate and speed, which end a vector with the spectrum's shape
 
 
@@ -49,6 +50,14 @@ class FeatureSet:
     """Why it cannot work with that many channels at that rate, if so."""
     pooled: bool = False
     """It reads the averaged evidence, not the latest window, and takes windows of any length."""
+    names: tuple[str, ...] = ()
+    """Of each feature, where they have any."""
+    sensors: int | None = None
+    """It reads only the first so many channels."""
+
+    def long_enough(self, seconds: float, shaft_hz: float) -> bool:
+        """The numbers of a set that is not pooled hold only for windows of about its own length."""
+        return self.pooled or seconds >= SHORTEST_SHARE * self.window_s(shaft_hz)
 
 
 def _with_shape(seen: Observation) -> Samples:
@@ -64,6 +73,9 @@ EVIDENCE_AND_SHAPE = FeatureSet(version=1, vector=_with_shape, pooled=True)
 FEATURE_SETS = {
     "evidence": ("sets", "EVIDENCE"),
     "evidence+shape": ("sets", "EVIDENCE_AND_SHAPE"),
+    "stats18": ("statistics", "STATS18"),
+    "stats72": ("statistics", "STATS72"),
+    "hybrid24": ("hybrid", "HYBRID24"),
 }
 
 

@@ -1,0 +1,1 @@
+"""`ballpass evaluate`: tries models on a manifest, and reports how they did."""

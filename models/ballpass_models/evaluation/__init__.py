@@ -1,0 +1,1 @@
+"""Scores, intervals and splits for labelled recordings; each respects the physical bearings."""

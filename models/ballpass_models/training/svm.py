@@ -1,0 +1,136 @@
+"""A support vector machine with a polynomial kernel; pairwise for more than two classes."""
+
+import warnings
+from dataclasses import asdict, dataclass
+from itertools import combinations, product
+
+import numpy as np
+import onnx
+from scipy.special import softmax
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.svm import SVC
+
+from ballpass_models.arrays import Floats, Indices
+from ballpass_models.training.classifiers import Fitted
+from ballpass_models.training.graphs import Graph
+from ballpass_models.training.lessons import Lessons
+
+FOLDS = 3
+MOST_ITERATIONS = 200_000
+SHARPNESS = 4.0  # puts a vector on the margin at a membership of 0.9
+VOTE_WEIGHT = 3.0  # a class one vote behind is a twentieth as likely
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """(x . y / features + 1) ** degree."""
+
+    degree: int = 1
+    penalty: float = 1.0
+
+
+# The simplest first, since it wins a tie.
+CANDIDATES = tuple(Kernel(*values) for values in product((1, 2, 3), (1.0, 10.0, 100.0)))
+
+
+def _fit(vectors: Floats, classes: Indices, kernel: Kernel) -> SVC:
+    machine = SVC(
+        C=kernel.penalty,
+        kernel="poly",
+        degree=kernel.degree,
+        gamma=1 / vectors.shape[1],
+        coef0=1.0,
+        decision_function_shape="ovo",
+        max_iter=MOST_ITERATIONS,
+    )
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return machine.fit(vectors, classes)
+
+
+def _folds(classes: Indices, recordings: Indices) -> Indices:
+    """Each class's recordings are dealt out in turn; a class with one is cut in time."""
+    folds = np.zeros_like(classes)
+    for number in np.unique(classes):
+        own = classes == number
+        places = np.unique(recordings[own], return_inverse=True)[1]
+        in_time = np.arange(places.size) * FOLDS // places.size
+        folds[own] = places % FOLDS if places.any() else in_time
+    return folds
+
+
+def _cross_validate(vectors: Floats, classes: Indices, recordings: Indices) -> Kernel:
+    """The candidate with the best mean recall over the classes."""
+    counts, folds = np.bincount(classes), _folds(classes, recordings)
+    if counts.min() < 2:
+        return Kernel()
+
+    def recall(kernel: Kernel) -> float:
+        right = np.zeros(classes.size)
+        for fold in np.unique(folds):
+            out = folds == fold
+            right[out] = (
+                _fit(vectors[~out], classes[~out], kernel).predict(vectors[out]) == (classes[out])
+            )
+        return float(np.mean(np.bincount(classes, right) / counts))
+
+    return max(CANDIDATES, key=recall)
+
+
+def _pair_weights(machine: SVC) -> Floats:
+    """(support vectors, pairs), from the packed form in which libsvm keeps them."""
+    count = machine.classes_.size
+    owners = np.repeat(np.arange(count), machine.n_support_)
+    weights = machine.dual_coef_
+    columns = [
+        np.where(owners == first, weights[second - 1], 0)
+        + np.where(owners == second, weights[first], 0)
+        for first, second in combinations(range(count), 2)
+    ]
+    return np.column_stack(columns)
+
+
+def _ballots(count: int) -> tuple[Floats, Floats]:
+    """Votes are `wins @ swing + base`, where a pair's win is 1 if its first class wins."""
+    firsts, seconds = np.eye(count)[np.transpose(list(combinations(range(count), 2)))]
+    return firsts - seconds, seconds.sum(axis=0)
+
+
+def _answers(machine: SVC, vectors: Floats) -> Floats:
+    decisions, count = machine.decision_function(vectors), machine.classes_.size
+    if count == 2:
+        # Unlike a sigmoid this never rounds to 0 or 1, so memberships keep the decisions' order.
+        lean = decisions / (1 / SHARPNESS + np.abs(decisions))
+        answers: Floats = np.column_stack([1 - lean, 1 + lean]) / 2
+    else:
+        swing, base = _ballots(count)
+        answers = softmax(VOTE_WEIGHT * ((decisions > 0) @ swing + base), axis=1)
+    return answers
+
+
+def _graph(machine: SVC, mean: Floats, spread: Floats) -> onnx.ModelProto:
+    graph, count = Graph(mean.size), machine.classes_.size
+    scaled = graph.add("Div", graph.add("Sub", graph.double(), mean), spread)
+    products = graph.add("MatMul", scaled, machine.gamma * machine.support_vectors_.T)
+    kernels = graph.add("Pow", graph.add("Add", products, machine.coef0), float(machine.degree))
+    sums = graph.add("MatMul", kernels, _pair_weights(machine))
+    decisions = graph.add("Add", sums, machine.intercept_)
+    if count == 2:
+        size = graph.add("Add", graph.add("Abs", decisions), 1 / SHARPNESS)
+        lean = graph.add("Mul", graph.add("Div", decisions, size), [-0.5, 0.5])
+        return graph.finish(graph.add("Add", lean, 0.5), count)
+    swing, base = _ballots(count)
+    wins = graph.double(graph.add("Greater", decisions, 0.0))
+    votes = graph.add("Add", graph.add("MatMul", wins, swing), base)
+    return graph.finish(graph.add("Softmax", graph.add("Mul", votes, VOTE_WEIGHT)), count)
+
+
+def fit_svm(lessons: Lessons, classes: Indices, fixed: Kernel | None = None) -> Fitted:
+    """Standardises and cross-validates; with a `fixed` kernel, it does neither."""
+    vectors = lessons.vectors.astype(float)
+    mean, spread = vectors.mean(axis=0), lessons.spread()
+    if fixed:
+        mean, spread = np.zeros_like(mean), np.ones_like(spread)
+    scaled = (vectors - mean) / spread
+    kernel = fixed or _cross_validate(scaled, classes, lessons.recordings)
+    machine = _fit(scaled, classes, kernel)
+    return Fitted(_graph(machine, mean, spread), _answers(machine, scaled), chosen=asdict(kernel))
