@@ -5,6 +5,7 @@ BIN := $(VENV)/bin
 SYSTEM_PACKAGES := gcc
 SYSTEM_PACKAGES += libc6-dev libasound2-dev libportaudio2
 SYSTEM_PACKAGES += mosquitto
+SYSTEM_PACKAGES += chromium
 SYSTEM_PACKAGES += openssl systemd
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 

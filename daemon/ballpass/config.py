@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 
 from ballpass.captures import CaptureSettings
+from ballpass.console.settings import ConsoleSettings
 from ballpass.errors import InputError
 from ballpass.outputs import MetricsSettings, MqttSettings, SparkplugSettings
 from ballpass.point_settings import PointSettings
@@ -34,6 +35,7 @@ class NodeSettings(Settings, frozen=True, kw_only=True):
     mqtt: MqttSettings | None = None
     sparkplug: SparkplugSettings | None = None
     metrics: MetricsSettings | None = None
+    console: ConsoleSettings | None = None
     store: StoreSettings = msgspec.field(default_factory=StoreSettings)
     captures: CaptureSettings = msgspec.field(default_factory=CaptureSettings)
     # Converted one by one: a source's keys depend on its driver, and errors must give the name.

@@ -23,6 +23,7 @@ def diagnose(
     model: Path | None = None,
     json: Annotated[bool, Parameter(negative=())] = False,
     plot: Path | None = None,
+    report: Path | None = None,
 ) -> None:
     """Diagnose recordings.
 
@@ -50,6 +51,8 @@ def diagnose(
         Print a line of JSON for each file.
     plot
         Draw one file's waveform, spectrum and envelope spectrum to this PNG, SVG or PDF.
+    report
+        Write one file's printable report to this HTML file.
     """
     from ballpass.offline import Job, diagnose_files
     from ballpass_models.inference import load_model, shipped_model
@@ -65,6 +68,8 @@ def diagnose(
     )
     if plot and len(files) > 1:
         raise InputError("--plot draws one recording; give one file")
+    if report and len(files) > 1:
+        raise InputError("--report covers one recording; give one file")
     failures = []
     for outcome in diagnose_files(files, job):
         if isinstance(outcome, str):
@@ -75,6 +80,10 @@ def diagnose(
             from ballpass.plots import plot_recording
 
             plot_recording(outcome, job, plot)
+        if report:
+            from ballpass.report.recording import write_report
+
+            write_report(outcome, job, report)
     if failures:
         more = f" ({len(failures) - 1} more files failed: {'; '.join(failures[1:10])})"
         raise InputError(failures[0] + more * (len(failures) > 1))

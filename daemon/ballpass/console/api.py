@@ -1,0 +1,243 @@
+"""The JSON API. docs/api.md describes each route."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Iterator
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response, StreamingResponse
+from starlette.routing import Route
+
+from ballpass.captures import Capture
+from ballpass.console import history, reports, signals, status
+from ballpass.console.archive import archive, chunks
+from ballpass.console.exchange import named, read_json, read_query, reply
+from ballpass.console.guard import CONFINED
+from ballpass.console.shelf import Shelf
+from ballpass.console.worker import Worker
+from ballpass.controls import Controls, PointView
+from ballpass.display import Picture
+from ballpass.messages import timestamp
+from ballpass.report.page import POLICY, Subject, render
+from ballpass_models.defects import parse_state
+
+log = logging.getLogger(__name__)
+
+MOST_UPLOAD_BYTES = 16 * 2**20
+
+
+class CaptureQuery(msgspec.Struct, forbid_unknown_fields=True):
+    point: str | None = None
+    labelled: bool = False
+
+
+class Label(msgspec.Struct, forbid_unknown_fields=True):
+    label: Annotated[str, Meta(max_length=40)] | None
+    note: str = ""
+    group: str | None = None
+
+
+class ModelChoice(msgspec.Struct, forbid_unknown_fields=True):
+    folder: Annotated[str, Meta(max_length=255)] | None
+
+
+class Upload(msgspec.Struct, forbid_unknown_fields=True):
+    files: Annotated[dict[str, bytes], Meta(max_length=100)]
+
+
+class Api:
+    def __init__(self, controls: Controls, shelf: Shelf, *, has_password: bool) -> None:
+        self._controls, self._shelf, self._has_password = controls, shelf, has_password
+        self._worker = Worker()
+        self._uploading = asyncio.Lock()
+
+    def routes(self) -> list[Route]:
+        point, capture = "/api/points/{point}", "/api/captures/{capture}"
+        table = (
+            ("GET", "/api/points", self.overview),
+            ("GET", point, self.point),
+            ("GET", f"{point}/signal", self.signal),
+            ("GET", f"{point}/onsets", self.onsets),
+            ("GET", f"{point}/events", self.events),
+            ("GET", f"{point}/trends", self.trends),
+            ("GET", f"{point}/trends.csv", self.trends_csv),
+            ("GET", f"{point}/report.html", self.point_report),
+            ("POST", f"{point}/acknowledge", self.acknowledge),
+            ("POST", f"{point}/capture", self.take_capture),
+            ("POST", f"{point}/reset", self.reset),
+            ("PUT", f"{point}/model", self.load_model),
+            ("GET", "/api/captures", self.captures),
+            ("GET", "/api/captures.zip", self.captures_zip),
+            ("GET", capture, self.capture),
+            ("GET", f"{capture}/signal", self.capture_signal),
+            ("GET", f"{capture}/signal.wav", self.capture_wav),
+            ("GET", f"{capture}/report.html", self.capture_report),
+            ("PUT", f"{capture}/label", self.label),
+            ("GET", "/api/models", self.models),
+            ("POST", "/api/models", self.upload),
+        )
+        return [Route(path, endpoint, methods=[method]) for method, path, endpoint in table]
+
+    async def overview(self, _: Request) -> Response:
+        return reply(status.overview(self._controls) | {"has_password": self._has_password})
+
+    async def point(self, request: Request) -> Response:
+        return reply(status.point_detail(self._point(request), self._controls.health()))
+
+    async def signal(self, request: Request) -> Response:
+        query = read_query(request, signals.SignalQuery)
+
+        def draw() -> object:
+            latest = signals.live_picture(self._controls, self._point(request), query)
+            drawn, time_s = latest or (None, 0.0)
+            return signals.curves(_drawn(drawn), query.most) | {"time": timestamp(time_s)}
+
+        return await self._reply(draw)
+
+    async def onsets(self, request: Request) -> Response:
+        return await self._reply(lambda: history.onsets(self._controls, self._point(request)))
+
+    async def events(self, request: Request) -> Response:
+        name, query = self._point(request).name, read_query(request, history.EventQuery)
+        return await self._reply(lambda: history.events(self._controls, name, query))
+
+    async def trends(self, request: Request) -> Response:
+        name, query = self._point(request).name, read_query(request, history.TrendQuery)
+        return await self._reply(lambda: history.trends(self._controls.store, name, query))
+
+    async def trends_csv(self, request: Request) -> Response:
+        name = self._point(request).name
+        rows = history.trends_csv(self._controls.store, name)
+        return self._download(rows, f"{name}-trends.csv", "text/csv")
+
+    async def point_report(self, request: Request) -> Response:
+        view = self._point(request)
+        return await self._report(lambda: reports.point_subject(self._controls, view))
+
+    async def acknowledge(self, request: Request) -> Response:
+        return await self._act(request, "acknowledged", self._controls.acknowledge)
+
+    async def reset(self, request: Request) -> Response:
+        return await self._act(request, "bearing replaced", self._controls.reset)
+
+    async def load_model(self, request: Request) -> Response:
+        folder = (await read_json(request, ModelChoice)).folder
+        return await self._act(request, "model loaded", lambda name: self._shelf.load(name, folder))
+
+    async def take_capture(self, request: Request) -> Response:
+        name, captures = self._point(request).name, self._controls.captures
+
+        def take() -> Capture:
+            taken = self._controls.capture(name)
+            captures.flush()
+            if capture := captures.get(taken or ""):
+                return capture
+            cause = "there is no signal" if captures.settings.space_mb else "captures are off"
+            raise HTTPException(409, f"nothing was saved: {'; '.join(captures.problems) or cause}")
+
+        return reply(await self._worker.run(take), 201)
+
+    async def captures(self, request: Request) -> Response:
+        return reply(self._chosen(read_query(request, CaptureQuery)))
+
+    async def captures_zip(self, request: Request) -> Response:
+        query = read_query(request, CaptureQuery)
+        if not (chosen := self._chosen(query)):
+            raise HTTPException(404, "there is no such capture yet")
+        name = query.point or self._controls.config.settings.node
+        content = archive(self._controls.captures.folder, chosen[::-1])
+        return self._download(content, f"{name}-captures.zip", "application/zip")
+
+    async def capture(self, request: Request) -> Response:
+        capture = self._capture(request)
+        return await self._reply(lambda: signals.capture_detail(self._controls, capture))
+
+    async def capture_signal(self, request: Request) -> Response:
+        capture, query = self._capture(request), read_query(request, signals.SignalQuery)
+
+        def draw() -> object:
+            drawn = _drawn(signals.capture_picture(self._controls, capture, query))
+            return signals.curves(drawn, query.most) | {"time": capture.time}
+
+        return await self._reply(draw)
+
+    async def capture_wav(self, request: Request) -> Response:
+        capture = self._capture(request)
+        file = await self._worker.run(lambda: self._controls.captures.path(capture).open("rb"))
+        return self._download(chunks(file), f"{capture.point}-{capture.id}.wav", "audio/wav")
+
+    async def capture_report(self, request: Request) -> Response:
+        capture = self._capture(request)
+        return await self._report(lambda: reports.capture_subject(self._controls, capture))
+
+    async def label(self, request: Request) -> Response:
+        found, capture = await read_json(request, Label), self._capture(request)
+        defects = None if found.label is None else parse_state(found.label)
+        # One row without a speed would make `train` refuse the whole manifest.
+        if defects is not None and not capture.shaft_hz:
+            raise HTTPException(409, "the shaft's speed was not known, so it cannot teach a model")
+        label = self._controls.captures.label
+        return await self._reply(lambda: label(capture.id, defects, found.note, found.group))
+
+    async def models(self, _: Request) -> Response:
+        def describe() -> object:
+            models = [
+                {"folder": folder, "name": card.name, "trained_on": card.trained_on}
+                for folder, card in self._shelf.cards()
+            ]
+            place = str(self._shelf.folder.absolute()).encode(errors="replace").decode()
+            return {"models_dir": place, "takes_uploads": self._has_password, "models": models}
+
+        return await self._reply(describe)
+
+    async def upload(self, request: Request) -> Response:
+        if not self._has_password:
+            raise HTTPException(403, "a model is a program, so uploads need a console password")
+        async with self._uploading:
+            files = (await read_json(request, Upload, MOST_UPLOAD_BYTES)).files
+            return reply({"folder": await self._worker.run(lambda: self._shelf.add(files))}, 201)
+
+    def _point(self, request: Request) -> PointView:
+        name = request.path_params["point"]
+        try:
+            return self._controls.point(name)
+        except KeyError:
+            raise HTTPException(404, f"there is no point named {name[:100]!r}") from None
+
+    def _capture(self, request: Request) -> Capture:
+        if capture := self._controls.captures.get(request.path_params["capture"]):
+            return capture
+        raise HTTPException(404, "there is no such capture; it may have made room for newer ones")
+
+    def _chosen(self, query: CaptureQuery) -> list[Capture]:
+        found = self._controls.captures.find(query.point)
+        return [capture for capture in found if capture.label or not query.labelled]
+
+    async def _reply(self, job: Callable[[], object]) -> Response:
+        return await self._worker.run(lambda: reply(job()))
+
+    async def _act(self, request: Request, what: str, action: Callable[[str], None]) -> Response:
+        name = self._point(request).name
+        await self._worker.run(lambda: action(name))
+        log.info("point %s: %s from %s", name, what, request.client and request.client.host)
+        await self._worker.run(self._controls.store.flush)
+        return await self.point(request)
+
+    async def _report(self, subject: Callable[[], Subject]) -> Response:
+        made = await self._worker.run(subject)
+        headers = named(f"{made.title}-report.html", "inline")
+        headers["content-security-policy"] = f"{POLICY}; {CONFINED}"
+        return HTMLResponse(await self._worker.run(lambda: render(made)), headers=headers)
+
+    def _download(self, content: Iterator[bytes], name: str, media_type: str) -> Response:
+        return StreamingResponse(self._worker.stream(content), 200, named(name), media_type)
+
+
+def _drawn(picture: Picture | None) -> Picture:
+    if picture is None:
+        raise HTTPException(409, "there is not enough signal to draw")
+    return picture

@@ -1,0 +1,54 @@
+"""Joins the page, the API and the guard."""
+
+from pathlib import Path
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from ballpass.console.api import Api
+from ballpass.console.exchange import refusal
+from ballpass.console.guard import Guard
+from ballpass.console.settings import ConsoleSettings
+from ballpass.console.shelf import Shelf
+from ballpass.controls import Controls
+from ballpass.errors import InputError
+from ballpass_drivers.errors import RecordingError
+from ballpass_models.errors import ModelError
+
+STATIC = Path(__file__).with_name("static")
+_MEDIA_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
+_STATUS = {InputError: 400, ModelError: 400, RecordingError: 409, OSError: 503}
+
+
+def _file_route(path: Path) -> Route:
+    """Each file has a route of its own, so no request ever names a path."""
+    content, name = path.read_bytes(), path.relative_to(STATIC).as_posix()
+
+    async def send(_: Request) -> Response:
+        return Response(content, media_type=_MEDIA_TYPES[path.suffix])
+
+    return Route(f"/{name.removesuffix('index.html')}", send)
+
+
+async def _refuse(_: Request, error: Exception) -> Response:
+    if not isinstance(error, HTTPException):
+        status = next(status for kind, status in _STATUS.items() if isinstance(error, kind))
+        error = HTTPException(status, str(error))
+    return refusal(error)
+
+
+def application(settings: ConsoleSettings, controls: Controls, password: str | None) -> ASGIApp:
+    shelf = Shelf(settings.models_dir or controls.config.state_dir / "models", controls)
+    routes = Api(controls, shelf, has_password=bool(password)).routes()
+    routes += [_file_route(path) for path in STATIC.rglob("*") if path.suffix in _MEDIA_TYPES]
+    handlers = dict.fromkeys((HTTPException, *_STATUS), _refuse)
+    return Guard(Starlette(routes=routes, exception_handlers=handlers), settings, password)

@@ -1,0 +1,114 @@
+"""A point's past: events, when each flag rose, and trends."""
+
+import csv
+import io
+import itertools
+import math
+import time
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+
+from ballpass.controls import Controls, PointView
+from ballpass.messages import EventMessage, timestamp
+from ballpass.store import Store
+from ballpass.store.history import FIGURES
+from ballpass.summary import Summary
+from ballpass.trends import rounded
+
+PAGE_ROWS = 200
+MOST_EVENTS_SEARCHED = 10_000
+Time = Annotated[float, Meta(ge=0, le=1e11)]
+
+
+class EventQuery(msgspec.Struct, forbid_unknown_fields=True):
+    limit: Annotated[int, Meta(ge=1, le=500)] = 50
+    before: Annotated[int, Meta(ge=0, lt=2**62)] | None = None
+
+
+class TrendQuery(msgspec.Struct, forbid_unknown_fields=True):
+    span_s: Annotated[float, Meta(ge=1, le=1e10)] = 86_400.0
+    until_s: Time | None = None
+    most: Annotated[int, Meta(ge=1, le=5000)] = 1000
+
+
+def _captures_by_event(controls: Controls, point: str) -> dict[str | None, str]:
+    return {capture.event_id: capture.id for capture in controls.captures.find(point)}
+
+
+def events(controls: Controls, point: str, query: EventQuery) -> list[dict[str, Any]]:
+    captures = _captures_by_event(controls, point)
+    before = math.inf if query.before is None else query.before
+    return [
+        {
+            "number": event.number,
+            "headline": Summary.of(event.message).headline,
+            "capture": captures.get(event.message.id),
+            "message": event.message,
+        }
+        for event in controls.store.events(point, limit=query.limit, before=before)
+    ]
+
+
+def _newest_first(store: Store, point: str) -> Iterator[EventMessage]:
+    before = math.inf
+    while page := store.events(point, limit=PAGE_ROWS, before=before):
+        yield from (event.message for event in page)
+        before = page[-1].number
+
+
+class Onset(msgspec.Struct):
+    time: str
+    sentence: str | None
+    capture: str | None
+
+
+def onsets(controls: Controls, view: PointView) -> dict[str, Onset]:
+    """The event at which each raised flag rose. A stopped machine has no other evidence."""
+    following, found = set(Summary.of(view.message).raised), {}
+    if following:
+        controls.store.flush()
+    for event in itertools.islice(_newest_first(controls.store, view.name), MOST_EVENTS_SEARCHED):
+        following = {defect for defect in following if event.defects[defect]}
+        if not following:
+            break
+        found |= dict.fromkeys(following, event)
+    captures = _captures_by_event(controls, view.name)
+    return {
+        defect: Onset(event.time, Summary.of(event).sentences.get(defect), captures.get(event.id))
+        for defect, event in found.items()
+    }
+
+
+def trends(store: Store, point: str, query: TrendQuery) -> dict[str, Any]:
+    until_s = time.time() if query.until_s is None else query.until_s
+    rows = store.trends(point, until_s - query.span_s, until_s, query.most)
+    columns = ("time_s", "interval_s", "diagnosis", "severity")
+    return (
+        {"since_s": until_s - query.span_s, "until_s": until_s}
+        | {column: [getattr(row, column) for row in rows] for column in columns}
+        | {figure: [row.figures[figure] for row in rows] for figure in FIGURES}
+    )
+
+
+def trends_csv(store: Store, point: str) -> Iterator[bytes]:
+    """It holds only numbers and our own words, so no cell can be a formula."""
+    header = ("time", "interval_s", "windows", "diagnosis", "severity", *FIGURES)
+    rows = (
+        (
+            timestamp(row.time_s),
+            rounded(row.interval_s),
+            row.windows,
+            row.diagnosis,
+            row.severity,
+            *row.figures.values(),
+        )
+        for row in store.all_trends(point)
+    )
+    lines = itertools.chain([header], rows)
+    while page := list(itertools.islice(lines, PAGE_ROWS)):
+        text = io.StringIO()
+        csv.writer(text).writerows(page)
+        yield text.getvalue().encode()

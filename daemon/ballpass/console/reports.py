@@ -1,0 +1,76 @@
+"""What goes into the report on a point, and on a capture."""
+
+import time
+from contextlib import suppress
+
+from ballpass.captures import Capture
+from ballpass.console.history import onsets
+from ballpass.console.signals import SignalQuery, capture_picture, judge, live_picture
+from ballpass.console.status import standing
+from ballpass.controls import Controls, PointView
+from ballpass.display import Picture
+from ballpass.report.page import Subject, utc
+from ballpass.report.recording import recording_subject
+from ballpass.report.svg import COLUMNS
+from ballpass.store.history import unix_s
+from ballpass.summary import Summary
+from ballpass_drivers.errors import RecordingError
+
+TREND_S = 90 * 86_400
+
+
+def point_subject(controls: Controls, view: PointView) -> Subject:
+    message = standing(view)
+    summary, risen = Summary.of(message), onsets(controls, view)
+    sentences, remarks = summary.sentences, summary.remarks(view.name)
+    for defect, onset in risen.items():
+        then = f"At that time: {onset.sentence}" if onset.sentence else ""
+        sentences[defect] = f"Raised {utc(unix_s(onset.time))}. {sentences.get(defect, then)}"
+    if message.acknowledged:
+        remarks.append("It has been acknowledged.")
+    if message.replayed:
+        remarks.append("The signal is a replayed recording, not a live machine.")
+    # A work order is often written once the machine is stopped, when its signal shows nothing.
+    ids = [onset.capture for onset in risen.values() if onset.capture and not summary.likeliest]
+    drawn, signal = _drawing(controls, view, controls.captures.get(max(ids, key=int, default="")))
+    facts = {
+        "Node": controls.config.settings.node,
+        "Machine": view.settings.machine,
+        "Diagnosed": utc(unix_s(message.time)),
+        "Drawn": signal,
+        "Model": message.model,
+    }
+    return Subject(
+        title=view.name,
+        facts={label: text for label, text in facts.items() if text},
+        summary=summary,
+        bearing=view.settings.bearing.build(),
+        picture=drawn,
+        remarks=remarks,
+        sentences=sentences,
+        trend=controls.store.trends(view.name, time.time() - TREND_S, most=COLUMNS),
+    )
+
+
+def _drawing(
+    controls: Controls, view: PointView, capture: Capture | None
+) -> tuple[Picture | None, str]:
+    with suppress(RecordingError):
+        if capture and (drawn := capture_picture(controls, capture, SignalQuery())):
+            return drawn, f"the capture of {utc(unix_s(capture.time))}"
+    if latest := live_picture(controls, view, SignalQuery()):
+        drawn, time_s = latest
+        return drawn, f"channel {view.settings.channels[drawn.views.channel]} at {utc(time_s)}"
+    return None, ""
+
+
+def capture_subject(controls: Controls, capture: Capture) -> Subject:
+    facts = {
+        "Node": controls.config.settings.node,
+        "Captured": utc(unix_s(capture.time)),
+        "Bearing": capture.group,
+        "Inspection found": capture.label,
+        "Note": capture.note,
+    }
+    given = {label: text for label, text in facts.items() if text}
+    return recording_subject(*judge(controls, capture), capture.point, given)

@@ -1,0 +1,129 @@
+"""The curves of a point's latest window or of a capture, and a capture's own diagnosis."""
+
+import math
+from typing import Annotated, Any, Literal
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+from starlette.exceptions import HTTPException
+
+from ballpass.captures import Capture
+from ballpass.controls import Controls, PointView
+from ballpass.display import Picture, Series, extremes, middle, peaks, picture
+from ballpass.offline import Job, Outcome, diagnose_files
+from ballpass.summary import Summary
+from ballpass.wording import diagnosis_fields
+from ballpass_drivers.recordings import open_recording
+from ballpass_models.bearing import Bearing
+from ballpass_models.findings import Evidence
+
+DIGITS = 5  # of a curve's highest value
+
+
+class SignalQuery(msgspec.Struct, forbid_unknown_fields=True):
+    defect: Literal["BPFI", "BPFO", "BSF"] | None = None
+    channel: Annotated[int, Meta(ge=0)] | None = None
+    most: Annotated[int, Meta(ge=16, le=65_536)] = 4096
+
+    def shown(self, summary: Summary | None, channels: int) -> Evidence | None:
+        if self.channel is not None and self.channel >= channels:
+            raise HTTPException(400, f"channel must be under {channels}")
+        return summary.evidence.get(self.defect or summary.likeliest or "") if summary else None
+
+
+def live_picture(
+    controls: Controls, view: PointView, query: SignalQuery
+) -> tuple[Picture, float] | None:
+    """With the Unix time of its last sample."""
+    settings, window = view.settings, controls.window(view.name)
+    shown = query.shown(Summary.of(view.message), len(settings.channels))
+    if window is None:
+        return None
+    rpm = view.message.rpm or settings.rpm
+    drawn = picture(
+        window.samples[: len(settings.channels)],
+        window.rate_hz,
+        rpm / 60 if rpm else None,
+        settings.bearing.build(),
+        unit="g" if window.in_g else "unscaled",
+        shown=shown,
+        channel=query.channel,
+    )
+    return (drawn, window.time) if drawn else None
+
+
+def judge(controls: Controls, capture: Capture) -> tuple[Outcome, Job]:
+    """By the model that its point has now."""
+    if not capture.shaft_hz:
+        raise HTTPException(409, "the shaft's speed was not known, so it cannot be judged")
+    model = next((v.model for v in controls.points() if v.name == capture.point), None)
+    if model is None:
+        raise HTTPException(409, f"its point, {capture.point}, is no longer configured")
+    job = Job(capture.shaft_hz, Bearing(**capture.bearing), model)
+    (outcome,) = diagnose_files([controls.captures.path(capture)], job)
+    if isinstance(outcome, str):
+        raise HTTPException(409, outcome)
+    return outcome, job
+
+
+def capture_detail(controls: Controls, capture: Capture) -> dict[str, Any]:
+    try:
+        outcome, job = judge(controls, capture)
+    except HTTPException as error:
+        remark = f"It has no diagnosis: {error.detail}."
+        return {"capture": capture, "headline": "No verdict", "remarks": [remark], "message": None}
+    fields = diagnosis_fields(outcome.result, outcome.in_g)
+    summary = Summary(**fields)
+    return {
+        "capture": capture,
+        "headline": summary.headline,
+        "remarks": summary.remarks(),
+        "message": fields | {"model": outcome.model},
+        "sentences": summary.sentences,
+        "thresholds": job.model.thresholds,
+    }
+
+
+def capture_picture(controls: Controls, capture: Capture, query: SignalQuery) -> Picture | None:
+    try:
+        outcome, _ = judge(controls, capture)
+        summary = Summary(**diagnosis_fields(outcome.result, outcome.in_g))
+    except HTTPException:
+        summary = None
+    shown = query.shown(summary, len(capture.units))
+    with open_recording(controls.captures.path(capture)) as recording:
+        samples = middle(recording, capture.shaft_hz or 1.0)
+    return picture(
+        samples,
+        capture.rate_hz,
+        summary.rpm / 60 if summary and summary.rpm else capture.shaft_hz,
+        Bearing(**capture.bearing),
+        unit=capture.units[query.channel or 0],
+        shown=shown,
+        channel=query.channel,
+    )
+
+
+def _short(series: Series) -> dict[str, Any]:
+    highest = float(np.abs(series.values).max()) or 1.0
+    values = series.values.astype(float).round(DIGITS - math.floor(math.log10(highest)))
+    # As text at once: a list of floats takes four times the room.
+    text = msgspec.Raw(msgspec.json.encode(values.tolist()))
+    return {"start": series.start, "step": series.step, "values": text}
+
+
+def curves(drawn: Picture, most: int) -> dict[str, Any]:
+    seen = drawn.views
+    return {
+        "channel": seen.channel,
+        "channels": drawn.channels,
+        "unit": drawn.unit,
+        "rate_hz": drawn.rate_hz,
+        "shaft_hz": drawn.shaft_hz,
+        "band_hz": seen.band_hz,
+        "markers": drawn.markers,
+        "waveform": _short(extremes(seen.waveform, most)),
+        "spectrum": _short(peaks(seen.spectrum, most)),
+        "envelope": _short(peaks(seen.envelope, most)),
+    }

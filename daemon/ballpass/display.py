@@ -1,0 +1,96 @@
+"""A signal's curves for a screen or a page, thinned so that no peak is lost."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ballpass_drivers.recordings import Recording
+from ballpass_models.arrays import Floats, Samples
+from ballpass_models.bearing import Bearing
+from ballpass_models.features.spectra import highest_strike_hz
+from ballpass_models.findings import Evidence
+from ballpass_models.observer import FEWEST_FRAMES, RECORDING_TURNS
+from ballpass_models.views import Curve, Marker, Views, markers, views
+
+WAVEFORM_TURNS = 12
+MOST_FRAMES = 2**21
+FEWEST_TURNS = 2
+
+
+@dataclass(frozen=True)
+class Series:
+    """Values at equal steps from `start`."""
+
+    start: float
+    step: float
+    values: Floats
+
+
+@dataclass(frozen=True)
+class Picture:
+    views: Views
+    channels: int
+    unit: str
+    rate_hz: float
+    shaft_hz: float | None
+    markers: list[Marker]
+    """Empty while the speed is not known."""
+
+
+def _runs(curve: Curve, size: int) -> Floats:
+    return np.pad(curve.values, (0, -curve.values.size % size), mode="edge").reshape(-1, size)
+
+
+def peaks(curve: Curve, most: int) -> Series:
+    """The highest of each run of values, at the run's middle."""
+    size = math.ceil(curve.values.size / most)
+    return Series(curve.step * (size - 1) / 2, curve.step * size, _runs(curve, size).max(axis=1))
+
+
+def extremes(curve: Curve, most: int) -> Series:
+    """The lowest and the highest of each run of values, in the order in which they came."""
+    if curve.values.size <= most:
+        return Series(0.0, curve.step, curve.values)
+    size = math.ceil(curve.values.size / (most // 2))
+    runs = _runs(curve, size)
+    places = np.sort(np.column_stack([runs.argmin(axis=1), runs.argmax(axis=1)]))
+    return Series(0.0, curve.step * size / 2, np.take_along_axis(runs, places, axis=1).ravel())
+
+
+def middle(recording: Recording, shaft_hz: float) -> Samples:
+    """As much of a recording's middle as is worth drawing."""
+    frames = min(MOST_FRAMES, int(2 * RECORDING_TURNS / shaft_hz * recording.rate_hz))
+    start = max(0, (recording.frames - frames) // 2)
+    return recording.read(start, start + frames)
+
+
+def picture(
+    samples: Samples,
+    rate_hz: float,
+    shaft_hz: float | None,
+    bearing: Bearing,
+    *,
+    unit: str,
+    shown: Evidence | None = None,
+    channel: int | None = None,
+) -> Picture | None:
+    """In the band of `shown`, and by default its channel. None if the signal is too short."""
+    samples = samples[:, -MOST_FRAMES:]
+    if samples.shape[1] < FEWEST_FRAMES:
+        return None
+    if channel is None:
+        channel = shown.channel if shown and shown.channel < len(samples) else 0
+    # The speed only sizes the envelope's bands here. One that is unknown, or that the signal
+    # cannot show, must not hide the waveform from someone who is looking for the cause.
+    sizing_hz = min(
+        max(shaft_hz or rate_hz / 1000, FEWEST_TURNS * rate_hz / samples.shape[1]),
+        highest_strike_hz(rate_hz) / bearing.bpfi,
+    )
+    shown = replace(shown, channel=0) if shown else None
+    with np.errstate(all="ignore"):  # A faulty sensor may give any number.
+        seen = views(samples[channel : channel + 1], rate_hz, sizing_hz, bearing, shown)
+    for curve in (seen.waveform, seen.spectrum, seen.envelope):
+        np.nan_to_num(curve.values, copy=False, posinf=0, neginf=0)
+    marks = markers(bearing, shaft_hz) if shaft_hz else []
+    return Picture(replace(seen, channel=channel), len(samples), unit, rate_hz, shaft_hz, marks)

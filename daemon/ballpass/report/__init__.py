@@ -1,0 +1,1 @@
+"""One self-contained, printable page for a work order."""

@@ -1,0 +1,121 @@
+"""Lays out the report. All text that reaches the page passes through `escape`."""
+
+import base64
+import hashlib
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from html import escape
+from pathlib import Path
+
+from ballpass.display import Picture
+from ballpass.report.charts import signal_charts, trend_chart
+from ballpass.store import TrendRow
+from ballpass.summary import Summary
+from ballpass_models.bearing import Bearing
+from ballpass_models.defects import DEFECTS, PARTS
+
+_STYLE = Path(__file__).with_name("report.css").read_text()
+_STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
+POLICY = f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'; img-src data:"
+_GRADES = {
+    "alarm": "\N{BLACK DIAMOND} Alarm",
+    "warning": "\N{BLACK UP-POINTING TRIANGLE} Warning",
+    "ok": "\N{CHECK MARK} OK",
+    "unknown": "? Unknown",
+    "defect": "\N{BLACK UP-POINTING TRIANGLE} Defect",
+    "normal": "\N{CHECK MARK} Normal",
+}
+_FLAGS = {True: "Found", False: "Not found", None: "Unknown"}
+_SIGN_OFF = ("Work order", "Inspected by, date", "Found")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Subject:
+    """What a report is about: a recording, a capture or a live point."""
+
+    title: str
+    facts: Mapping[str, str]
+    """Where and when, by label."""
+    summary: Summary
+    bearing: Bearing
+    picture: Picture | None
+    remarks: Sequence[str]
+    sentences: Mapping[str, str]
+    """The evidence for each defect."""
+    trend: Sequence[TrendRow] = field(default_factory=list)
+
+
+def utc(time_s: float) -> str:
+    return datetime.fromtimestamp(time_s, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
+
+
+def render(subject: Subject) -> bytes:
+    summary, title = subject.summary, escape(subject.title)
+    grade = summary.severity or summary.state
+    remarks = "".join(f"<p>{escape(remark)}</p>" for remark in subject.remarks)
+    charts = "<p>There is no signal to draw.</p>"
+    if subject.picture:
+        charts = signal_charts(subject.picture, summary.raised)
+    page = f"""<!doctype html>
+<html lang="en"><head><meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="{POLICY}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>Bearing report: {title}</title><link rel="icon" href="data:,">
+<style>{_STYLE}</style></head><body>
+<header><div><small>Bearing report</small><h1>{title}</h1></div>
+<small>ballpass<br>{utc(time.time())}</small></header>
+{_pairs("facts", [*subject.facts.items(), ("Orders", _orders(subject.bearing))])}
+<section class="verdict {grade}"><strong>{_GRADES[grade]}</strong>
+<div><h2>{escape(summary.headline)}</h2>{remarks}</div></section>
+<table><thead><tr><th>Part<th>Defect<th>Probability<th>Impacts<th>Evidence</thead>
+<tbody>{"".join(_defect_row(subject, defect) for defect in DEFECTS)}</tbody></table>
+{_pairs("levels", _levels(summary))}
+{charts}{trend_chart(subject.trend)}
+{_pairs("sign", ((label, "") for label in _SIGN_OFF))}
+</body></html>
+"""
+    # A file's name may hold bytes that are no text.
+    return page.encode(errors="replace")
+
+
+def _pairs(style: str, pairs: Iterable[tuple[str, str]]) -> str:
+    items = (f"<div><dt>{escape(label)}<dd>{escape(text)}</div>" for label, text in pairs)
+    return f'<dl class="{style}">{"".join(items)}</dl>'
+
+
+def _figure(value: float | None, form: str, unit: str = "") -> str:
+    return "\N{EN DASH}" if value is None else f"{value:{form}} {unit}".strip()
+
+
+def _orders(bearing: Bearing) -> str:
+    return ", ".join(f"{name.upper()} {order:.4g}" for name, order in vars(bearing).items())
+
+
+def _levels(summary: Summary) -> list[tuple[str, str]]:
+    zone = f", zone {summary.velocity_zone}" if summary.velocity_zone else ""
+    return [
+        ("Speed", _figure(summary.rpm, ",.0f", "rpm")),
+        (f"Velocity{zone}", _figure(summary.velocity_mm_s, ".2f", "mm/s")),
+        ("RMS", _figure(summary.rms_g, ".3g", "g")),
+        ("Peak", _figure(summary.peak_g, ".3g", "g")),
+        ("Crest factor", _figure(summary.crest_factor, ".1f")),
+        ("Kurtosis", _figure(summary.kurtosis, ".1f")),
+    ]
+
+
+def _defect_row(subject: Subject, defect: str) -> str:
+    summary = subject.summary
+    flag = summary.defects[defect]
+    strike_hz = summary.rpm and summary.rpm / 60 * subject.bearing.strike_orders[defect]
+    cells = (
+        _FLAGS[flag],
+        _figure(summary.probabilities[defect], ".2f"),
+        _figure(strike_hz, ".1f", "Hz"),
+        subject.sentences.get(defect, "") if flag else "",
+    )
+    return (
+        f'<tr class="{"raised" if flag else ""}"><th>{PARTS[defect].capitalize()} ({defect})'
+        + "".join(f"<td>{escape(cell)}" for cell in cells)
+    )

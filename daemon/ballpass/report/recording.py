@@ -1,0 +1,44 @@
+"""The report on a file: a recording, or one of the daemon's captures."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from ballpass.display import middle, picture
+from ballpass.errors import InputError
+from ballpass.offline import Job, Outcome
+from ballpass.report.page import Subject, render
+from ballpass.summary import Summary
+from ballpass.wording import diagnosis_fields
+
+
+def recording_subject(outcome: Outcome, job: Job, title: str, facts: Mapping[str, str]) -> Subject:
+    summary = Summary(**diagnosis_fields(outcome.result, outcome.in_g))
+    shown = summary.evidence.get(summary.likeliest or "")
+    shaft_hz, rate_hz = outcome.result.shaft_hz or job.shaft_hz, outcome.rate_hz
+    with job.open(outcome.path) as recording:
+        samples, seconds = middle(recording, shaft_hz), recording.frames / rate_hz
+        unit = recording.units[shown.channel if shown else 0]
+    drawn = picture(samples, rate_hz, shaft_hz, job.bearing, unit=unit, shown=shown)
+    signal = f"{seconds:,.1f} s at {rate_hz:,g} Hz"
+    if drawn and drawn.channels > 1:
+        signal += f"; drawn: channel {outcome.channels[drawn.views.channel]}"
+    return Subject(
+        title=title,
+        facts={**facts, "Signal": signal, "Model": outcome.model},
+        summary=summary,
+        bearing=job.bearing,
+        picture=drawn,
+        remarks=summary.remarks() + ([f"Here, {outcome.misfit}."] if outcome.misfit else []),
+        sentences=summary.sentences,
+    )
+
+
+def write_report(outcome: Outcome, job: Job, path: Path) -> None:
+    # A forgotten value makes a recording the option's, which must not be written over.
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--report {path}: the name must end in .html")
+    page = render(recording_subject(outcome, job, outcome.path.name, {}))
+    try:
+        path.write_bytes(page)
+    except OSError as error:
+        raise InputError(f"--report {path}: {error.strerror}") from error

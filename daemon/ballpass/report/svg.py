@@ -1,0 +1,105 @@
+"""Line charts as inline SVG. Their look is in report.css."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+
+import numpy as np
+
+from ballpass_models.arrays import Floats
+
+WIDTH = 720
+LEFT, RIGHT, TOP, BOTTOM = 46, 8, 16, 18
+COLUMNS = WIDTH - LEFT - RIGHT
+Ticks = Sequence[tuple[float, str]]
+
+
+@dataclass(frozen=True)
+class Axis:
+    low: float
+    high: float
+    ticks: Ticks
+
+    def share(self, values: Floats | float) -> Floats:
+        shares: Floats = np.clip((np.asarray(values) - self.low) / (self.high - self.low), 0, 1)
+        return shares
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A vertical line."""
+
+    at: float
+    style: str
+    label: str = ""
+
+
+def linear(low: float, high: float, most_ticks: int) -> Axis:
+    high = high if high - low > 1e-30 else low + 1
+    decade = 10 ** math.floor(math.log10((high - low) / most_ticks))
+    step = next(f * decade for f in (1, 2, 5, 10, 20) if (high - low) / (f * decade) <= most_ticks)
+    counts = range(math.ceil(low / step), math.floor(high / step) + 1)
+    return Axis(low, high, [(count * step, f"{count * step:,.6g}") for count in counts])
+
+
+def decades(highest: float, count: int) -> Axis:
+    """For values that are already logarithms."""
+    top = math.ceil(highest)
+    return Axis(top - count, top, [(n, f"{10.0**n:g}") for n in range(top - count, top + 1)])
+
+
+def chart(
+    title: str,
+    note: str,
+    xs: Floats,
+    ys: Floats,
+    x: Axis,
+    y: Axis,
+    *,
+    height: int,
+    rules: Sequence[Rule] = (),
+    band: tuple[float, float] | None = None,
+) -> str:
+    """A NaN among `ys` breaks the line."""
+    floor = height - BOTTOM
+
+    def across(values: Floats | float) -> Floats:
+        return LEFT + COLUMNS * x.share(values)
+
+    def up(values: Floats | float) -> Floats:
+        return floor - (floor - TOP) * y.share(values)
+
+    shapes = []
+    if band:
+        left, right = across(band[0]), across(band[1])
+        shapes.append(f'<path class="band" d="M{left:.1f} {TOP}H{right:.1f}V{floor}H{left:.1f}z"/>')
+    for value, label in y.ticks:
+        shapes.append(f'<path class="grid" d="M{LEFT} {up(value):.1f}h{COLUMNS}"/>')
+        shapes.append(f'<text class="y" x="{LEFT - 5}" y="{up(value) + 3:.1f}">{label}</text>')
+    for value, label in x.ticks:
+        shapes.append(f'<path class="axis" d="M{across(value):.1f} {floor}v3"/>')
+        place = min(float(across(value)), WIDTH - 3 * len(label))
+        shapes.append(f'<text x="{place:.1f}" y="{height - 4}">{label}</text>')
+    for rule in (rule for rule in rules if x.low < rule.at < x.high):
+        at = f"{across(rule.at):.1f}"
+        shapes.append(f'<path class="rule {rule.style}" d="M{at} {TOP}V{floor}"/>')
+        if rule.label:
+            shapes.append(f'<text class="{rule.style}" x="{at}" y="{TOP - 4}">{rule.label}</text>')
+    shapes.append(f'<path class="axis" d="M{LEFT} {floor}h{COLUMNS}"/>')
+    shapes.append(f'<path class="curve" d="{_path(across(xs), up(ys))}"/>')
+    return (
+        f"<figure><figcaption><b>{escape(title)}</b> {escape(note)}</figcaption>"
+        f'<svg viewBox="0 0 {WIDTH} {height}" role="img" aria-label="{escape(title)}">'
+        f"{''.join(shapes)}</svg></figure>"
+    )
+
+
+def _path(xs: Floats, ys: Floats) -> str:
+    steps, broken = [], True
+    for x, y in zip(xs.tolist(), ys.tolist(), strict=True):
+        if not math.isnan(y):
+            # With round caps, a line of no length shows a lone value as a dot.
+            steps.append(f"M{x:.1f} {y:.1f}h0" if broken else f"L{x:.1f} {y:.1f}")
+        broken = math.isnan(y)
+    return "".join(steps)
