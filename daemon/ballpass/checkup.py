@@ -57,6 +57,13 @@ def examine(config: Config) -> Iterator[Finding]:
     yield _state_finding(config.store_dir)
     for key, broker in brokers(config.settings.mqtt, config.settings.sparkplug).items():
         yield _broker_finding(key, broker)
+    if console := config.settings.console:
+        try:
+            console.secrets()
+        except InputError as error:
+            yield Finding("FIX", "console", str(error).removeprefix("console."), in_settings=True)
+        else:
+            yield Finding("ok", "console", f"it will listen at {console.url}")
     if not config.settings.mqtt:
         yield Finding("note", "mqtt", "without this table, no plain MQTT topic is published")
 

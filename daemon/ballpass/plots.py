@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+from ballpass.display import WAVEFORM_TURNS, middle
 from ballpass.errors import InputError, needs_extra
 from ballpass.offline import Job, Outcome
-from ballpass_models.observer import FEWEST_FRAMES, RECORDING_TURNS
+from ballpass_models.observer import FEWEST_FRAMES
 from ballpass_models.views import Views, markers, views
 
 with needs_extra("plot", "--plot"):
@@ -12,7 +13,6 @@ with needs_extra("plot", "--plot"):
 
 COLOURS = {"BPFI": "#d55e00", "BPFO": "#009e73", "BSF": "#8e44ad"}
 INK = "#1f3a5f"
-WAVEFORM_TURNS = 12
 
 
 def recording_views(outcome: Outcome, job: Job) -> Views:
@@ -21,9 +21,7 @@ def recording_views(outcome: Outcome, job: Job) -> Views:
     with job.open(outcome.path) as recording:
         if outcome.misfit or recording.frames < FEWEST_FRAMES or result.reason == "too_short":
             raise InputError(f"{outcome.path}: cannot be drawn: {outcome.misfit or 'too short'}")
-        frames = int(2 * RECORDING_TURNS / job.shaft_hz * rate_hz)
-        start = max(0, (recording.frames - frames) // 2)
-        samples = recording.read(start, start + frames)
+        samples = middle(recording, job.shaft_hz)
     likeliest = max(result.evidence, key=result.probabilities.__getitem__, default=None)
     return views(samples, rate_hz, job.shaft_hz, job.bearing, result.evidence.get(likeliest or ""))
 

@@ -12,6 +12,7 @@ from msgspec.structs import fields
 from ballpass.acquisition import Acquisition
 from ballpass.captures import Captures
 from ballpass.config import Config, load_config
+from ballpass.console.listener import Console
 from ballpass.controls import Controls
 from ballpass.errors import InputError
 from ballpass.health import Health
@@ -66,6 +67,8 @@ class Service:
             self._roster = Roster(self._sources, self._sinks, str(folder))
             self._roster.adopt(plans)
             self.controls = Controls(config, self._roster, self._sinks, self._health)
+            with config.named_in_errors():
+                self._console = settings.console and Console(settings.console, self.controls)
             self._opened = opened.pop_all()
 
     def stop(self) -> None:
@@ -82,6 +85,9 @@ class Service:
         """Until it is stopped, or every source is a finished replay and all is delivered."""
         with self._opened as opened:
             opened.callback(self._wind_down)
+            if self._console:
+                opened.callback(self._console.close)
+                self._console.start()
             self._tick(time.monotonic())
             self._sinks.outputs.start()
             for source in self._sources.values():

@@ -3,10 +3,12 @@
 import json
 import math
 import signal
+import socket
 import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from tempfile import TemporaryDirectory
@@ -28,6 +30,8 @@ Received = SimpleQueue[tuple[str, str]]
 def demo(*, pace: float = 1.0) -> None:
     """Replay a simulated bearing as it fails, and show what an MQTT subscriber receives.
 
+    In a terminal, the console then stays up until Ctrl-C.
+
     Parameters
     ----------
     pace
@@ -39,6 +43,9 @@ def demo(*, pace: float = 1.0) -> None:
         raise InputError(f"--pace must be above 0, not {pace:g}")
     # Leave by the same road as Ctrl-C, which stops the daemon and removes its files.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        console_port = unused.getsockname()[1]
+    console = f"http://127.0.0.1:{console_port}/"
     with (
         suppress(KeyboardInterrupt),
         demo_broker() as port,
@@ -49,17 +56,23 @@ def demo(*, pace: float = 1.0) -> None:
             f"A simulated bearing turns at {RPM:,} rpm. It is sound for {STORY[0][1]} s;\n"
             f"then its outer race is damaged, and {STORY[1][1]} s later its inner race as well.\n"
             "A flag rises once four one-second windows agree.\n"
+            f"Watch it in the console: {console}\n"
             f"The daemon publishes to a broker on 127.0.0.1:{port}. "
             f"A subscriber to {PREFIX}# receives:\n",
             flush=True,
         )
-        with _daemon(_write_plant(Path(folder), port, pace)) as daemon:
+        _write_recordings(Path(folder))
+        configure = partial(_write_config, Path(folder), port, console_port)
+        with _daemon(configure("stage-*.wav", pace)) as daemon:
             _show(received, daemon)
         print("\nNext: `ballpass diagnose` for a recording, `ballpass run` for a machine.")
+        if sys.stdout.isatty():
+            print(f"The damaged bearing turns on at {console} until you press Ctrl-C.", flush=True)
+            with _daemon(configure(f"stage-{len(STORY) - 1}.wav", 1.0, loop=True)) as daemon:
+                daemon.wait()
 
 
-def _write_plant(folder: Path, port: int, pace: float) -> Path:
-    """Write the recordings and the configuration, and return the path of that."""
+def _write_recordings(folder: Path) -> None:
     from ballpass_drivers.recordings.wav_writer import write_wav
     from ballpass_models.bearing import Bearing
     from ballpass_models.simulator import simulate
@@ -75,6 +88,11 @@ def _write_plant(folder: Path, port: int, pace: float) -> Path:
             seed=stage,
         )
         write_wav(folder / f"stage-{stage}.wav", samples, RATE_HZ)
+
+
+def _write_config(
+    folder: Path, port: int, console_port: int, files: str, pace: float, *, loop: bool = False
+) -> Path:
     config = folder / "demo.toml"
     config.write_text(f"""\
 node = "demo"
@@ -84,10 +102,14 @@ state_dir = "state"
 port = {port}
 protocol = "3.1.1"
 
+[console]
+port = {console_port}
+
 [sources.simulator]
 driver = "replay"
-files = ["stage-*.wav"]
+files = ["{files}"]
 pace = {pace}
+loop = {json.dumps(loop)}
 
 [points.motor]
 source = "simulator"

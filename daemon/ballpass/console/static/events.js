@@ -1,0 +1,39 @@
+// A point's events, the newest first.
+
+import { feed, pointPath, query } from "./api.js";
+import { h, patch, table } from "./dom.js";
+import * as words from "./words.js";
+
+const PAGE = 50;
+const ACTIONS = { reset: "Bearing replaced", acknowledged: "Acknowledged" };
+
+export function eventsView(name) {
+  const element = h("div.stack");
+  // Where each page that was stepped through begins.
+  const starts = [];
+
+  const source = feed(() => `${pointPath(name)}/events${query({ limit: PAGE + 1, before: starts.at(-1) })}`, 3000, (events, error) => {
+    if (!events?.length) return patch(element, h("p.card.empty", error?.message ?? "No events yet."));
+    const step = (text, enabled, turn) => h("button", { disabled: !enabled, onclick: () => (turn(), source.reload()) }, text);
+    const newer = step("Newer", starts.length, () => starts.pop());
+    const older = step("Older", events.length > PAGE, () => starts.push(events[PAGE - 1].number));
+    patch(
+      element,
+      table("events", ["Time", "Severity", "Event", "Flags", "RMS", "Capture"], events.slice(0, PAGE).map(row)),
+      (starts.length > 0 || events.length > PAGE) && h("div.actions", newer, older),
+    );
+  });
+  return { element, ...source };
+}
+
+function row({ message, headline, capture }) {
+  return h(
+    "tr",
+    h("th.number", { scope: "row" }, words.moment(message.time)),
+    h("td", words.badge(message.severity)),
+    h("td", ACTIONS[message.cause] ?? headline, message.cause === "change" && message.reason && message.severity !== "unknown" && h("small", message.reason.replaceAll("_", " "))),
+    h("td", words.flags(message.defects, message.severity)),
+    h("td.number", words.measure(words.significant(message.rms_g, 2), "g")),
+    h("td", capture ? h("a", { href: words.captureLink(capture) }, "Open capture") : words.NONE),
+  );
+}

@@ -1,0 +1,135 @@
+// The frame around every page: addresses, the pulse, the login, and the notice of a lost daemon.
+
+import { feed, send } from "./api.js";
+import { capturePage } from "./capture.js";
+import { capturesView } from "./captures.js";
+import { attempt, h, icon, patch } from "./dom.js";
+import { overviewPage } from "./overview.js";
+import { pointPage } from "./point.js";
+import { SILENT_MS, aged, moment, plural } from "./words.js";
+
+const TICK_MS = 500;
+const [bar, offline, main] = ["bar", "offline", "main"].map((id) => document.getElementById(id));
+const root = document.documentElement;
+
+/** The latest overview, and when it came. */
+const site = { overview: null, heardAt: Date.now(), locked: false };
+/** It has an `element`, and may have `tick()`, `draw()`, `close()` and `follow(path)`. */
+let page;
+
+const pulse = feed(() => (site.locked ? null : "api/points"), 1500, (overview, error) => {
+  if (overview) Object.assign(site, { overview, heardAt: Date.now() });
+  if (error?.status === 401) lock(true);
+  draw();
+});
+
+function lock(locked) {
+  Object.assign(site, { locked, overview: null, heardAt: Date.now() });
+  open();
+}
+
+function loginPage() {
+  const problem = h("p.problem", { role: "alert" });
+  const input = h("input", { type: "password", autocomplete: "current-password", required: true });
+  async function onsubmit(event) {
+    event.preventDefault();
+    try {
+      await send("POST", "api/session", { password: input.value });
+      lock(false);
+    } catch (error) {
+      patch(problem, error.message);
+      input.select();
+    }
+  }
+  setTimeout(() => input.focus());
+  const fields = [h("label.field", "Password", input), problem, h("button.primary", "Log in")];
+  return { element: h("form.card.login", { onsubmit }, h("h1", "Log in"), fields) };
+}
+
+function logOut() {
+  attempt(async () => {
+    await send("DELETE", "api/session");
+    lock(true);
+    return "Logged out.";
+  });
+}
+
+function pageAt([kind, name, tab]) {
+  if (site.locked) return loginPage();
+  if (kind === "point" && name) return pointPage(name, tab);
+  if (kind === "capture" && name) return capturePage(name);
+  if (kind !== "captures") return overviewPage(site);
+  const view = capturesView(null);
+  return { ...view, element: h("div.stack", h("h1", "Captures"), view.element) };
+}
+
+function address() {
+  try {
+    return location.hash.split("/").slice(1).map(decodeURIComponent);
+  } catch {
+    return [];
+  }
+}
+
+function open() {
+  document.querySelector("dialog")?.close();
+  if (site.locked || !page?.follow?.(address())) {
+    page?.close?.();
+    const first = !page;
+    page = pageAt(address());
+    main.replaceChildren(page.element);
+    if (!first) main.focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }
+  tick();
+}
+
+function setTheme(theme) {
+  root.dataset.theme = theme;
+  dispatchEvent(new Event("theme"));
+}
+
+function switchTheme() {
+  setTheme(root.dataset.theme === "dark" ? "light" : "dark");
+  localStorage.setItem("theme", root.dataset.theme);
+}
+
+function draw() {
+  const { overview, heardAt, locked } = site;
+  const lost = !locked && Math.abs(Date.now() - heardAt) >= SILENT_MS;
+  const points = (overview?.points ?? []).map((point) => aged(point, heardAt));
+  const count = (grade) => points.filter((point) => point.grade === grade).length;
+  const worst = ["alarm", "warning"].find(count);
+  const news = lost ? "No connection" : worst && plural(count(worst), worst);
+  document.title = [news, overview?.node, "ballpass"].filter(Boolean).join(" · ");
+
+  const inCaptures = address()[0]?.startsWith("capture");
+  const link = (href, current, ...text) => h("a", { href, "aria-current": current ? "page" : null }, text);
+  const tally = worst && h(`span.count.${worst}`, { title: news }, icon(worst), String(count(worst)));
+  patch(
+    bar,
+    h("a.brand", { href: "#/" }, h("img", { src: "logo.svg", alt: "ballpass" }), h("b", "ballpass")),
+    h("nav", !locked && [link("#/", !inCaptures, "Points", tally), link("#/captures", inCaptures, "Captures")]),
+    h("span.node", overview?.node),
+    h("button.quiet", { onclick: switchTheme, "aria-label": "Switch between light and dark" }, icon("theme")),
+    overview?.has_password && h("button.quiet", { onclick: logOut }, "Log out"),
+  );
+  const notice = `No answer from the daemon since ${moment(heardAt)}. Nothing here is current.`;
+  patch(offline, lost && h("p", icon("stale"), notice));
+  root.classList.toggle("lost", lost);
+  page.draw?.();
+}
+
+function tick() {
+  pulse.tick();
+  if (!document.hidden) page.tick?.();
+  draw();
+}
+
+const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+prefersDark.onchange = () => setTheme(localStorage.getItem("theme") ?? (prefersDark.matches ? "dark" : "light"));
+prefersDark.onchange();
+addEventListener("hashchange", open);
+document.addEventListener("visibilitychange", tick);
+setInterval(tick, TICK_MS);
+open();

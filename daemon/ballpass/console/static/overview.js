@@ -1,0 +1,81 @@
+// Every point, the worst first, and the daemon's own health.
+
+import { capital } from "./api.js";
+import { h, icon, patch, table } from "./dom.js";
+import * as words from "./words.js";
+
+const HEADINGS = ["Severity", "Point", "Finding", "Flags", "Speed", "Velocity", "RMS", "Sensor", "Age"];
+const SEARCH_FROM_POINTS = 10;
+
+export function overviewPage(site) {
+  const [tiles, problems, list, system] = [h("div.tiles"), h("div"), h("div"), h("div")];
+  const search = h("input", { type: "search", placeholder: "Find a point", "aria-label": "Find a point" });
+  let only = null;
+
+  function draw() {
+    const { overview, heardAt } = site;
+    search.hidden = !overview || overview.points.length < SEARCH_FROM_POINTS;
+    if (!overview) return patch(list, h("p.card.empty", "Waiting for the daemon."));
+    const points = overview.points.map((point) => words.aged(point, heardAt));
+    const group = (point) => (point.grade === "stale" ? "unknown" : point.grade);
+    patch(tiles, ["alarm", "warning", "unknown", "ok"].map((grade) => {
+      const count = points.filter((point) => group(point) === grade).length;
+      const onclick = () => ((only = only === grade ? null : grade), draw());
+      const attributes = { onclick, "aria-pressed": String(only === grade) };
+      const label = h("span", icon(grade), words.GRADES[grade]);
+      return h(`button.tile.${count ? grade : "none"}`, attributes, h("b", String(count)), label);
+    }));
+    const sought = search.value.trim().toLowerCase();
+    const shown = points
+      .filter((point) => !only || group(point) === only)
+      .filter((point) => `${point.name} ${point.machine ?? ""}`.toLowerCase().includes(sought));
+    patch(list, shown.length ? table("points", HEADINGS, shown.map(row)) : h("p.card.empty", "No point matches."));
+    const health = Date.now() - heardAt < words.SILENT_MS && overview.health;
+    patch(problems, health && faults(health).map((text) => h("p.notice.warning", icon("warning"), text)));
+    patch(system, health && [h("h2", "Sources"), sources(health)]);
+  }
+
+  search.oninput = draw;
+  const heading = h("div.heading", h("h1", "Points"), search);
+  return { element: h("div.stack", heading, tiles, problems, list, system), draw };
+}
+
+function row(point) {
+  const { message, grade } = point;
+  const bad = ["warning", "alarm"].includes(grade);
+  const seen = bad && (message.acknowledged ? "Acknowledged" : "Not acknowledged");
+  const place = [point.machine, message.replayed && "replay"].filter(Boolean).join(" · ");
+  return h(
+    `tr.${grade}`,
+    h("td", words.badge(grade)),
+    h("th", { scope: "row" }, h("a", { href: words.pointLink(point.name) }, point.name), h("small", place)),
+    h("td", h("span", point.headline), h("small", seen)),
+    h("td", words.flags(message.defects, grade)),
+    h("td.number", words.measure(words.fixed(message.rpm, 0), "rpm")),
+    h("td.number", words.velocity(message)),
+    h("td.number", words.measure(words.significant(message.rms_g, 2), "g")),
+    h("td", words.sensor(point.sensor)),
+    h("td.number", words.age(point)),
+  );
+}
+
+function faults(health) {
+  const waiting = health.outbox_depth > 100 && `${words.fixed(health.outbox_depth, 0)} messages wait for the broker.`;
+  const clock = health.clock_synchronised === false && "The clock is not synchronised, so times may be wrong.";
+  return [...health.problems, waiting, clock].filter(Boolean);
+}
+
+function sources(health) {
+  const grades = { running: "ok", lost: "warning" };
+  const rows = Object.entries(health.sources).map(([name, source]) => {
+    const grade = grades[source.state] ?? "unknown";
+    return h(
+      "tr",
+      h("th", { scope: "row" }, name),
+      h("td", h(`span.note.${grade}`, icon(grade), capital(source.state)), h("small", source.error)),
+      h("td.number", words.measure(words.fixed(source.rate_hz, 0), "Hz")),
+      h("td.number", words.fixed(source.lost_samples, 0)),
+    );
+  });
+  return table("sources", ["Source", "State", "Rate", "Lost samples"], rows);
+}

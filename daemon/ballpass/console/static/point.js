@@ -1,0 +1,101 @@
+// One point: its diagnosis, the actions on it, and a tab for each way to look closer.
+
+import { feed, pointPath, send } from "./api.js";
+import { capturesView } from "./captures.js";
+import { ask, attempt, h, patch } from "./dom.js";
+import { eventsView } from "./events.js";
+import { modelView } from "./model.js";
+import { signalView } from "./signal.js";
+import { trendsView } from "./trends.js";
+import { verdict } from "./verdict.js";
+import * as words from "./words.js";
+
+const TABS = {
+  signal: ["Signal", (name, now) => signalView(pointPath(name), now, { live: true })],
+  trends: ["Trends", trendsView],
+  events: ["Events", eventsView],
+  captures: ["Captures", capturesView],
+  model: ["Model", modelView],
+};
+
+export function pointPage(name, firstTab) {
+  const path = pointPath(name);
+  const [heading, summary, tabs, body] = [h("div.heading"), h("div"), h("nav.tabs"), h("div")];
+  let point, heardAt, missing, tab, view;
+  let onsets = {};
+
+  const now = () => point && words.aged(point, heardAt);
+  const detail = feed(() => path, 900, (data, error) => {
+    missing = error?.status === 404 && error.message;
+    if (data) take(data);
+  });
+  const risen = feed(
+    () => (Object.values(point?.message.defects ?? {}).some(Boolean) ? `${path}/onsets` : null),
+    10000,
+    (data) => (onsets = data ?? onsets),
+  );
+
+  function take(data) {
+    const changed = data.message.diagnosis !== point?.message.diagnosis;
+    [point, heardAt] = [data, Date.now()];
+    if (changed) (onsets = {}), risen.reload();
+    draw();
+  }
+
+  async function act(action, done) {
+    await send("POST", `${path}/${action}`);
+    await detail.reload();
+    view.reload?.();
+    return done;
+  }
+
+  function replaced() {
+    const text = h("p", `This clears the flags, evidence and baseline of ${name}, and cannot be undone. `,
+      "Its events, trends and captures stay. Do it only once the bearing has been changed.");
+    ask("Bearing replaced?", text, "Clear and start afresh", () => act("reset", `${name} starts afresh.`));
+  }
+
+  function draw() {
+    const shown = !missing && now();
+    body.hidden = tabs.hidden = Boolean(missing);
+    const bad = shown && ["warning", "alarm"].includes(shown.grade);
+    const button = (style, text, onclick, disabled) => h(style, { onclick, disabled: disabled || shown.stale }, text);
+    const acknowledge = () => attempt(() => act("acknowledge", "Acknowledged."));
+    const open = bad && !shown.message.acknowledged;
+    const place = shown && [point.machine, `source ${point.source}`, point.message.replayed && "replayed signal"];
+    patch(
+      heading,
+      h("div", h("h1", name), h("p.subtitle", place && place.filter(Boolean).join(" · "))),
+      shown && h(
+        "div.actions",
+        button(open ? "button.primary" : "button", "Acknowledge", acknowledge, !open),
+        button("button", "Take a capture", () => attempt(() => act("capture", "Capture saved."))),
+        h("a.button", { href: `${path}/report.html`, target: "_blank" }, "Report"),
+        button("button", "Bearing replaced…", replaced),
+      ),
+    );
+    patch(tabs, Object.entries(TABS).map(([key, [title]]) =>
+      h("a", { href: words.pointLink(name, key), "aria-current": key === tab ? "page" : null }, title)));
+    if (!shown) return patch(summary, h("p.card.empty", missing || "Waiting for the daemon."));
+    const status = [words.badge(shown.grade), bad && shown.message.acknowledged && h("span.zone.plain", "Acknowledged")];
+    const extra = [["Sensor", words.sensor(shown.sensor)], ["Age", words.age(shown)]];
+    patch(summary, verdict(shown, shown.grade, { status, onsets, extra }));
+    view.draw?.();
+  }
+
+  function show(wanted) {
+    view?.close?.();
+    tab = Object.hasOwn(TABS, wanted) ? wanted : "signal";
+    view = TABS[tab][1](name, now);
+    body.replaceChildren(view.element);
+  }
+
+  show(firstTab);
+  return {
+    element: h("div.stack", heading, summary, tabs, body),
+    draw,
+    tick: () => [detail, risen, view].forEach((part) => part.tick()),
+    close: () => view.close?.(),
+    follow: ([kind, other, wanted]) => kind === "point" && other === name && (show(wanted), true),
+  };
+}

@@ -1,0 +1,52 @@
+// The diagnosis at the head of a point's or a capture's page.
+
+import { h, icon } from "./dom.js";
+import * as words from "./words.js";
+
+/** `found` has the API's headline, remarks, sentences, thresholds and message. */
+export function verdict(found, grade, { status, onsets = {}, extra = [], past = false }) {
+  const { message } = found;
+  const head = h("div.verdict-head", status, h("h2", found.headline));
+  const remarks = found.remarks.map((remark) => h("p.remark", remark));
+  if (!message) return h(`section.card.verdict.${grade}`, head, remarks);
+  const figures = [
+    ["Speed", words.measure(words.fixed(message.rpm, 0), "rpm")],
+    ["Velocity", words.velocity(message)],
+    ["RMS", words.measure(words.significant(message.rms_g), "g")],
+    ["Peak", words.measure(words.significant(message.peak_g), "g")],
+    ["Crest factor", words.fixed(message.crest_factor, 1)],
+    ["Kurtosis", words.fixed(message.kurtosis, 1)],
+    ...extra,
+  ];
+  return h(
+    `section.card.verdict.${grade}`,
+    head,
+    h("div", remarks),
+    h("div.defects", words.DEFECTS.map((defect) => defectRow(found, grade, defect, onsets[defect], past))),
+    h("dl.figures", figures.map(([label, value]) => h("div", h("dt", label), h("dd", value)))),
+  );
+}
+
+function defectRow({ message, sentences, thresholds }, grade, defect, onset, past) {
+  const flag = message.defects[defect];
+  const probability = message.probabilities[defect];
+  const own = words.flagGrade(flag, grade);
+  const limit = `Probability; a window names the defect from ${words.fixed(thresholds[defect], 2)}`;
+  const bar = h("progress", { max: 1, value: probability ?? 0, "aria-label": `${defect} probability` });
+  let evidence = null;
+  if (flag) {
+    const then = onset?.sentence && `When it rose: ${onset.sentence}`;
+    const capture = onset?.capture && h("a", { href: words.captureLink(onset.capture) }, "See its capture");
+    const since = onset && h("span.since", `Raised ${words.moment(onset.time)}. `, capture);
+    evidence = [sentences[defect] ?? then ?? "This signal shows no lines for it.", " ", since];
+  } else if (!past && probability >= thresholds[defect]) {
+    evidence = "The latest signal suggests it, but that has not lasted.";
+  }
+  return h(
+    `div.defect.${own}`,
+    h("span.part", words.PARTS[defect], h("small", ` ${defect}`)),
+    h(`span.note.${own}`, icon(own), past && flag != null ? (flag ? "Found" : "Not found") : words.flagWord(flag)),
+    h("span.odds", { title: limit }, bar, words.fixed(probability, 2)),
+    h("p.evidence", evidence),
+  );
+}

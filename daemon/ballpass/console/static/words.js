@@ -1,0 +1,96 @@
+// Figures, times and states as the console writes them.
+
+import { h, icon } from "./dom.js";
+
+export const DEFECTS = ["BPFI", "BPFO", "BSF"];
+export const PARTS = { BPFI: "Inner race", BPFO: "Outer race", BSF: "Ball" };
+export const GRADES = { alarm: "Alarm", warning: "Warning", unknown: "Unknown", stale: "Stale", ok: "OK" };
+export const NONE = "–";
+// The page asks every second or two, so a longer silence means that the daemon has gone.
+export const SILENT_MS = 6000;
+
+const SENSORS = {
+  ok: "OK",
+  sensor_fault: "Fault",
+  clipped: "Clipped",
+  gap: "Gaps",
+  source_lost: "No signal",
+  unknown: "Unknown",
+};
+
+export const pointLink = (name, tab = "signal") => `#/point/${encodeURIComponent(name)}/${tab}`;
+export const captureLink = (id) => `#/capture/${id}`;
+export const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+
+export function fixed(value, decimals) {
+  const digits = { minimumFractionDigits: decimals, maximumFractionDigits: decimals };
+  return value == null ? NONE : value.toLocaleString("en", digits);
+}
+
+export function significant(value, digits = 3) {
+  return value == null ? NONE : value.toLocaleString("en", { maximumSignificantDigits: digits });
+}
+
+export const measure = (text, unit) => [text, text !== NONE && unit && h("small", ` ${unit}`)];
+
+/** In the browser's time zone. */
+export function moment(time) {
+  const date = new Date(time);
+  const local = new Date(date - 60000 * date.getTimezoneOffset());
+  return local.toISOString().slice(0, 19).replace("T", " ");
+}
+
+export function duration(seconds) {
+  const units = [[86400, "d"], [3600, "h"], [60, "min"]];
+  const [size, unit] = units.find(([size]) => seconds >= 2 * size) ?? [1, "s"];
+  return `${Math.floor(seconds / size)} ${unit}`;
+}
+
+/** A point as it must look now. Once its data is old, only the bad news in it still stands. */
+export function aged(point, heardAt) {
+  const silentMs = Math.abs(Date.now() - heardAt);
+  const age_s = point.age_s + silentMs / 1000;
+  const { message } = point;
+  if (!point.stale && silentMs < SILENT_MS) return { ...point, age_s, grade: message.severity };
+  const bad = ["warning", "alarm"].includes(message.severity);
+  const defects = Object.fromEntries(DEFECTS.map((defect) => [defect, message.defects[defect] || null]));
+  return {
+    ...point,
+    age_s,
+    stale: true,
+    grade: bad ? message.severity : "stale",
+    headline: bad ? `${point.headline} (last known)` : "No fresh data",
+    sensor: "unknown",
+    remarks: [`Nothing new for ${duration(age_s)}. The machine's condition is not known.`],
+    sentences: {},
+    message: { severity: message.severity, acknowledged: message.acknowledged, defects, probabilities: {} },
+  };
+}
+
+export const badge = (grade) => h(`span.badge.${grade}`, icon(grade), GRADES[grade]);
+
+export const flagWord = (flag) => (flag ? "Raised" : flag === false ? "Clear" : "Unknown");
+export const flagGrade = (flag, grade) =>
+  flag ? (grade === "alarm" ? "alarm" : "warning") : flag === false ? "ok" : "unknown";
+
+export function flags(defects, grade) {
+  const chips = DEFECTS.map((defect) => {
+    const own = flagGrade(defects[defect], grade);
+    const label = `${PARTS[defect]} (${defect}): ${flagWord(defects[defect]).toLowerCase()}`;
+    return h(`span.flag.${own}`, { role: "img", "aria-label": label, title: label }, icon(own), defect);
+  });
+  return h("span.flags", chips);
+}
+
+export function sensor(state) {
+  const grade = ["ok", "unknown"].includes(state) ? state : "warning";
+  return h(`span.note.${grade}`, icon(grade), SENSORS[state]);
+}
+
+export function velocity({ velocity_mm_s, velocity_zone: zone }) {
+  const grade = { C: "warning", D: "alarm" }[zone] ?? "plain";
+  return [measure(fixed(velocity_mm_s, 1), "mm/s"), zone && h(`span.zone.${grade}`, `Zone ${zone}`)];
+}
+
+/** The daemon keeps saying that a source is lost, but that is no data. */
+export const age = (point) => (point.sensor === "source_lost" ? "No data" : duration(point.age_s));
