@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import msgspec
+import numpy as np
 
 from ballpass.alarms import Flag
 from ballpass.likely_source import likely_source
@@ -17,6 +18,7 @@ from ballpass.speed import Motion
 from ballpass.tracking import Tracker
 from ballpass.trends import Trend, rounded
 from ballpass.verdicts import INTERRUPTIONS, RESTART_ABOVE, Context, Verdicts
+from ballpass_drivers.inspection import QUIET_G
 from ballpass_models.analysis import Analyser
 from ballpass_models.arrays import Samples
 from ballpass_models.defects import DEFECTS, state_name
@@ -26,6 +28,9 @@ from ballpass_models.quality import inspect
 from ballpass_models.tachometer import to_shaft_angle
 
 VALID_FOR_S = 30
+_GLANCE_STEP = 7
+# No axis of a bearing is this many times quieter than another.
+_SHAKING = 20
 _NOTHING = Diagnosis("unknown")
 Cause = Literal["change", "reset", "acknowledged"]
 
@@ -101,6 +106,8 @@ class Monitor:
         if motion.shaft_hz:
             self.tracker.follow(motion.shaft_hz)
         reason = window.device_fault or motion.reason
+        if not reason and window.in_g and self._has_dead_channel(samples, motion):
+            reason = "sensor_fault"
         stopped_below = self._stopped_below(window.in_g, motion)
         # Resampling would round off a clipped crest and put ripples on a flat stretch.
         if rotation and not reason and isinstance(gate := inspect(samples, stopped_below), str):
@@ -150,6 +157,15 @@ class Monitor:
     def close_trend(self, latest: DiagnosisMessage) -> TrendMessage | None:
         trend, self._trend = self._trend, Trend()
         return trend.summary(latest) if trend.seconds else None
+
+    def _has_dead_channel(self, samples: Samples, motion: Motion) -> bool:
+        """An open cable leaves only the converter's noise, while the machine is known to shake."""
+        if len(samples) == 1 and not motion.running:
+            return False
+        with np.errstate(all="ignore"):  # The quality gate deals with what is not finite.
+            rms = samples[:, ::_GLANCE_STEP].std(axis=1)
+        quiet_g = min(QUIET_G, self.settings.stopped_below_g)
+        return bool(rms.min() < quiet_g and (motion.running or rms.max() > _SHAKING * QUIET_G))
 
     def _stopped_below(self, in_g: bool, motion: Motion) -> float:
         if motion.running or not in_g:

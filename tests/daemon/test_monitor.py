@@ -85,6 +85,14 @@ def test_a_tachometer_hides_neither_a_stop_nor_clipping():
     assert watch(samples, **TACHOMETER)[-1].reason == "clipped"
 
 
+def test_an_open_cable_is_not_a_quiet_machine():
+    hiss = np.random.default_rng(0).normal(0, 0.0003, 2 * RATE_HZ).astype(np.float32)
+    vibration, pulses = turning([], [0, 2], [RPM, RPM])
+    assert watch(hiss)[-1].reason == "stopped"
+    assert watch(np.stack([hiss, pulses]), **TACHOMETER)[-1].reason == "sensor_fault"
+    assert watch(np.stack([vibration, hiss]), channels=(0, 1))[-1].reason == "sensor_fault"
+
+
 def test_an_acknowledgement_lasts_until_things_get_worse():
     monitor = Monitor("de", settings(), shipped_model())
     watch(simulated("BPFO", seconds=5), monitor)
