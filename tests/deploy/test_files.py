@@ -13,7 +13,7 @@ from packaging.utils import canonicalize_name
 from ballpass.config import load_config
 from ballpass.errors import RunError
 from ballpass.outputs import MqttSettings, Outputs, SparkplugSettings
-from ballpass.outputs.mqtt import probe, publish_all
+from ballpass.outputs.one_off import probe, publish_all
 from ballpass.store import Store
 from support.broker import Mosquitto, Subscriber, wait_until
 from support.certificates import Authority

@@ -31,7 +31,7 @@ def resend(
     import msgspec
 
     from ballpass.config import load_config
-    from ballpass.outputs.mqtt import publish_all
+    from ballpass.outputs.one_off import publish_all
     from ballpass.plans import guard_replay
     from ballpass.store import database, history
     from ballpass.tables import nearest

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from ballpass.errors import InputError
 from ballpass.messages import DiagnosisMessage, HealthMessage
-from ballpass.outputs.connection import credentials
+from ballpass.outputs.credentials import credentials
 from ballpass.outputs.link import Callback
 from ballpass.outputs.mqtt import PlainMqtt
 from ballpass.outputs.settings import (

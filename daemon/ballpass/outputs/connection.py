@@ -4,7 +4,6 @@ paho queues, retries and reconnects by itself, unbounded and out of our sight. S
 gets a new client, with no network thread, and whatever was unacknowledged dies with it.
 """
 
-import os
 import select
 import socket
 import ssl
@@ -13,7 +12,6 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from paho.mqtt import client as paho
@@ -22,7 +20,7 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
-from ballpass.errors import InputError
+from ballpass.outputs.credentials import credentials
 from ballpass.outputs.settings import BrokerSettings
 
 MOST_INCOMING_BYTES = 2**16
@@ -45,41 +43,6 @@ class Incoming(NamedTuple):
     topic: str
     payload: bytes
     retained: bool
-
-
-def credentials(settings: BrokerSettings) -> tuple[str | None, ssl.SSLContext | None]:
-    """Read afresh for each connection, so that a renewed file needs no restart."""
-    key, file, password, context = "password_file", settings.password_file, None, None
-    if settings.password_credential:
-        key, folder = "password_credential", os.environ.get("CREDENTIALS_DIRECTORY")
-        if not folder:
-            raise InputError(
-                f"{key}: systemd passed no credentials: the unit needs LoadCredential="
-            )
-        file = Path(folder, settings.password_credential)
-    try:
-        if file:
-            with file.open(encoding="utf-8-sig") as text:
-                password = text.readline(4096).rstrip("\n")
-            if not password:
-                raise InputError(f"{key}: {file}: its first line is empty")
-        if settings.tls:
-            key, file = "ca_file", settings.ca_file
-            context = ssl.create_default_context(cafile=file)
-        if context and settings.cert_file:
-            key, file = "key_file", settings.key_file or settings.cert_file
-            file.open("rb").close()
-            key, file = "cert_file", settings.cert_file
-            # Without a password OpenSSL would prompt for one.
-            context.load_cert_chain(file, settings.key_file, password="")
-    except UnicodeDecodeError:
-        raise InputError(f"{key}: {file}: it is not UTF-8 text") from None
-    except ssl.SSLError as error:
-        need = " that match an unencrypted key" * (key == "cert_file")
-        raise InputError(f"{key}: {file}: it must hold PEM certificates{need}") from error
-    except OSError as error:
-        raise InputError(f"{key}: {file}: {error.strerror}") from error
-    return password, context
 
 
 @lru_cache(maxsize=128)
@@ -204,7 +167,7 @@ class Connection:
     def abort(self) -> None:
         if stream := self._client.socket():
             stream.close()
-        # The callbacks close a cycle, which would keep a TLS context until a full collection.
+        # The callbacks close a cycle, which would keep the client until a full collection.
         for name in ("connect", "disconnect", "message", "log", "publish", "subscribe"):
             setattr(self._client, f"on_{name}", None)
         self._expected.clear()

@@ -1,24 +1,22 @@
 """The plain MQTT topics under `ballpass/<node>/`."""
 
 import math
-import secrets
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import msgspec
 
-from ballpass.errors import RunError
 from ballpass.messages import DiagnosisMessage, HealthMessage
 from ballpass.outputs import home_assistant
 from ballpass.outputs.backlog import Backlog
-from ballpass.outputs.connection import BrokerError, Connection
-from ballpass.outputs.link import REFUSED_RETRY_S, Link, describe
-from ballpass.outputs.settings import BrokerSettings, MqttSettings
+from ballpass.outputs.connection import Connection
+from ballpass.outputs.link import REFUSED_RETRY_S, Link
+from ballpass.outputs.one_off import probe as probe
+from ballpass.outputs.settings import MqttSettings
 from ballpass.store import Store
 from ballpass_models.defects import DEFECTS
 
@@ -28,6 +26,7 @@ ONLINE_VALID_S = 30
 ONLINE_WAIT_S = 1.0
 CONFIRM_EVERY_S = 30.0
 BURST = 32
+RUSH_S = 0.02
 POINT_TOPICS = ("diagnosis", "severity", *(f"defect/{defect}" for defect in DEFECTS))
 _FLAGS = {True: b"true", False: b"false", None: b"null"}
 
@@ -46,24 +45,9 @@ class _Update:
 class _Retained:
     topic: str
     payload: bytes
-    expiry_s: int | None = None
+    until: float = math.inf
+    """When it expires, by the monotonic clock."""
     confirm: bool = True
-
-
-def probe(settings: BrokerSettings) -> None:
-    """Connect and leave, publishing nothing. Raises `RunError` with the cause."""
-    publish_all(settings, "", ())
-
-
-def publish_all(settings: BrokerSettings, topic: str, payloads: Iterable[bytes]) -> None:
-    """Publish each in turn, beside a daemon that may be connected. Raises `RunError`."""
-    try:
-        with closing(Connection(settings, f"ballpass-{secrets.token_hex(6)}")) as connection:
-            for payload in payloads:
-                if refusal := connection.confirm(topic, payload, retain=False, deadline=math.inf):
-                    raise BrokerError(f"it refuses to let us publish to {topic} ({refusal})")
-    except BrokerError as error:
-        raise RunError(f"{describe(settings)}: {error}") from error
 
 
 class PlainMqtt(Link):
@@ -77,7 +61,8 @@ class PlainMqtt(Link):
         self._lock = threading.Lock()
         self._latest: dict[str | None, _Update] = {}
         self._queue: deque[_Update] = deque()
-        self._away = self._settled = False
+        self._away = self._settled = self._rushed = False
+        self._rush_until = 0.0
         self._begin()
         store.on_outbox = self.wake
 
@@ -91,6 +76,10 @@ class PlainMqtt(Link):
             behind = len(self._queue) > MOST_QUEUED or now - self._queue[0].made_at > MOST_BEHIND_S
             if behind or self._away:
                 self._queue = deque(self._latest.values())
+            if 0 < after_s < RUSH_S:
+                self._rush_until = now + 5 * RUSH_S
+                if self._rushed:
+                    return
         self.wake()
 
     def set_points(self, points: Sequence[str]) -> None:
@@ -110,14 +99,22 @@ class PlainMqtt(Link):
     def congested(self) -> bool:
         return not self._away and len(self._queue) > MOST_QUEUED // 16
 
+    def _pause_s(self) -> float:
+        """In a flat-out replay, waking for each message would cost more than sending it."""
+        with self._lock:
+            self._rushed = time.monotonic() < self._rush_until or bool(self._queue)
+        return RUSH_S if self._rushed else super()._pause_s()
+
     def _will(self) -> tuple[str, bytes, bool]:
         return f"{self._root}/status", b"offline", True
 
     def _begin(self) -> None:
         self._backlog = Backlog(self._root, self._store, partial(self._note_refusal, "publish"))
         self._ready: deque[_Retained] = deque()
-        self._sent: dict[str, tuple[bytes, float]] = {}
-        self._retry: dict[str, tuple[_Retained, float]] = {}
+        self._values: dict[str, tuple[bytes, float]] = {}
+        self._last: dict[str, _Retained] = {}
+        self._retry: dict[str, float] = {}
+        self._confirm_at: dict[str, float] = {}
         self._announced: tuple[str, ...] | None = None
         self._unheard = set(self._points)
         self._online_at = time.monotonic() + ONLINE_WAIT_S
@@ -138,13 +135,13 @@ class PlainMqtt(Link):
             if not self._ready and not self._prepare(now, connection.is_v5):
                 break
             if self._ready:
-                self._publish(connection, self._ready.popleft())
+                self._publish(connection, self._ready.popleft(), now)
         else:
             return True
         if self._online:
             self._backlog.send(connection, now)
         with self._lock:
-            waiting = self._queue or self._announced != self._points
+            waiting = self._queue or self._retry or self._announced != self._points
             self._settled = self._online and connection.idle and not waiting
         return False
 
@@ -152,7 +149,7 @@ class PlainMqtt(Link):
         """Make the next live messages ready. Return False if there are none."""
         # `online` follows the points, so that it never vouches for what an earlier run left.
         if now >= self._online_at or not (self._online or self._unheard):
-            self._ready.append(_Retained(f"{self._root}/status", b"online", ONLINE_VALID_S))
+            self._ready.append(_Retained(f"{self._root}/status", b"online", now + ONLINE_VALID_S))
             self._online, self._online_at = True, now + ONLINE_VALID_S / 3 if refresh else math.inf
             return True
         with self._lock:
@@ -164,46 +161,41 @@ class PlainMqtt(Link):
             self._announced = self._points
             self._ready.extend(self._announce(self._announced))
         else:
-            due = [topic for topic, (_, at) in self._retry.items() if now >= at]
-            self._ready.extend(self._retry.pop(topic)[0] for topic in due)
+            due = [topic for topic, at in self._retry.items() if now >= at]
+            self._ready.extend(self._last[topic] for topic in due)
             return bool(due)
         return True
 
     def _expand(self, update: _Update, now: float, refresh: bool) -> Iterator[_Retained]:
         message = update.message
-        left_s = math.ceil(message.valid_for_s - (now - update.made_at) - 0.5)
+        until = update.made_at + message.valid_for_s
         if isinstance(message, HealthMessage):
-            if left_s > 0:
-                yield _Retained(f"{self._root}/health", msgspec.json.encode(message), left_s)
+            yield _Retained(f"{self._root}/health", msgspec.json.encode(message), until)
             return
         root = f"{self._root}/{update.point}"
         values = {f"{root}/defect/{d}": _FLAGS[message.defects.get(d)] for d in DEFECTS}
         values[f"{root}/severity"] = message.severity.encode()
         # Only a new diagnosis refreshes these, so they also expire if analysis hangs.
         for topic, payload in values.items():
-            last, sent_at = self._sent.get(topic, (None, 0.0))
+            last, made_at = self._values.get(topic, (None, 0.0))
             raised = payload == b"true"
-            aged = refresh and not raised and now - sent_at > message.valid_for_s / 3
-            if (payload != last or aged) and (raised or left_s > 0):
-                self._sent[topic] = payload, now
-                yield _Retained(topic, payload, None if raised else left_s, payload != last)
-        if left_s > 0:
-            # At QoS 1 these would crowd events out of an absent subscriber's queue, and at QoS 0
-            # a refusal is silent. So one is confirmed now and then, when the next cannot pass it.
-            topic = f"{root}/diagnosis"
-            confirm = update.after_s > 0.2 and (
-                now - self._sent.get(topic, (b"", -math.inf))[1] > CONFIRM_EVERY_S
-            )
-            if confirm:
-                self._sent[topic] = b"", now
-            yield _Retained(topic, msgspec.json.encode(message), left_s, confirm)
+            aged = refresh and not raised and now - made_at > message.valid_for_s / 3
+            if payload != last or aged:
+                self._values[topic] = payload, update.made_at
+                yield _Retained(topic, payload, math.inf if raised else until, payload != last)
+        # At QoS 1 these would crowd events out of an absent subscriber's queue, and at QoS 0 a
+        # refusal is silent. So one is confirmed now and then, when the next cannot overtake it.
+        confirm = update.after_s > 0.2 and now >= self._confirm_at.get(root, 0)
+        if confirm:
+            self._confirm_at[root] = now + CONFIRM_EVERY_S
+        yield _Retained(f"{root}/diagnosis", msgspec.json.encode(message), until, confirm)
 
     def _announce(self, points: tuple[str, ...]) -> Iterator[_Retained]:
         """Clear what removed points left on the broker, and describe the others."""
         known = msgspec.json.decode(self._store.load_note("points") or b"[]", type=list[str])
         for point in set(known) - set(points):
             for name in POINT_TOPICS:
-                self._sent.pop(f"{self._root}/{point}/{name}", None)
+                self._values.pop(f"{self._root}/{point}/{name}", None)
                 yield _Retained(f"{self._root}/{point}/{name}", b"")
         if self._settings.home_assistant:
             for point in {*known, *points}:
@@ -214,27 +206,23 @@ class PlainMqtt(Link):
                 yield _Retained(topic, home_assistant.device(self._node, point) if present else b"")
         self._store.save_note("points", msgspec.json.encode(points))
 
-    def _publish(self, connection: Connection, item: _Retained) -> None:
+    def _publish(self, connection: Connection, item: _Retained, now: float) -> None:
         self._retry.pop(item.topic, None)
+        expiry_s = None if item.until == math.inf else round(item.until - now)
+        if expiry_s is not None and expiry_s <= 0:
+            self._values.pop(item.topic, None)
+            return
+        self._last[item.topic] = item
         confirm = item.confirm or f"publish {item.topic}" in self.problems
         answer = partial(self._answered, item) if confirm else None
-        connection.publish(
-            item.topic, item.payload, retain=True, expiry_s=item.expiry_s, answer=answer
-        )
+        connection.publish(item.topic, item.payload, retain=True, expiry_s=expiry_s, answer=answer)
 
     def _answered(self, item: _Retained, refusal: str | None) -> None:
-        if not self._note_refusal("publish", item.topic, refusal):
-            return
-        # A point's values go again with its next diagnosis, so that no old one is ever repeated.
-        due = time.monotonic() + REFUSED_RETRY_S
-        if item.topic == f"{self._root}/status":
-            self._online_at = due
-        elif item.payload and item.topic.startswith(f"{self._root}/"):
-            self._sent.pop(item.topic, None)
-        else:
-            self._retry[item.topic] = item, due
+        if self._note_refusal("publish", item.topic, refusal) and self._last[item.topic] is item:
+            self._retry[item.topic] = time.monotonic() + REFUSED_RETRY_S
 
     def _farewell(self, connection: Connection, deadline: float) -> None:
+        self._store.flush()
         while (now := time.monotonic()) < deadline - 1:
             more = self._send(connection, now)
             if not more and connection.idle:

@@ -71,6 +71,8 @@ class Disk:
 
     def write(self, change: Callable[[sqlite3.Connection], None]) -> bool:
         with self.lock:
+            if self._closed:
+                return False
             try:
                 with self._open() as db:
                     change(db)

@@ -1,4 +1,4 @@
-"""Saved waveforms: a WAV file each, with a JSON file beside it, in bounded space."""
+"""Writes captures off the analysis thread, and keeps them within their space."""
 
 import os
 import queue
@@ -16,102 +16,28 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from ballpass.captures.files import OVERHEAD_BYTES, Capture, read_captures
 from ballpass.errors import InputError
-from ballpass.manifest import append_row
 from ballpass.messages import timestamp
 from ballpass.problems import Problems
 from ballpass.settings import Settings
 from ballpass_drivers.recordings.wav_writer import write_wav
 from ballpass_drivers.source import Unit
 from ballpass_models.bearing import Bearing
-from ballpass_models.defects import parse_state, state_name
+from ballpass_models.defects import state_name
 
-VERSION = 1
 ROUTINE = "daily"
 MOST_WAITING_BYTES = 128 * 10**6
 MOST_HELD_BYTES = 16 * 10**6
 RETRY_S = (1.0, 600.0)
 MOST_NOTE_CHARACTERS = 2000
-OVERHEAD_BYTES = 8192
+Job = tuple[Capture, NDArray[np.float32]]
 
 
 class CaptureSettings(Settings, frozen=True, kw_only=True):
     space_mb: Annotated[float, msgspec.Meta(ge=0)] = 1000.0
     """0 turns captures off."""
     keep_free_mb: Annotated[float, msgspec.Meta(ge=0)] = 200.0
-
-
-class Capture(msgspec.Struct, frozen=True, kw_only=True):
-    version: int = VERSION
-    id: Annotated[str, msgspec.Meta(pattern="^[0-9]{1,20}$")]
-    """Digits that rise with each capture, whatever the clock does."""
-    point: str
-    time: str
-    cause: str
-    event_id: str | None
-    rate_hz: float
-    units: tuple[Unit, ...]
-    frames: int
-    shaft_hz: float | None
-    bearing: dict[str, float]
-    label: str | None = None
-    """What inspection found, such as `normal` or `BPFI+BPFO`."""
-    note: str = ""
-    group: str | None = None
-    """Names the physical bearing."""
-
-    @property
-    def size_bytes(self) -> int:
-        return 4 * self.frames * len(self.units) + OVERHEAD_BYTES
-
-
-Job = tuple[Capture, NDArray[np.float32]]
-
-
-def read_captures(folder: Path) -> list[Capture]:
-    """Oldest first. Safe beside a running daemon."""
-    found = []
-    for path in folder.glob("*.json"):
-        with suppress(OSError, msgspec.DecodeError, UnicodeDecodeError):
-            text = path.read_bytes()
-            if (version := msgspec.json.decode(text, type=_Versioned).version) > VERSION:
-                raise InputError(
-                    f"{path}: a newer ballpass wrote it (format {version}; this one reads "
-                    f"{VERSION}): upgrade, or move the captures away"
-                )
-            capture = msgspec.json.decode(text, type=Capture)
-            if capture.id == path.stem and path.with_suffix(".wav").exists():
-                found.append(capture)
-    return sorted(found, key=lambda capture: int(capture.id))
-
-
-def export(folder: Path, captures: Iterable[Capture], out: Path) -> Path:
-    """Copy captures to `out`, add the new ones to its manifest, and return the manifest's path."""
-    manifest = out / "manifest.csv"
-    out.mkdir(parents=True, exist_ok=True)
-    for capture in captures:
-        copy = out / f"{capture.id}.wav"
-        if copy.exists():
-            continue
-        try:
-            shutil.copyfile(folder / copy.name, partial := out / f".{copy.name}.part")
-        except FileNotFoundError:
-            continue  # A running daemon has just evicted it.
-        append_row(
-            manifest,
-            copy,
-            defects=parse_state(capture.label) if capture.label else None,
-            shaft_hz=capture.shaft_hz,
-            bearing=Bearing(**capture.bearing),
-            group=capture.group or capture.point,
-            extra={"time": capture.time, "cause": capture.cause, "note": capture.note},
-        )
-        partial.replace(copy)
-    return manifest
-
-
-class _Versioned(msgspec.Struct):
-    version: int
 
 
 def next_to_go(captures: Iterable[Capture], space_bytes: float) -> Capture:

@@ -1,0 +1,88 @@
+"""A capture on disk: a WAV file, and a JSON file that describes it."""
+
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from ballpass.errors import InputError
+from ballpass.manifest import append_row
+from ballpass_drivers.source import Unit
+from ballpass_models.bearing import Bearing
+from ballpass_models.defects import parse_state
+
+VERSION = 1
+OVERHEAD_BYTES = 8192
+
+
+class Capture(msgspec.Struct, frozen=True, kw_only=True):
+    version: int = VERSION
+    id: Annotated[str, msgspec.Meta(pattern="^[0-9]{1,20}$")]
+    """Digits that rise with each capture, whatever the clock does."""
+    point: str
+    time: str
+    cause: str
+    event_id: str | None
+    rate_hz: float
+    units: tuple[Unit, ...]
+    frames: int
+    shaft_hz: float | None
+    bearing: dict[str, float]
+    label: str | None = None
+    """What inspection found, such as `normal` or `BPFI+BPFO`."""
+    note: str = ""
+    group: str | None = None
+    """Names the physical bearing."""
+
+    @property
+    def size_bytes(self) -> int:
+        return 4 * self.frames * len(self.units) + OVERHEAD_BYTES
+
+
+def read_captures(folder: Path) -> list[Capture]:
+    """Oldest first. Safe beside a running daemon."""
+    found = []
+    for path in folder.glob("*.json"):
+        with suppress(OSError, msgspec.DecodeError, UnicodeDecodeError):
+            text = path.read_bytes()
+            if (version := msgspec.json.decode(text, type=_Versioned).version) > VERSION:
+                raise InputError(
+                    f"{path}: a newer ballpass wrote it (format {version}; this one reads "
+                    f"{VERSION}): upgrade, or move the captures away"
+                )
+            capture = msgspec.json.decode(text, type=Capture)
+            if capture.id == path.stem and path.with_suffix(".wav").exists():
+                found.append(capture)
+    return sorted(found, key=lambda capture: int(capture.id))
+
+
+def export(folder: Path, captures: Iterable[Capture], out: Path) -> Path:
+    """Copy captures to `out`, add the new ones to its manifest, and return the manifest's path."""
+    manifest = out / "manifest.csv"
+    out.mkdir(parents=True, exist_ok=True)
+    for capture in captures:
+        copy = out / f"{capture.id}.wav"
+        if copy.exists():
+            continue
+        try:
+            shutil.copyfile(folder / copy.name, partial := out / f".{copy.name}.part")
+        except FileNotFoundError:
+            continue  # A running daemon has just evicted it.
+        append_row(
+            manifest,
+            copy,
+            defects=parse_state(capture.label) if capture.label and capture.shaft_hz else None,
+            shaft_hz=capture.shaft_hz,
+            bearing=Bearing(**capture.bearing),
+            group=capture.group or capture.point,
+            extra={"time": capture.time, "cause": capture.cause, "note": capture.note},
+        )
+        partial.replace(copy)
+    return manifest
+
+
+class _Versioned(msgspec.Struct):
+    version: int

@@ -1,0 +1,25 @@
+import pytest
+
+from ballpass.outputs import MqttSettings, Outputs
+from ballpass.store import Store
+
+
+@pytest.fixture
+def store(tmp_path):
+    with Store(tmp_path / "state") as opened:
+        yield opened
+
+
+@pytest.fixture
+def build(store, broker):
+    """Makes the outputs of the node `n` with the point `p`. Other keywords go to [mqtt]."""
+    built = []
+
+    def build(*, sparkplug=None, metrics=None, port=broker.port, **keys):
+        mqtt = MqttSettings(port=port, **keys)
+        built.append(Outputs("n", ["p"], store, mqtt=mqtt, sparkplug=sparkplug, metrics=metrics))
+        return built[-1]
+
+    yield build
+    for outputs in built:
+        outputs.close()

@@ -1,0 +1,78 @@
+import http.client
+import json
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import jsonschema
+import msgspec
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from ballpass.errors import InputError
+from ballpass.outputs import MetricsSettings, home_assistant
+from ballpass.outputs.schemas import schema_files
+from support import messages
+from support.broker import free_port
+
+SCHEMAS = Path(__file__).parents[3] / "docs" / "schemas"
+
+
+def scrape(port):
+    with closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+        connection.request("GET", "/metrics")
+        families = text_string_to_metric_families(connection.getresponse().read().decode())
+    return {
+        " ".join(
+            [sample.name, *sorted(v for k, v in sample.labels.items() if k != "node")]
+        ): sample.value
+        for family in families
+        for sample in family.samples
+    }
+
+
+def test_metrics_follow_the_diagnosis_and_never_show_an_old_one_as_healthy(build):
+    settings = MetricsSettings(port=free_port())
+    outputs = build(metrics=settings)
+    outputs.start()
+    outputs.diagnosis("p", messages.diagnosis("BPFO"))
+    outputs.health(messages.health(outbox_dropped=3))
+    found = scrape(settings.port)
+    assert (found["ballpass_defect BPFO p"], found["ballpass_defect BSF p"]) == (1, 0)
+    assert found["ballpass_severity p warning"] == found["ballpass_source_up rig"] == 1
+    assert (found["ballpass_rpm p"], found["ballpass_outbox_dropped_total"]) == (1796.4, 3)
+
+    outputs.diagnosis("p", messages.diagnosis("BPFO", valid_for_s=0))
+    found = scrape(settings.port)
+    assert found["ballpass_defect BPFO p"] == found["ballpass_state p unknown"] == 1
+    assert not {"ballpass_defect BSF p", "ballpass_rpm p"} & found.keys()
+    with pytest.raises(InputError, match=r"metrics: cannot listen on 127\.0\.0\.1"):
+        build(metrics=settings).start()
+
+
+def test_optional_outputs_load_only_when_configured():
+    code = "import sys, ballpass.outputs; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"google.protobuf", "prometheus_client"} & set(loaded)
+
+
+def test_the_published_schemas_are_in_step():
+    published = {path.name: path.read_bytes() for path in SCHEMAS.iterdir()}
+    assert published == schema_files(), "run make schemas"
+
+
+@pytest.mark.parametrize("name", ["diagnosis", "event", "trend", "health"])
+def test_a_schema_takes_its_message_and_refuses_another(name):
+    schema = json.loads((SCHEMAS / f"{name}.json").read_text())
+    body = json.loads(msgspec.json.encode(getattr(messages, name)()))
+    jsonschema.validate(body | {"a later field": 1}, schema)
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate(body | {"time": 5}, schema)
+
+
+def test_home_assistant_ids_are_plain_and_distinct():
+    names = [("a", "b_c"), ("a_b", "c"), ("a", "b c"), ("a", "b.c"), ("a", "Lüfter")]
+    ids = {home_assistant.topic("h", *name).split("/")[2] for name in names}
+    assert len(ids) == len(names)
+    assert all(text.isascii() and text.isidentifier() for text in ids)
