@@ -12,8 +12,8 @@ from typing import Literal
 from ballpass.config import Config
 from ballpass.errors import InputError, RunError
 from ballpass.outputs import brokers
-from ballpass.outputs.connection import credentials
-from ballpass.outputs.mqtt import probe
+from ballpass.outputs.credentials import credentials
+from ballpass.outputs.one_off import probe
 from ballpass.outputs.settings import BrokerSettings
 from ballpass.plans import Plan, guard_replay, plan_points, source_builder
 from ballpass_drivers.errors import SetupError, SourceError

@@ -17,8 +17,10 @@ def usage(pid):
     status = dict(
         line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().split("\n")[:-1]
     )
+    # Not all of RSS: the kernel may evict the libraries' pages, and that would hide growth.
+    own_kib = sum(int(status[key].split()[0]) for key in ("RssAnon", "VmSwap"))
     files = len(list(Path(f"/proc/{pid}/fd").iterdir()))
-    return int(status["VmRSS"].split()[0]) * 1024 / 1e6, int(status["Threads"]), files
+    return own_kib * 1024 / 1e6, int(status["Threads"]), files
 
 
 def test_a_week_of_signal_grows_nothing(plant, broker, full, figure):

@@ -8,7 +8,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from ballpass.errors import InputError
-from ballpass.outputs.connection import credentials
+from ballpass.outputs.credentials import credentials
 from ballpass.outputs.settings import BrokerSettings, Port, is_loopback
 from ballpass.settings import Settings
 

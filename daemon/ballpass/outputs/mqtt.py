@@ -15,7 +15,6 @@ from ballpass.outputs import home_assistant
 from ballpass.outputs.backlog import Backlog
 from ballpass.outputs.connection import Connection
 from ballpass.outputs.link import REFUSED_RETRY_S, Link
-from ballpass.outputs.one_off import probe as probe
 from ballpass.outputs.settings import MqttSettings
 from ballpass.store import Store
 from ballpass_models.defects import DEFECTS
