@@ -9,7 +9,7 @@ from support.broker import Subscriber
 from support.daemon import simulated
 
 RATE_HZ = 4000
-WINDOW_S = 4
+WINDOW_S = 10
 DEFECTS = ("BPFO", "BPFI", "BSF")
 
 
@@ -26,11 +26,11 @@ def usage(pid):
 def test_a_week_of_signal_grows_nothing(plant, broker, full, figure):
     minutes, warm_up = (7 * 24 * 60, 6 * 60) if full else (20, 8)
     # In each lap three points raise a flag and drop it again, and the fourth loses its sensor.
-    signal = [simulated(*state, seconds=40, rate_hz=RATE_HZ) for state in [(), *zip(DEFECTS)]]
+    signal = [simulated(*state, seconds=60, rate_hz=RATE_HZ) for state in [(), *zip(DEFECTS)]]
     healthy = np.array([signal[0]] * 4)
     damaged = np.array([*signal[1:], 0 * signal[0]])
     plant.replay(
-        "rig", *[healthy] * (88 if full else 6), damaged, healthy, rate_hz=RATE_HZ, loop=True
+        "rig", *[healthy] * (58 if full else 6), damaged, healthy, rate_hz=RATE_HZ, loop=True
     )
     del plant.points["rig"]
     for channel in range(4):

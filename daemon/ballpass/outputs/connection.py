@@ -24,6 +24,7 @@ from ballpass.outputs.credentials import credentials
 from ballpass.outputs.settings import BrokerSettings
 
 MOST_INCOMING_BYTES = 2**16
+MOST_READ_BYTES = 2**20
 MOST_IN_FLIGHT = 64
 USUAL_IN_FLIGHT = 20
 CONNECT_S = 5.0
@@ -43,6 +44,16 @@ class Incoming(NamedTuple):
     topic: str
     payload: bytes
     retained: bool
+
+
+class _BoundedClient(paho.Client):
+    """MQTT 3.1.1 cannot ask for a limit, and paho would buffer a packet of up to 256 MB."""
+
+    def _sock_recv(self, bufsize: int) -> bytes:
+        # paho asks for all that remains of the packet.
+        if bufsize > MOST_READ_BYTES:
+            raise Oversized(f"it sent a message of over {MOST_READ_BYTES:,} bytes")
+        return super()._sock_recv(bufsize)
 
 
 @lru_cache(maxsize=128)
@@ -71,7 +82,7 @@ class Connection:
         self._progress_at = time.monotonic()
         self._accepted = False
         self._cause: str | None = None
-        self._client = client = paho.Client(
+        self._client = client = _BoundedClient(
             CallbackAPIVersion.VERSION2,
             client_id,
             protocol=paho.MQTTv5 if self.is_v5 else paho.MQTTv311,
@@ -146,9 +157,6 @@ class Connection:
             self._check(client.loop_read())
         if client.want_write():
             self._check(client.loop_write())
-        # MQTT 3.1.1 cannot ask for a limit, and paho would buffer up to 256 MB.
-        if client._in_packet["remaining_length"] > 2 * MOST_INCOMING_BYTES:
-            raise Oversized(f"it sent a message of over {2 * MOST_INCOMING_BYTES:,} bytes")
         while self._answers:
             mid, reason = self._answers.popleft()
             if answer := self._expected.pop(mid, None):

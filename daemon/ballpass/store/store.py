@@ -146,8 +146,8 @@ class Store:
         with self._lock:
             return [key for key, lane in self._outbox.lanes.items() if lane.depth]
 
-    def waiting(self, key: LaneKey, after: int, limit: int) -> list[Entry]:
-        """A lane's next messages. Empty also while the disk is busy: live messages never wait."""
+    def waiting(self, key: LaneKey, after: int, limit: int, patience_s: float = 0) -> list[Entry]:
+        """A lane's next messages. Empty if the disk is busy for longer than `patience_s`."""
         with self._lock:
             lane = self._outbox.lanes[key]
             after, saved = max(after, lane.head), lane.saved
@@ -155,7 +155,7 @@ class Store:
             in_memory = list(itertools.islice(unsaved, limit))
         if after >= saved:
             return in_memory
-        if not self._disk.lock.acquire(blocking=False):
+        if not self._disk.lock.acquire(timeout=patience_s):
             return []
         try:
             entries = self._disk.read(lambda db: outbox.read(db, key, after, saved, limit), None)

@@ -90,11 +90,12 @@ def test_after_an_outage_the_latest_state_goes_first(build, store, broker, scada
             store.add_event("p", event("normal", id=str(number)))
         relay.refusing = False
         settle(outputs, scada)
-    topics = [message.topic.rpartition("/")[2] for message in scada.messages]
+        assert not outputs.problems
+        received = scada.messages.copy()
+    topics = [message.topic.rpartition("/")[2] for message in received]
     assert topics[4:] == ["diagnosis", "status", *["event"] * 50]
-    assert scada.messages[4].json["count"] == 4999
-    assert [message.json["id"] for message in scada.messages[6:]] == list(map(str, range(50)))
-    assert not outputs.problems
+    assert received[4].json["count"] == 4999
+    assert [message.json["id"] for message in received[6:]] == list(map(str, range(50)))
 
 
 def test_an_expired_diagnosis_gives_only_its_raised_flag(build, scada):
@@ -194,7 +195,7 @@ def test_incoming_messages_are_bounded_and_contained(build, scada):
 
 
 def test_a_huge_retained_message_does_not_stop_publishing_on_mqtt_3(build, scada):
-    scada.publish("speed", bytes(3 * 10**7), retain=True)
+    scada.publish("speed", bytes(2 * 10**6), retain=True)
     outputs = build(protocol="3.1.1")
     outputs.subscribe("speed", lambda *_: pytest.fail("it was delivered"))
     outputs.start()

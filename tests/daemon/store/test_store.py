@@ -15,7 +15,9 @@ EVENTS, TRENDS = ("p", "event"), ("p", "trend")
 
 
 def waiting_ids(store, lane):
-    return [json.loads(payload)["id"] for _, payload in store.waiting(lane, 0, 10**6)]
+    return [
+        json.loads(payload)["id"] for _, payload in store.waiting(lane, 0, 10**6, patience_s=60)
+    ]
 
 
 def test_state_history_and_outbox_survive_a_restart(tmp_path):
@@ -25,7 +27,7 @@ def test_state_history_and_outbox_survive_a_restart(tmp_path):
         store.add_event("p", second)
         store.save_state("q", b"baseline")
         store.flush()
-        store.acknowledge(EVENTS, store.waiting(EVENTS, 0, 1)[0][0])
+        store.acknowledge(EVENTS, 1)
     with Store(tmp_path) as store:
         assert [store.load_state(name) for name in "pqr"] == [b"raised", b"baseline", None]
         assert [stored.message for stored in store.events("p")] == [second, first]
