@@ -14,9 +14,10 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import datetime
 from functools import cache
+from http.client import HTTPConnection
 from pathlib import Path
 
 import numpy as np
@@ -111,12 +112,17 @@ def latency(seconds: float = 120, points: int = 4) -> Figures:
 
 
 def memory(more_points: int = 36) -> Figures:
-    """The peak, once the rings are full and the first captures have been written."""
+    """The peak, once the console is open, the rings are full and captures have been written."""
     peaks = []
     for points in (4, more_points):
         with watching(points, pace=4) as plant:
             plant.top["console"] = {"port": free_port()}
-            await_windows(plant.start(), 20 + points)
+            await_windows(plant.start(), 2)
+            # The console loads its web server at the first request.
+            with closing(HTTPConnection("127.0.0.1", plant.top["console"]["port"])) as browser:
+                browser.request("GET", "/")
+                browser.getresponse().read()
+            await_windows(plant, 20 + points)
             peaks.append(usage(plant.process.pid).peak_mb)
             plant.stop()
     further = (peaks[1] - peaks[0]) / (more_points - 4)

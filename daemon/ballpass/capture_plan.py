@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ballpass.captures import ROUTINE, Captures
+from ballpass.captures.keeper import ROUTINE, Captures
 from ballpass.monitor import Monitor, Report
 from ballpass.ring import Ring, Segment
 from ballpass.windows import Span
