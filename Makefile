@@ -9,7 +9,7 @@ SYSTEM_PACKAGES += chromium
 SYSTEM_PACKAGES += openssl systemd
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: demo test lint system-packages model
+.PHONY: demo test lint system-packages model papers
 
 demo: $(VENV)/demo.installed
 	@$(BIN)/ballpass demo
@@ -50,6 +50,10 @@ $(VENV)/node.installed: | $(BIN)/python
 	@touch $@
 
 test: $(VENV)/node.installed
+
+# Repeats the papers' protocols, and puts the tables in docs/papers.md.
+papers: $(VENV)/train.installed
+	$(BIN)/python benchmarks/papers.py --write
 
 system-packages:
 	@missing=$$(for package in $(SYSTEM_PACKAGES); do \

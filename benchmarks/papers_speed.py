@@ -7,8 +7,11 @@ import os
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+import resource
 import runpy
+import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
@@ -24,6 +27,20 @@ from ballpass_models.simulator.rigs import RIGS, record
 PLAIN = Path(__file__).parents[1] / "tests/support/plain_features.py"
 SETTINGS = ((stats18, "motor"), (stats72, "fault-simulator"), (hybrid24, "acoustic"))
 ROUNDS = 7
+BALLPASS = [sys.executable, "-m", "ballpass"]
+LIVE_S = 60
+CONFIG = """
+node = "bench"
+state_dir = "state"
+[sources.rig]
+driver = "replay"
+files = ["live.wav"]
+[points.bearing]
+source = "rig"
+rpm = 300
+bearing = { elements = 13, element_diameter = 9, pitch_diameter = 46.5 }
+model = "model"
+"""
 
 
 def cpu_s(call: Callable[[], object]) -> float:
@@ -50,6 +67,25 @@ def feature_times() -> dict[str, tuple[float, float]]:
     return times
 
 
+def acoustic_share_of_core() -> float:
+    """Of `ballpass run`, start-up included, on a replay of acoustic emission at its real pace."""
+    with tempfile.TemporaryDirectory() as folder:
+
+        def ballpass(arguments: str) -> None:
+            subprocess.run(
+                [*BALLPASS, *arguments.split()], cwd=folder, check=True, stdout=subprocess.DEVNULL
+            )
+
+        ballpass("simulate taught --rig acoustic --seconds 5 --count 3")
+        ballpass("train taught/manifest.csv --features hybrid24 --out model")
+        ballpass(f"simulate live.wav --rig acoustic --defects BPFO --seconds {LIVE_S} --seed 9")
+        Path(folder, "bench.toml").write_text(CONFIG)
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        ballpass("run bench.toml")
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime) / LIVE_S
+
+
 def main() -> None:
     parts = sys.argv[1:] or ["features", "daemon"]
     if "features" in parts:
@@ -57,6 +93,8 @@ def main() -> None:
             print(
                 f"{name}: {1e3 * ours:.3f} ms, scipy {1e3 * plain:.3f} ms, {plain / ours:.1f} times"
             )
+    if "daemon" in parts:
+        print(f"250 kHz at 300 rpm, live: {acoustic_share_of_core():.1%} of a core")
 
 
 if __name__ == "__main__":
