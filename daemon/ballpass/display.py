@@ -1,6 +1,7 @@
 """A signal's curves for a screen or a page, thinned so that no peak is lost."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from ballpass_drivers.recordings import Recording
 from ballpass_models.arrays import Floats, Samples
 from ballpass_models.bearing import Bearing
+from ballpass_models.features.levels import MM_S2_PER_G, VELOCITY_BAND_HZ
 from ballpass_models.features.spectra import highest_strike_hz
 from ballpass_models.findings import Evidence
 from ballpass_models.observer import FEWEST_FRAMES, RECORDING_TURNS
@@ -16,6 +18,7 @@ from ballpass_models.views import Curve, Marker, Views, markers, views
 WAVEFORM_TURNS = 12
 MOST_FRAMES = 2**21
 FEWEST_TURNS = 2
+LOWEST_RATE_HZ = 500.0
 
 
 @dataclass(frozen=True)
@@ -30,12 +33,32 @@ class Series:
 @dataclass(frozen=True)
 class Picture:
     views: Views
+    defect: str | None
+    """Whose best band the envelope is of. Concurrent defects often ring in different ones."""
     channels: int
     unit: str
     rate_hz: float
     shaft_hz: float | None
     markers: list[Marker]
     """Empty while the speed is not known."""
+
+    @property
+    def low_unit(self) -> str:
+        return "mm/s" if self.unit == "g" else self.unit
+
+    @property
+    def low_spectrum(self) -> Curve:
+        """The spectrum where shaft and defect lines lie, as velocity if the samples are in g."""
+        spectrum, envelope = self.views.spectrum, self.views.envelope
+        lowest_hz, highest_hz = VELOCITY_BAND_HZ
+        count = int(max(highest_hz, envelope.step * envelope.values.size) / spectrum.step) + 2
+        low = Curve(spectrum.step, spectrum.values[:count])
+        if self.unit != "g":
+            return low
+        # Dividing by the frequency would make a mountain of the noise below the shaft's line.
+        kept = low.axis >= min(lowest_hz, 0.7 * (self.shaft_hz or math.inf))
+        radians = 2 * math.pi * np.where(kept, low.axis, math.inf)
+        return Curve(low.step, low.values / radians * MM_S2_PER_G)
 
 
 def _runs(curve: Curve, size: int) -> Floats:
@@ -72,13 +95,15 @@ def picture(
     bearing: Bearing,
     *,
     unit: str,
-    shown: Evidence | None = None,
+    evidence: Mapping[str, Evidence],
+    defect: str | None,
     channel: int | None = None,
 ) -> Picture | None:
-    """In the band of `shown`, and by default its channel. None if the signal is too short."""
+    """In the defect's band, and by default its channel. None if there are too few samples."""
     samples = samples[:, -MOST_FRAMES:]
-    if samples.shape[1] < FEWEST_FRAMES:
+    if samples.shape[1] < FEWEST_FRAMES or rate_hz < LOWEST_RATE_HZ:
         return None
+    shown = evidence.get(defect) if defect else None
     if channel is None:
         channel = shown.channel if shown and shown.channel < len(samples) else 0
     # The speed only sizes the envelope's bands here. One that is unknown, or that the signal
@@ -93,4 +118,6 @@ def picture(
     for curve in (seen.waveform, seen.spectrum, seen.envelope):
         np.nan_to_num(curve.values, copy=False, posinf=0, neginf=0)
     marks = markers(bearing, shaft_hz) if shaft_hz else []
-    return Picture(replace(seen, channel=channel), len(samples), unit, rate_hz, shaft_hz, marks)
+    return Picture(
+        replace(seen, channel=channel), defect, len(samples), unit, rate_hz, shaft_hz, marks
+    )

@@ -41,10 +41,9 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
         return [defect for defect in DEFECTS if self.defects[defect]]
 
     @property
-    def likeliest(self) -> str | None:
-        """The raised flag whose evidence is best worth a look."""
-        seen = (defect for defect in self.raised if defect in self.evidence)
-        return max(seen, key=lambda defect: self.probabilities[defect] or 0.0, default=None)
+    def evident(self) -> list[str]:
+        """The raised flags whose lines show in this signal."""
+        return [defect for defect in self.raised if defect in self.evidence]
 
     @property
     def headline(self) -> str:

@@ -86,7 +86,7 @@ class Api:
         return reply(status.overview(self._controls) | {"has_password": self._has_password})
 
     async def point(self, request: Request) -> Response:
-        return reply(status.point_detail(self._point(request), self._controls.health()))
+        return reply(status.point_detail(self._point(request)))
 
     async def signal(self, request: Request) -> Response:
         query = read_query(request, signals.SignalQuery)

@@ -60,7 +60,7 @@ class Guard:
             self._check_site(request)
             if self._access and scope["path"] == SESSION_PATH:
                 answer = await self._session(request, self._access)
-            elif self._access and scope["path"].startswith("/api"):
+            elif self._access and scope["path"].startswith("/api/"):
                 self._check_login(request, self._access)
         except HTTPException as error:
             answer = refusal(error)

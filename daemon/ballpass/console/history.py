@@ -67,7 +67,8 @@ class Onset(msgspec.Struct):
 
 def onsets(controls: Controls, view: PointView) -> dict[str, Onset]:
     """The event at which each raised flag rose. A stopped machine has no other evidence."""
-    following, found = set(Summary.of(view.message).raised), {}
+    following = set(Summary.of(view.message).raised)
+    found: dict[str, EventMessage] = {}
     if following:
         controls.store.flush()
     for event in itertools.islice(_newest_first(controls.store, view.name), MOST_EVENTS_SEARCHED):

@@ -3,8 +3,10 @@
 import time
 from contextlib import suppress
 
+from msgspec import convert
+
 from ballpass.captures import Capture
-from ballpass.console.history import onsets
+from ballpass.console.history import Onset, onsets
 from ballpass.console.signals import SignalQuery, capture_picture, judge, live_picture
 from ballpass.console.status import standing
 from ballpass.controls import Controls, PointView
@@ -30,9 +32,7 @@ def point_subject(controls: Controls, view: PointView) -> Subject:
         remarks.append("It has been acknowledged.")
     if message.replayed:
         remarks.append("The signal is a replayed recording, not a live machine.")
-    # A work order is often written once the machine is stopped, when its signal shows nothing.
-    ids = [onset.capture for onset in risen.values() if onset.capture and not summary.likeliest]
-    drawn, signal = _drawing(controls, view, controls.captures.get(max(ids, key=int, default="")))
+    pictures, signal = _drawings(controls, view, risen)
     facts = {
         "Node": controls.config.settings.node,
         "Machine": view.settings.machine,
@@ -45,23 +45,29 @@ def point_subject(controls: Controls, view: PointView) -> Subject:
         facts={label: text for label, text in facts.items() if text},
         summary=summary,
         bearing=view.settings.bearing.build(),
-        picture=drawn,
+        pictures=pictures,
         remarks=remarks,
         sentences=sentences,
         trend=controls.store.trends(view.name, time.time() - TREND_S, most=COLUMNS),
     )
 
 
-def _drawing(
-    controls: Controls, view: PointView, capture: Capture | None
-) -> tuple[Picture | None, str]:
-    with suppress(RecordingError):
-        if capture and (drawn := capture_picture(controls, capture, SignalQuery())):
-            return drawn, f"the capture of {utc(unix_s(capture.time))}"
-    if latest := live_picture(controls, view, SignalQuery()):
-        drawn, time_s = latest
-        return drawn, f"channel {view.settings.channels[drawn.views.channel]} at {utc(time_s)}"
-    return None, ""
+def _drawings(
+    controls: Controls, view: PointView, risen: dict[str, Onset]
+) -> tuple[list[Picture], str]:
+    """One for each raised flag, and a few words on what signal they show."""
+    summary = Summary.of(view.message)
+    queries = [convert({"defect": d}, SignalQuery) for d in summary.raised] or [SignalQuery()]
+    # A work order is often written once the machine is stopped, when its signal shows nothing.
+    ids = [onset.capture for onset in risen.values() if onset.capture and not summary.evident]
+    if capture := controls.captures.get(max(ids, key=int, default="")):
+        with suppress(RecordingError):
+            drawn = [capture_picture(controls, capture, query) for query in queries]
+            return list(filter(None, drawn)), f"the capture of {utc(unix_s(capture.time))}"
+    latest = list(filter(None, (live_picture(controls, view, query) for query in queries)))
+    return [
+        picture for picture, _ in latest
+    ], f"the window of {utc(latest[0][1])}" if latest else ""
 
 
 def capture_subject(controls: Controls, capture: Capture) -> Subject:

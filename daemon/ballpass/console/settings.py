@@ -77,8 +77,8 @@ def _tls_context(cert_file: Path, key_file: Path | None) -> ssl.SSLContext:
     key, file = "cert_file", cert_file
     try:
         file.open("rb").close()
-        if key_file:
-            key, file = "key_file", key_file
+        key, file = "key_file", key_file or cert_file
+        file.open("rb").close()
         # Without a password OpenSSL would prompt for one.
         context.load_cert_chain(cert_file, key_file, password="")
     except ssl.SSLError as error:

@@ -16,7 +16,6 @@ from ballpass.summary import Summary
 from ballpass.wording import diagnosis_fields
 from ballpass_drivers.recordings import open_recording
 from ballpass_models.bearing import Bearing
-from ballpass_models.findings import Evidence
 
 DIGITS = 5  # of a curve's highest value
 
@@ -26,10 +25,12 @@ class SignalQuery(msgspec.Struct, forbid_unknown_fields=True):
     channel: Annotated[int, Meta(ge=0)] | None = None
     most: Annotated[int, Meta(ge=16, le=65_536)] = 4096
 
-    def shown(self, summary: Summary | None, channels: int) -> Evidence | None:
+    def choose(self, summary: Summary | None, channels: int) -> str | None:
+        """Which defect to show."""
         if self.channel is not None and self.channel >= channels:
             raise HTTPException(400, f"channel must be under {channels}")
-        return summary.evidence.get(self.defect or summary.likeliest or "") if summary else None
+        raised = summary.evident or summary.raised if summary else []
+        return self.defect or next(iter(raised), None)
 
 
 def live_picture(
@@ -37,7 +38,7 @@ def live_picture(
 ) -> tuple[Picture, float] | None:
     """With the Unix time of its last sample."""
     settings, window = view.settings, controls.window(view.name)
-    shown = query.shown(Summary.of(view.message), len(settings.channels))
+    defect = query.choose(Summary.of(view.message), len(settings.channels))
     if window is None:
         return None
     rpm = view.message.rpm or settings.rpm
@@ -47,7 +48,8 @@ def live_picture(
         rpm / 60 if rpm else None,
         settings.bearing.build(),
         unit="g" if window.in_g else "unscaled",
-        shown=shown,
+        evidence=view.message.evidence,
+        defect=defect,
         channel=query.channel,
     )
     return (drawn, window.time) if drawn else None
@@ -91,7 +93,7 @@ def capture_picture(controls: Controls, capture: Capture, query: SignalQuery) ->
         summary = Summary(**diagnosis_fields(outcome.result, outcome.in_g))
     except HTTPException:
         summary = None
-    shown = query.shown(summary, len(capture.units))
+    defect = query.choose(summary, len(capture.units))
     with open_recording(controls.captures.path(capture)) as recording:
         samples = middle(recording, capture.shaft_hz or 1.0)
     return picture(
@@ -100,7 +102,8 @@ def capture_picture(controls: Controls, capture: Capture, query: SignalQuery) ->
         summary.rpm / 60 if summary and summary.rpm else capture.shaft_hz,
         Bearing(**capture.bearing),
         unit=capture.units[query.channel or 0],
-        shown=shown,
+        evidence=summary.evidence if summary else {},
+        defect=defect,
         channel=query.channel,
     )
 
@@ -116,6 +119,7 @@ def _short(series: Series) -> dict[str, Any]:
 def curves(drawn: Picture, most: int) -> dict[str, Any]:
     seen = drawn.views
     return {
+        "defect": drawn.defect,
         "channel": seen.channel,
         "channels": drawn.channels,
         "unit": drawn.unit,
@@ -125,5 +129,6 @@ def curves(drawn: Picture, most: int) -> dict[str, Any]:
         "markers": drawn.markers,
         "waveform": _short(extremes(seen.waveform, most)),
         "spectrum": _short(peaks(seen.spectrum, most)),
+        "low_spectrum": _short(peaks(drawn.low_spectrum, most)) | {"unit": drawn.low_unit},
         "envelope": _short(peaks(seen.envelope, most)),
     }

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ballpass.controls import Controls, PointView
-from ballpass.messages import DiagnosisMessage, HealthMessage, timestamp
+from ballpass.messages import DiagnosisMessage, timestamp
 from ballpass.summary import Summary
 
 _SENSOR_FAULTS = ("sensor_fault", "clipped", "gap", "source_lost")
@@ -35,33 +35,32 @@ def standing(view: PointView) -> DiagnosisMessage:
     )
 
 
-def _sensor(view: PointView, health: HealthMessage | None) -> str:
-    if is_stale(view):
+def _sensor(view: PointView) -> str:
+    """It is `ok` only if its signal has just passed the quality gate."""
+    reason = view.message.reason
+    if is_stale(view) or reason not in (None, "unexplained", "ambiguous", *_SENSOR_FAULTS):
         return "unknown"
-    if view.message.reason in _SENSOR_FAULTS:
-        return str(view.message.reason)
-    source = health.sources.get(view.settings.source) if health else None
-    return "ok" if source and source.state == "running" else "unknown"
+    return str(reason) if reason in _SENSOR_FAULTS else "ok"
 
 
-def point_row(view: PointView, health: HealthMessage | None) -> dict[str, Any]:
+def point_row(view: PointView) -> dict[str, Any]:
     message = standing(view)
     return {
         "name": view.name,
         "machine": view.settings.machine,
         "source": view.settings.source,
         "headline": Summary.of(message).headline,
-        "sensor": _sensor(view, health),
+        "sensor": _sensor(view),
         "age_s": round(view.age_s, 1),
         "stale": is_stale(view),
         "message": replace(message, evidence={}),
     }
 
 
-def point_detail(view: PointView, health: HealthMessage | None) -> dict[str, Any]:
+def point_detail(view: PointView) -> dict[str, Any]:
     message = standing(view)
     summary = Summary.of(message)
-    return point_row(view, health) | {
+    return point_row(view) | {
         "message": message,
         "remarks": summary.remarks(view.name),
         "sentences": summary.sentences,
@@ -74,15 +73,14 @@ def point_detail(view: PointView, health: HealthMessage | None) -> dict[str, Any
 
 def _urgency(row: dict[str, Any]) -> tuple[object, ...]:
     message: DiagnosisMessage = row["message"]
-    sound = row["sensor"] == "ok"
+    sound = row["sensor"] not in _SENSOR_FAULTS
     return _ORDER.index(message.severity), message.acknowledged, sound, row["name"].casefold()
 
 
 def overview(controls: Controls) -> dict[str, Any]:
-    health = controls.health()
     return {
         "node": controls.config.settings.node,
         "time": timestamp(time.time()),
-        "health": health,
-        "points": sorted((point_row(view, health) for view in controls.points()), key=_urgency),
+        "health": controls.health(),
+        "points": sorted((point_row(view) for view in controls.points()), key=_urgency),
     }

@@ -6,55 +6,79 @@ from datetime import UTC, datetime
 import numpy as np
 
 from ballpass.display import WAVEFORM_TURNS, Picture, Series, extremes, peaks
-from ballpass.report.svg import COLUMNS, Axis, Rule, chart, decades, linear
+from ballpass.report.svg import COLUMNS, WIDTH, Axis, Rule, chart, decades, linear
 from ballpass.store import TrendRow
 from ballpass_models.arrays import Floats
 from ballpass_models.views import Curve
 
 # Two to a column of the drawing, for a printer's finer dots.
 POINTS = 2 * COLUMNS
+HALF = WIDTH // 2
+# On a scale of its own, the noise of a sound bearing would look like lines.
+LEAST_DEPTH = 0.2
 
 
 def _places(series: Series) -> Floats:
     return series.start + series.step * np.arange(series.values.size)
 
 
-def _across(curve: Curve) -> Axis:
-    return linear(0, curve.step * curve.values.size, 12)
+def _across(curve: Curve, most_ticks: int = 12) -> Axis:
+    return linear(0, curve.step * curve.values.size, most_ticks)
 
 
-def signal_charts(picture: Picture, raised: Sequence[str]) -> str:
-    return _envelope(picture, raised) + _spectrum(picture) + _waveform(picture)
+def signal_charts(pictures: Sequence[Picture]) -> str:
+    """An envelope spectrum for each, and the other views of the first."""
+    first, height = pictures[0], 40 + 100 // len(pictures)
+    envelopes = "".join(_envelope(picture, height) for picture in pictures)
+    pair = _low_spectrum(first) + _spectrum(first)
+    return f'{envelopes}<div class="pair">{pair}</div>{_waveform(first)}'
 
 
-def _envelope(picture: Picture, raised: Sequence[str]) -> str:
-    curve, rules = picture.views.envelope, []
-    for marker in picture.markers:
-        name, harmonic = marker.defect, marker.harmonic
-        if marker.sideband and name in raised:
-            rules.append(Rule(marker.hz, f"{name} sideband"))
-        elif name in raised:
-            rules.append(Rule(marker.hz, name, name if harmonic == 1 else f"{harmonic}x"))
-        elif (harmonic, marker.sideband) == (1, 0):
-            rules.append(Rule(marker.hz, f"{name} absent", name))
-    note = "of {:,.0f} to {:,.0f} Hz: depth of modulation over hertz.".format(
-        *picture.views.band_hz
-    )
-    if rules:
-        note += " Solid: a named defect's harmonics. Dotted: sidebands. Dashed: other defects."
+def _rules(picture: Picture) -> list[Rule]:
+    rules = []
+    for marker in sorted(picture.markers, key=lambda marker: marker.defect != picture.defect):
+        name = marker.defect
+        # A damaged ball strikes twice for each spin.
+        multiple = marker.harmonic * (2 if name == "BSF" else 1)
+        label = f"{multiple}x {name}" if multiple > 1 else name
+        if name == picture.defect:
+            sideband = Rule(marker.hz, f"{name} sideband")
+            rules.append(sideband if marker.sideband else Rule(marker.hz, name, label))
+        elif (marker.harmonic, marker.sideband) == (1, 0):
+            rules.append(Rule(marker.hz, f"{name} other", label))
+    return rules
+
+
+def _envelope(picture: Picture, height: int) -> str:
+    curve, (low_hz, high_hz) = picture.views.envelope, picture.views.band_hz
+    title = f"Envelope spectrum for {picture.defect}" if picture.defect else "Envelope spectrum"
+    note = f"of {low_hz:,.0f} to {high_hz:,.0f} Hz, over hertz."
+    if picture.channels > 1:
+        note += f" Channel {picture.views.channel + 1} of {picture.channels}."
+    if picture.defect and picture.markers:
+        note += " Solid: harmonics. Dotted: sidebands."
     thin = peaks(curve, POINTS)
-    y = linear(0, 1.05 * float(thin.values.max()), 5)
+    y = linear(0, max(LEAST_DEPTH, 1.05 * float(thin.values.max())), height // 24)
     xs, x = _places(thin), _across(curve)
-    return chart("Envelope spectrum", note, xs, thin.values, x, y, height=140, rules=rules)
+    return chart(title, note, xs, thin.values, x, y, height=height, rules=_rules(picture))
+
+
+def _low_spectrum(picture: Picture) -> str:
+    rules = [Rule(rule.at, rule.style) for rule in _rules(picture) if rule.style == picture.defect]
+    curve = picture.low_spectrum
+    thin, note = peaks(curve, COLUMNS), f"{picture.low_unit} RMS over hertz."
+    title = "Velocity spectrum" if picture.unit == "g" else "Low spectrum"
+    x, y = _across(curve, 6), linear(0, 1.05 * float(thin.values.max()), 4)
+    return chart(title, note, _places(thin), thin.values, x, y, height=100, width=HALF, rules=rules)
 
 
 def _spectrum(picture: Picture) -> str:
     curve, band = picture.views.spectrum, picture.views.band_hz
-    thin = peaks(curve, POINTS)
+    thin = peaks(curve, COLUMNS)
     levels = np.log10(thin.values + 1e-12)
-    note = f"{picture.unit} RMS over hertz. Shaded: the envelope's band."
-    x, y = _across(curve), decades(float(levels.max()), 4)
-    return chart("Spectrum", note, _places(thin), levels, x, y, height=100, band=band)
+    note = f"{picture.unit} RMS. Shaded: the envelope's band."
+    x, y = _across(curve, 6), decades(float(levels.max()), 4)
+    return chart("Spectrum", note, _places(thin), levels, x, y, height=100, width=HALF, band=band)
 
 
 def _waveform(picture: Picture) -> str:
@@ -67,8 +91,8 @@ def _waveform(picture: Picture) -> str:
         curve = Curve(curve.step, curve.values[start : start + frames])
     thin = extremes(curve, POINTS)
     reach = 1.05 * float(np.abs(thin.values).max()) or 1.0
-    note, y = f"{picture.unit} over seconds, around the highest peak.", linear(-reach, reach, 5)
-    return chart("Waveform", note, _places(thin), thin.values, _across(curve), y, height=100)
+    note, y = f"{picture.unit} over seconds, around the highest peak.", linear(-reach, reach, 4)
+    return chart("Waveform", note, _places(thin), thin.values, _across(curve), y, height=85)
 
 
 def trend_chart(rows: Sequence[TrendRow]) -> str:
@@ -93,5 +117,5 @@ def trend_chart(rows: Sequence[TrendRow]) -> str:
         np.insert(values, gaps, np.nan),
         Axis(times[0], times[-1], ticks),
         linear(0, 1.05 * float(np.nanmax(values)), 4),
-        height=90,
+        height=80,
     )

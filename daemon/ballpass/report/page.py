@@ -40,7 +40,8 @@ class Subject:
     """Where and when, by label."""
     summary: Summary
     bearing: Bearing
-    picture: Picture | None
+    pictures: Sequence[Picture]
+    """One for each named defect, or a single one."""
     remarks: Sequence[str]
     sentences: Mapping[str, str]
     """The evidence for each defect."""
@@ -56,8 +57,8 @@ def render(subject: Subject) -> bytes:
     grade = summary.severity or summary.state
     remarks = "".join(f"<p>{escape(remark)}</p>" for remark in subject.remarks)
     charts = "<p>There is no signal to draw.</p>"
-    if subject.picture:
-        charts = signal_charts(subject.picture, summary.raised)
+    if subject.pictures:
+        charts = signal_charts(subject.pictures)
     page = f"""<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="{POLICY}">

@@ -1,6 +1,7 @@
 """The report on a file: a recording, or one of the daemon's captures."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 from ballpass.display import middle, picture
@@ -13,21 +14,21 @@ from ballpass.wording import diagnosis_fields
 
 def recording_subject(outcome: Outcome, job: Job, title: str, facts: Mapping[str, str]) -> Subject:
     summary = Summary(**diagnosis_fields(outcome.result, outcome.in_g))
-    shown = summary.evidence.get(summary.likeliest or "")
     shaft_hz, rate_hz = outcome.result.shaft_hz or job.shaft_hz, outcome.rate_hz
     with job.open(outcome.path) as recording:
         samples, seconds = middle(recording, shaft_hz), recording.frames / rate_hz
-        unit = recording.units[shown.channel if shown else 0]
-    drawn = picture(samples, rate_hz, shaft_hz, job.bearing, unit=unit, shown=shown)
+    unit = "g" if outcome.in_g else "unscaled"
+    draw = partial(picture, samples, rate_hz, shaft_hz, job.bearing, unit=unit)
+    drawn = (draw(evidence=summary.evidence, defect=d) for d in [*summary.raised] or [None])
     signal = f"{seconds:,.1f} s at {rate_hz:,g} Hz"
-    if drawn and drawn.channels > 1:
-        signal += f"; drawn: channel {outcome.channels[drawn.views.channel]}"
+    if len(outcome.channels) > 1:
+        signal += f"; channels {', '.join(outcome.channels)}"
     return Subject(
         title=title,
         facts={**facts, "Signal": signal, "Model": outcome.model},
         summary=summary,
         bearing=job.bearing,
-        picture=drawn,
+        pictures=list(filter(None, drawn)),
         remarks=summary.remarks() + ([f"Here, {outcome.misfit}."] if outcome.misfit else []),
         sentences=summary.sentences,
     )

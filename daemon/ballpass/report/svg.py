@@ -12,6 +12,7 @@ from ballpass_models.arrays import Floats
 WIDTH = 720
 LEFT, RIGHT, TOP, BOTTOM = 46, 8, 16, 18
 COLUMNS = WIDTH - LEFT - RIGHT
+LETTER_WIDTH = 7
 Ticks = Sequence[tuple[float, str]]
 
 
@@ -58,14 +59,15 @@ def chart(
     y: Axis,
     *,
     height: int,
+    width: int = WIDTH,
     rules: Sequence[Rule] = (),
     band: tuple[float, float] | None = None,
 ) -> str:
     """A NaN among `ys` breaks the line."""
-    floor = height - BOTTOM
+    floor, columns = height - BOTTOM, width - LEFT - RIGHT
 
     def across(values: Floats | float) -> Floats:
-        return LEFT + COLUMNS * x.share(values)
+        return LEFT + columns * x.share(values)
 
     def up(values: Floats | float) -> Floats:
         return floor - (floor - TOP) * y.share(values)
@@ -75,24 +77,36 @@ def chart(
         left, right = across(band[0]), across(band[1])
         shapes.append(f'<path class="band" d="M{left:.1f} {TOP}H{right:.1f}V{floor}H{left:.1f}z"/>')
     for value, label in y.ticks:
-        shapes.append(f'<path class="grid" d="M{LEFT} {up(value):.1f}h{COLUMNS}"/>')
+        shapes.append(f'<path class="grid" d="M{LEFT} {up(value):.1f}h{columns}"/>')
         shapes.append(f'<text class="y" x="{LEFT - 5}" y="{up(value) + 3:.1f}">{label}</text>')
     for value, label in x.ticks:
         shapes.append(f'<path class="axis" d="M{across(value):.1f} {floor}v3"/>')
-        place = min(float(across(value)), WIDTH - 3 * len(label))
+        place = min(float(across(value)), width - 3 * len(label))
         shapes.append(f'<text x="{place:.1f}" y="{height - 4}">{label}</text>')
-    for rule in (rule for rule in rules if x.low < rule.at < x.high):
-        at = f"{across(rule.at):.1f}"
-        shapes.append(f'<path class="rule {rule.style}" d="M{at} {TOP}V{floor}"/>')
-        if rule.label:
-            shapes.append(f'<text class="{rule.style}" x="{at}" y="{TOP - 4}">{rule.label}</text>')
-    shapes.append(f'<path class="axis" d="M{LEFT} {floor}h{COLUMNS}"/>')
+    shapes += _rules([(float(across(r.at)), r) for r in rules if x.low < r.at < x.high], floor)
+    shapes.append(f'<path class="axis" d="M{LEFT} {floor}h{columns}"/>')
     shapes.append(f'<path class="curve" d="{_path(across(xs), up(ys))}"/>')
     return (
         f"<figure><figcaption><b>{escape(title)}</b> {escape(note)}</figcaption>"
-        f'<svg viewBox="0 0 {WIDTH} {height}" role="img" aria-label="{escape(title)}">'
+        f'<svg viewBox="0 0 {width} {height}" role="img" aria-label="{escape(title)}">'
         f"{''.join(shapes)}</svg></figure>"
     )
+
+
+def _rules(placed: list[tuple[float, Rule]], floor: int) -> list[str]:
+    """A label that would cover an earlier one moves down a row."""
+    lines, labels = [], []
+    taken: list[tuple[float, float, int]] = []
+    for x, rule in placed:
+        lines.append(f'<path class="rule {rule.style}" d="M{x:.1f} {TOP}V{floor}"/>')
+        if rule.label:
+            half = LETTER_WIDTH * len(rule.label) / 2
+            full = {row for other, reach, row in taken if abs(other - x) < half + reach}
+            row = min(set(range(len(full) + 1)) - full)
+            taken.append((x, half, row))
+            place = f'x="{x:.1f}" y="{TOP - 4 + 11 * row}"'
+            labels.append(f'<text class="{rule.style}" {place}>{rule.label}</text>')
+    return lines + labels
 
 
 def _path(xs: Floats, ys: Floats) -> str:

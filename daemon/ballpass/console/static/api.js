@@ -43,7 +43,10 @@ export function feed(path, everyMs, show) {
     const own = ++latest;
     if (!wanted) return void (dueAt = 0);
     dueAt = Infinity;
-    const [data, error] = await get(wanted).then((answer) => [answer], (failure) => [null, failure]);
+    const [data, error] = await get(wanted).then(
+      (answer) => [answer],
+      (failure) => [null, failure],
+    );
     if (own !== latest) return;
     dueAt = performance.now() + (error ? Math.min(everyMs, 2000) : everyMs);
     show(data, error);

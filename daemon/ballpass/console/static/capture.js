@@ -15,40 +15,60 @@ export function capturePage(id) {
   let found;
   const signal = signalView(path, () => found, { live: false });
 
-  const detail = feed(() => path, Infinity, (data, error) => {
-    signal.element.hidden = !data;
-    if (!data) return patch(head, h("p.card.empty", error.message));
-    found = data;
-    const { capture, message } = found;
-    const grade = GRADES[message?.state] ?? "unknown";
-    const length = `${words.fixed(capture.frames / capture.rate_hz, 1)} s at ${words.fixed(capture.rate_hz, 0)} Hz`;
-    const facts = [CAUSES[capture.cause] ?? capture.cause, length, message && `judged by ${message.model}`];
-    const noted = [capture.group, capture.note].filter(Boolean).join(" · ");
-    patch(
-      head,
-      h(
-        "div.heading",
+  const detail = feed(
+    () => path,
+    Infinity,
+    (data, error) => {
+      signal.element.hidden = !data;
+      if (!data) return patch(head, h("p.card.empty", error.message));
+      found = data;
+      const { capture, message } = found;
+      const grade = GRADES[message?.state] ?? "unknown";
+      const length = `${words.fixed(capture.frames / capture.rate_hz, 1)} s at ${words.fixed(capture.rate_hz, 0)} Hz`;
+      const facts = [
+        CAUSES[capture.cause] ?? capture.cause,
+        length,
+        message && `judged by ${message.model}`,
+      ];
+      const noted = [capture.group, capture.note].filter(Boolean).join(" · ");
+      patch(
+        head,
         h(
-          "div",
-          h("h1", `Capture of ${words.moment(capture.time)}`),
-          h("p.subtitle", h("a", { href: words.pointLink(capture.point, "captures") }, capture.point), facts.filter(Boolean).map((fact) => ` · ${fact}`)),
+          "div.heading",
+          h(
+            "div",
+            h("h1", `Capture of ${words.moment(capture.time)}`),
+            h(
+              "p.subtitle",
+              h("a", { href: words.pointLink(capture.point, "captures") }, capture.point),
+              facts.filter(Boolean).map((fact) => ` · ${fact}`),
+            ),
+          ),
+          h(
+            "div.actions",
+            h("button.primary", { onclick: () => askLabel([capture], detail.reload) }, "Label…"),
+            message && h("a.button", { href: `${path}/report.html`, target: "_blank" }, "Report"),
+            h("a.button", { href: `${path}/signal.wav`, download: true }, "Download WAV"),
+          ),
         ),
-        h(
-          "div.actions",
-          h("button.primary", { onclick: () => askLabel([capture], detail.reload) }, "Label…"),
-          message && h("a.button", { href: `${path}/report.html`, target: "_blank" }, "Report"),
-          h("a.button", { href: `${path}/signal.wav`, download: true }, "Download WAV"),
-        ),
-      ),
-      (capture.label || noted) && h("p.card", "Inspection found: ", h("b", capture.label ? labelText(capture.label) : "not labelled"), noted && h("span.subtitle", ` · ${noted}`)),
-      verdict(found, grade, { status: h("span.zone.plain", "Past signal"), past: true }),
-    );
-    signal.reload();
-  });
+        (capture.label || noted) &&
+          h(
+            "p.card",
+            "Inspection found: ",
+            h("b", capture.label ? labelText(capture.label) : "not labelled"),
+            noted && h("span.subtitle", ` · ${noted}`),
+          ),
+        verdict(found, grade, { status: h("span.zone.plain", "Past signal"), past: true }),
+      );
+    },
+  );
 
   return {
     element: h("div.stack", head, signal.element),
-    tick: () => (detail.tick(), found && signal.tick()),
+    tick() {
+      detail.tick();
+      if (found) signal.tick();
+    },
     close: signal.close,
   };
 }

@@ -3,9 +3,16 @@
 import { h, patch } from "./dom.js";
 
 const FONT = "12px system-ui, sans-serif";
-const KEYS = { "+": [0.5, 0], "=": [0.5, 0], "-": [2, 0], ArrowLeft: [1, -0.25], ArrowRight: [1, 0.25] };
+const KEYS = {
+  "+": [0.5, 0],
+  "=": [0.5, 0],
+  "-": [2, 0],
+  ArrowLeft: [1, -0.25],
+  ArrowRight: [1, 0.25],
+};
 
-export const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+export const colour = (name) =>
+  getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
 export class Chart {
   /**
@@ -17,14 +24,26 @@ export class Chart {
     this.data = [[], ...spec.series.map(() => [])];
     this.full = [0, 1];
     this.zoom = null;
+    this.title = h("h3", spec.title);
     this.note = h("span.subtitle");
     this.readout = h("span.readout");
     const label = `${spec.title}. Plus and minus zoom, arrows move, 0 shows all.`;
-    this.area = h("div.plot", { tabindex: 0, role: "img", "aria-label": label, onkeydown: (event) => this.key(event) });
-    const tool = (text, name, onclick) => h("button", { onclick, "aria-label": `${name}: ${spec.title}`, title: name }, text);
+    this.area = h("div.plot", {
+      tabindex: 0,
+      role: "img",
+      "aria-label": label,
+      onkeydown: (event) => this.key(event),
+    });
+    const tool = (text, name, onclick) =>
+      h("button", { onclick, "aria-label": `${name}: ${spec.title}`, title: name }, text);
     this.all = tool("All", "Show all", () => this.zoomTo(null));
-    const tools = h("div.choice", tool("−", "Zoom out", () => this.move(2, 0)), tool("+", "Zoom in", () => this.move(0.5, 0)), this.all);
-    const caption = h("figcaption", h("div", h("h3", spec.title), this.note), this.readout, tools);
+    const tools = h(
+      "div.choice",
+      tool("−", "Zoom out", () => this.move(2, 0)),
+      tool("+", "Zoom in", () => this.move(0.5, 0)),
+      this.all,
+    );
+    const caption = h("figcaption", h("div", this.title, this.note), this.readout, tools);
     this.element = h("figure.card.chart", caption, this.area);
     this.resizer = new ResizeObserver(() => this.fit());
     this.resizer.observe(this.area);
@@ -86,7 +105,11 @@ export class Chart {
     this.area.ontouchmove = (event) => {
       const { middle, spread } = grip(event);
       if (this.zoom || event.touches.length > 1) {
-        this.move(start.spread / spread, (start.middle - middle) / this.area.clientWidth, start.range);
+        this.move(
+          start.spread / spread,
+          (start.middle - middle) / this.area.clientWidth,
+          start.range,
+        );
       }
     };
   }
@@ -105,28 +128,52 @@ export class Chart {
 
   options() {
     const { spec } = this;
-    const axis = { font: FONT, stroke: () => colour("muted"), ticks: { show: false }, grid: { width: 1, stroke: () => colour("grid") } };
-    const series = spec.series.map((each) => ({ width: 1.2, points: { show: false }, stroke: () => colour(each.colour), ...each }));
+    const axis = {
+      font: FONT,
+      stroke: () => colour("muted"),
+      ticks: { show: false },
+      grid: { width: 1, stroke: () => colour("grid") },
+    };
+    const series = spec.series.map((each) => ({
+      width: 1.2,
+      points: { show: false },
+      stroke: () => colour(each.colour),
+      ...each,
+    }));
     const selected = (plot) => {
       const { left, width } = plot.select;
       if (width > 4) this.zoomTo([plot.posToVal(left, "x"), plot.posToVal(left + width, "x")]);
       plot.setSelect({ width: 0, height: 0 }, false);
     };
-    const pointed = ({ cursor: { idx } }) => patch(this.readout, idx != null && idx < this.data[0].length && spec.readout(idx, this.data));
+    const pointed = ({ cursor: { idx } }) =>
+      patch(this.readout, idx != null && idx < this.data[0].length && spec.readout(idx, this.data));
     return {
       legend: { show: false },
       padding: [spec.over ? 20 : 10, 14, 0, 0],
       series: [{}, ...series],
-      scales: { x: { time: false, ...spec.x?.scale, range: () => this.range }, y: spec.y?.scale ?? {} },
-      axes: [{ ...axis, size: 28, space: 70, ...spec.x?.axis }, { ...axis, size: 62, space: 28, ...spec.y?.axis }],
+      scales: {
+        x: { time: false, ...spec.x?.scale, range: () => this.range },
+        y: spec.y?.scale ?? {},
+      },
+      axes: [
+        { ...axis, size: 28, space: 70, ...spec.x?.axis },
+        { ...axis, size: 62, space: 28, ...spec.y?.axis },
+      ],
       cursor: {
         y: false,
         drag: { x: true, setScale: false },
         ...(spec.snap && { dataIdx: spec.snap }),
         bind: { dblclick: () => () => this.zoomTo(null) },
-        ...(spec.sync && { sync: { key: spec.sync, filters: { pub: (type) => type.match(/move|leave/) } } }),
+        ...(spec.sync && {
+          sync: { key: spec.sync, filters: { pub: (type) => type.match(/move|leave/) } },
+        }),
       },
-      hooks: { setSelect: [selected], setCursor: [pointed], drawAxes: [(plot) => spec.under?.(plot)], draw: [(plot) => spec.over?.(plot)] },
+      hooks: {
+        setSelect: [selected],
+        setCursor: [pointed],
+        drawAxes: [(plot) => spec.under?.(plot)],
+        draw: [(plot) => spec.over?.(plot)],
+      },
     };
   }
 }

@@ -9,7 +9,8 @@ export function h(selector, ...children) {
   const attributes = children[0]?.constructor === Object ? children.shift() : {};
   for (const [name, value] of Object.entries(attributes)) {
     if (HANDLERS.includes(name)) element[name] = value;
-    else if (value != null && value !== false) element.setAttribute(name, value === true ? "" : value);
+    else if (value != null && value !== false)
+      element.setAttribute(name, value === true ? "" : value);
   }
   if (classes.length) element.classList.add(...classes);
   element.append(...present(children));
@@ -17,12 +18,16 @@ export function h(selector, ...children) {
 }
 
 function present(children) {
-  return children.flat(Infinity).filter((child) => child != null && child !== false && child !== "");
+  return children
+    .flat(Infinity)
+    .filter((child) => child != null && child !== false && child !== "");
 }
 
 /** Give `parent` these children, changing only what differs, so that focus and selection stay. */
 export function patch(parent, ...children) {
-  const wanted = present(children).map((child) => (child instanceof Node ? child : new Text(child)));
+  const wanted = present(children).map((child) =>
+    child instanceof Node ? child : new Text(child),
+  );
   wanted.forEach((fresh, at) => {
     const old = parent.childNodes[at];
     if (!old) parent.append(fresh);
@@ -72,12 +77,18 @@ export function choice(label, options, chosen, choose) {
   return h("div.choice", { role: "group", "aria-label": label }, buttons);
 }
 
-/** On a narrow screen each cell shows its column's heading. */
+/** With the style `blocks`, on a narrow screen each cell shows its column's heading. */
 export function table(style, headings, rows) {
   for (const row of rows) {
     [...row.cells].forEach((cell, at) => (cell.dataset.label = headings[at]));
   }
-  const head = h("thead", h("tr", headings.map((heading) => h("th", { scope: "col" }, heading))));
+  const head = h(
+    "thead",
+    h(
+      "tr",
+      headings.map((heading) => h("th", { scope: "col" }, heading)),
+    ),
+  );
   return h("div.card.flush", h(`table.${style}`, head, h("tbody", rows)));
 }
 
@@ -115,7 +126,14 @@ export function ask(title, content, verb, submit) {
     }
   }
   const cancel = h("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
-  const form = h("form", { onsubmit }, h("h2", title), content, problem, h("footer", cancel, confirm));
+  const form = h(
+    "form",
+    { onsubmit },
+    h("h2", title),
+    content,
+    problem,
+    h("footer", cancel, confirm),
+  );
   const dialog = document.body.appendChild(h("dialog", { "aria-label": title }, form));
   dialog.onclose = () => dialog.remove();
   dialog.showModal();

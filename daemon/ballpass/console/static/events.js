@@ -10,19 +10,35 @@ const ACTIONS = { reset: "Bearing replaced", acknowledged: "Acknowledged" };
 export function eventsView(name) {
   const element = h("div.stack");
   // Where each page that was stepped through begins.
-  const starts = [];
+  let starts = [];
 
-  const source = feed(() => `${pointPath(name)}/events${query({ limit: PAGE + 1, before: starts.at(-1) })}`, 3000, (events, error) => {
-    if (!events?.length) return patch(element, h("p.card.empty", error?.message ?? "No events yet."));
-    const step = (text, enabled, turn) => h("button", { disabled: !enabled, onclick: () => (turn(), source.reload()) }, text);
-    const newer = step("Newer", starts.length, () => starts.pop());
-    const older = step("Older", events.length > PAGE, () => starts.push(events[PAGE - 1].number));
-    patch(
-      element,
-      table("events", ["Time", "Severity", "Event", "Flags", "RMS", "Capture"], events.slice(0, PAGE).map(row)),
-      (starts.length > 0 || events.length > PAGE) && h("div.actions", newer, older),
-    );
-  });
+  function turnTo(page) {
+    starts = page;
+    source.reload();
+  }
+
+  const source = feed(
+    () => `${pointPath(name)}/events${query({ limit: PAGE + 1, before: starts.at(-1) })}`,
+    3000,
+    (events, error) => {
+      if (!events?.length)
+        return patch(element, h("p.card.empty", error?.message ?? "No events yet."));
+      const step = (text, enabled, onclick) => h("button", { disabled: !enabled, onclick }, text);
+      const newer = step("Newer", starts.length, () => turnTo(starts.slice(0, -1)));
+      const older = step("Older", events.length > PAGE, () =>
+        turnTo([...starts, events[PAGE - 1].number]),
+      );
+      patch(
+        element,
+        table(
+          "events.blocks",
+          ["Time", "Severity", "Event", "Flags", "RMS", "Capture"],
+          events.slice(0, PAGE).map(row),
+        ),
+        (starts.length > 0 || events.length > PAGE) && h("div.actions", newer, older),
+      );
+    },
+  );
   return { element, ...source };
 }
 
@@ -30,9 +46,13 @@ function row({ message, headline, capture }) {
   return h(
     "tr",
     h("th.number", { scope: "row" }, words.moment(message.time)),
-    h("td", words.badge(message.severity)),
-    h("td", ACTIONS[message.cause] ?? headline, message.cause === "change" && message.reason && message.severity !== "unknown" && h("small", message.reason.replaceAll("_", " "))),
-    h("td", words.flags(message.defects, message.severity)),
+    h("td.corner", words.badge(message.severity)),
+    h(
+      "td.wide.bare",
+      ACTIONS[message.cause] ?? headline,
+      message.severity !== "unknown" && h("small", words.reason(message)),
+    ),
+    h("td.wide.bare", words.flags(message.defects, message.severity)),
     h("td.number", words.measure(words.significant(message.rms_g, 2), "g")),
     h("td", capture ? h("a", { href: words.captureLink(capture) }, "Open capture") : words.NONE),
   );

@@ -17,11 +17,15 @@ const site = { overview: null, heardAt: Date.now(), locked: false };
 /** It has an `element`, and may have `tick()`, `draw()`, `close()` and `follow(path)`. */
 let page;
 
-const pulse = feed(() => (site.locked ? null : "api/points"), 1500, (overview, error) => {
-  if (overview) Object.assign(site, { overview, heardAt: Date.now() });
-  if (error?.status === 401) lock(true);
-  draw();
-});
+const pulse = feed(
+  () => (site.locked ? null : "api/points"),
+  1500,
+  (overview, error) => {
+    if (overview) Object.assign(site, { overview, heardAt: Date.now() });
+    if (error?.status === 401) lock(true);
+    draw();
+  },
+);
 
 function lock(locked) {
   Object.assign(site, { locked, overview: null, heardAt: Date.now() });
@@ -104,14 +108,31 @@ function draw() {
   document.title = [news, overview?.node, "ballpass"].filter(Boolean).join(" · ");
 
   const inCaptures = address()[0]?.startsWith("capture");
-  const link = (href, current, ...text) => h("a", { href, "aria-current": current ? "page" : null }, text);
-  const tally = worst && h(`span.count.${worst}`, { title: news }, icon(worst), String(count(worst)));
+  const link = (href, current, ...text) =>
+    h("a", { href, "aria-current": current ? "page" : null }, text);
+  const tally =
+    worst && h(`span.count.${worst}`, { title: news }, icon(worst), String(count(worst)));
   patch(
     bar,
-    h("a.brand", { href: "#/" }, h("img", { src: "logo.svg", alt: "ballpass" }), h("b", "ballpass")),
-    h("nav", !locked && [link("#/", !inCaptures, "Points", tally), link("#/captures", inCaptures, "Captures")]),
+    h(
+      "a.brand",
+      { href: "#/" },
+      h("img", { src: "logo.svg", alt: "ballpass" }),
+      h("b", "ballpass"),
+    ),
+    h(
+      "nav",
+      !locked && [
+        link("#/", !inCaptures, "Points", tally),
+        link("#/captures", inCaptures, "Captures"),
+      ],
+    ),
     h("span.node", overview?.node),
-    h("button.quiet", { onclick: switchTheme, "aria-label": "Switch between light and dark" }, icon("theme")),
+    h(
+      "button.quiet",
+      { onclick: switchTheme, "aria-label": "Switch between light and dark" },
+      icon("theme"),
+    ),
     overview?.has_password && h("button.quiet", { onclick: logOut }, "Log out"),
   );
   const notice = `No answer from the daemon since ${moment(heardAt)}. Nothing here is current.`;
@@ -127,7 +148,8 @@ function tick() {
 }
 
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
-prefersDark.onchange = () => setTheme(localStorage.getItem("theme") ?? (prefersDark.matches ? "dark" : "light"));
+prefersDark.onchange = () =>
+  setTheme(localStorage.getItem("theme") ?? (prefersDark.matches ? "dark" : "light"));
 prefersDark.onchange();
 addEventListener("hashchange", open);
 document.addEventListener("visibilitychange", tick);

@@ -4,12 +4,26 @@ import { capital } from "./api.js";
 import { h, icon, patch, table } from "./dom.js";
 import * as words from "./words.js";
 
-const HEADINGS = ["Severity", "Point", "Finding", "Flags", "Speed", "Velocity", "RMS", "Sensor", "Age"];
+const HEADINGS = [
+  "Severity",
+  "Point",
+  "Finding",
+  "Flags",
+  "Speed",
+  "Velocity",
+  "RMS",
+  "Sensor",
+  "Age",
+];
 const SEARCH_FROM_POINTS = 10;
 
 export function overviewPage(site) {
   const [tiles, problems, list, system] = [h("div.tiles"), h("div"), h("div"), h("div")];
-  const search = h("input", { type: "search", placeholder: "Find a point", "aria-label": "Find a point" });
+  const search = h("input", {
+    type: "search",
+    placeholder: "Find a point",
+    "aria-label": "Find a point",
+  });
   let only = null;
 
   function draw() {
@@ -18,20 +32,34 @@ export function overviewPage(site) {
     if (!overview) return patch(list, h("p.card.empty", "Waiting for the daemon."));
     const points = overview.points.map((point) => words.aged(point, heardAt));
     const group = (point) => (point.grade === "stale" ? "unknown" : point.grade);
-    patch(tiles, ["alarm", "warning", "unknown", "ok"].map((grade) => {
-      const count = points.filter((point) => group(point) === grade).length;
-      const onclick = () => ((only = only === grade ? null : grade), draw());
-      const attributes = { onclick, "aria-pressed": String(only === grade) };
-      const label = h("span", icon(grade), words.GRADES[grade]);
-      return h(`button.tile.${count ? grade : "none"}`, attributes, h("b", String(count)), label);
-    }));
+    patch(
+      tiles,
+      ["alarm", "warning", "unknown", "ok"].map((grade) => {
+        const count = points.filter((point) => group(point) === grade).length;
+        function onclick() {
+          only = only === grade ? null : grade;
+          draw();
+        }
+        const attributes = { onclick, "aria-pressed": String(only === grade) };
+        const label = h("span", icon(grade), words.GRADES[grade]);
+        return h(`button.tile.${count ? grade : "none"}`, attributes, h("b", String(count)), label);
+      }),
+    );
     const sought = search.value.trim().toLowerCase();
     const shown = points
       .filter((point) => !only || group(point) === only)
       .filter((point) => `${point.name} ${point.machine ?? ""}`.toLowerCase().includes(sought));
-    patch(list, shown.length ? table("points", HEADINGS, shown.map(row)) : h("p.card.empty", "No point matches."));
+    patch(
+      list,
+      shown.length
+        ? table("points.blocks", HEADINGS, shown.map(row))
+        : h("p.card.empty", "No point matches."),
+    );
     const health = Date.now() - heardAt < words.SILENT_MS && overview.health;
-    patch(problems, health && faults(health).map((text) => h("p.notice.warning", icon("warning"), text)));
+    patch(
+      problems,
+      health && faults(health).map((text) => h("p.notice.warning", icon("warning"), text)),
+    );
     patch(system, health && [h("h2", "Sources"), sources(health)]);
   }
 
@@ -44,13 +72,23 @@ function row(point) {
   const { message, grade } = point;
   const bad = ["warning", "alarm"].includes(grade);
   const seen = bad && (message.acknowledged ? "Acknowledged" : "Not acknowledged");
+  const idle = bad && words.reason(message);
   const place = [point.machine, message.replayed && "replay"].filter(Boolean).join(" · ");
   return h(
     `tr.${grade}`,
-    h("td", words.badge(grade)),
-    h("th", { scope: "row" }, h("a", { href: words.pointLink(point.name) }, point.name), h("small", place)),
-    h("td", h("span", point.headline), h("small", seen)),
-    h("td", words.flags(message.defects, grade)),
+    h("td.corner", words.badge(grade)),
+    h(
+      "th",
+      { scope: "row" },
+      h("a", { href: words.pointLink(point.name) }, point.name),
+      h("small", place),
+    ),
+    h(
+      "td.wide.bare",
+      h("span", point.headline),
+      h("small", [idle, seen].filter(Boolean).join(" · ")),
+    ),
+    h("td.bare", words.flags(message.defects, grade)),
     h("td.number", words.measure(words.fixed(message.rpm, 0), "rpm")),
     h("td.number", words.velocity(message)),
     h("td.number", words.measure(words.significant(message.rms_g, 2), "g")),
@@ -60,8 +98,11 @@ function row(point) {
 }
 
 function faults(health) {
-  const waiting = health.outbox_depth > 100 && `${words.fixed(health.outbox_depth, 0)} messages wait for the broker.`;
-  const clock = health.clock_synchronised === false && "The clock is not synchronised, so times may be wrong.";
+  const waiting =
+    health.outbox_depth > 100 &&
+    `${words.fixed(health.outbox_depth, 0)} messages wait for the broker.`;
+  const clock =
+    health.clock_synchronised === false && "The clock is not synchronised, so times may be wrong.";
   return [...health.problems, waiting, clock].filter(Boolean);
 }
 
@@ -72,10 +113,14 @@ function sources(health) {
     return h(
       "tr",
       h("th", { scope: "row" }, name),
-      h("td", h(`span.note.${grade}`, icon(grade), capital(source.state)), h("small", source.error)),
+      h(
+        "td",
+        h(`span.note.${grade}`, icon(grade), capital(source.state)),
+        h("small", source.error),
+      ),
       h("td.number", words.measure(words.fixed(source.rate_hz, 0), "Hz")),
       h("td.number", words.fixed(source.lost_samples, 0)),
     );
   });
-  return table("sources", ["Source", "State", "Rate", "Lost samples"], rows);
+  return table("sources.blocks", ["Source", "State", "Rate", "Lost samples"], rows);
 }

@@ -25,10 +25,14 @@ export function pointPage(name, firstTab) {
   let onsets = {};
 
   const now = () => point && words.aged(point, heardAt);
-  const detail = feed(() => path, 900, (data, error) => {
-    missing = error?.status === 404 && error.message;
-    if (data) take(data);
-  });
+  const detail = feed(
+    () => path,
+    900,
+    (data, error) => {
+      missing = error?.status === 404 && error.message;
+      if (data) take(data);
+    },
+  );
   const risen = feed(
     () => (Object.values(point?.message.defects ?? {}).some(Boolean) ? `${path}/onsets` : null),
     10000,
@@ -38,7 +42,10 @@ export function pointPage(name, firstTab) {
   function take(data) {
     const changed = data.message.diagnosis !== point?.message.diagnosis;
     [point, heardAt] = [data, Date.now()];
-    if (changed) (onsets = {}), risen.reload();
+    if (changed) {
+      onsets = {};
+      risen.reload();
+    }
     draw();
   }
 
@@ -50,35 +57,60 @@ export function pointPage(name, firstTab) {
   }
 
   function replaced() {
-    const text = h("p", `This clears the flags, evidence and baseline of ${name}, and cannot be undone. `,
-      "Its events, trends and captures stay. Do it only once the bearing has been changed.");
-    ask("Bearing replaced?", text, "Clear and start afresh", () => act("reset", `${name} starts afresh.`));
+    const text = h(
+      "p",
+      `This clears the flags, evidence and baseline of ${name}, and cannot be undone. `,
+      "Its events, trends and captures stay. Do it only once the bearing has been changed.",
+    );
+    ask("Bearing replaced?", text, "Clear and start afresh", () =>
+      act("reset", `${name} starts afresh.`),
+    );
   }
 
   function draw() {
     const shown = !missing && now();
     body.hidden = tabs.hidden = Boolean(missing);
     const bad = shown && ["warning", "alarm"].includes(shown.grade);
-    const button = (style, text, onclick, disabled) => h(style, { onclick, disabled: disabled || shown.stale }, text);
+    const button = (style, text, onclick, disabled) =>
+      h(style, { onclick, disabled: disabled || shown.stale }, text);
     const acknowledge = () => attempt(() => act("acknowledge", "Acknowledged."));
     const open = bad && !shown.message.acknowledged;
-    const place = shown && [point.machine, `source ${point.source}`, point.message.replayed && "replayed signal"];
+    const place = shown && [
+      point.machine,
+      `source ${point.source}`,
+      point.message.replayed && "replayed signal",
+    ];
     patch(
       heading,
       h("div", h("h1", name), h("p.subtitle", place && place.filter(Boolean).join(" · "))),
-      shown && h(
-        "div.actions",
-        button(open ? "button.primary" : "button", "Acknowledge", acknowledge, !open),
-        button("button", "Take a capture", () => attempt(() => act("capture", "Capture saved."))),
-        h("a.button", { href: `${path}/report.html`, target: "_blank" }, "Report"),
-        button("button", "Bearing replaced…", replaced),
+      shown &&
+        h(
+          "div.actions",
+          button(open ? "button.primary" : "button", "Acknowledge", acknowledge, !open),
+          button("button", "Take a capture", () => attempt(() => act("capture", "Capture saved."))),
+          h("a.button", { href: `${path}/report.html`, target: "_blank" }, "Report"),
+          button("button", "Bearing replaced…", replaced),
+        ),
+    );
+    patch(
+      tabs,
+      Object.entries(TABS).map(([key, [title]]) =>
+        h(
+          "a",
+          { href: words.pointLink(name, key), "aria-current": key === tab ? "page" : null },
+          title,
+        ),
       ),
     );
-    patch(tabs, Object.entries(TABS).map(([key, [title]]) =>
-      h("a", { href: words.pointLink(name, key), "aria-current": key === tab ? "page" : null }, title)));
     if (!shown) return patch(summary, h("p.card.empty", missing || "Waiting for the daemon."));
-    const status = [words.badge(shown.grade), bad && shown.message.acknowledged && h("span.zone.plain", "Acknowledged")];
-    const extra = [["Sensor", words.sensor(shown.sensor)], ["Age", words.age(shown)]];
+    const status = [
+      words.badge(shown.grade),
+      bad && shown.message.acknowledged && h("span.zone.plain", "Acknowledged"),
+    ];
+    const extra = [
+      ["Sensor", words.sensor(shown.sensor)],
+      ["Age", words.age(shown)],
+    ];
     patch(summary, verdict(shown, shown.grade, { status, onsets, extra }));
     view.draw?.();
   }
@@ -96,6 +128,10 @@ export function pointPage(name, firstTab) {
     draw,
     tick: () => [detail, risen, view].forEach((part) => part.tick()),
     close: () => view.close?.(),
-    follow: ([kind, other, wanted]) => kind === "point" && other === name && (show(wanted), true),
+    follow([kind, other, wanted]) {
+      const same = kind === "point" && other === name;
+      if (same) show(wanted);
+      return same;
+    },
   };
 }

@@ -5,13 +5,23 @@ import { Chart, colour, paint, rule } from "./chart.js";
 import { choice, h, patch } from "./dom.js";
 import * as words from "./words.js";
 
-const SPANS = [[3600, "Hour"], [86400, "Day"], [7 * 86400, "Week"], [30 * 86400, "Month"], [365 * 86400, "Year"]];
+const HOUR_S = 3600;
+const SPANS = [
+  [HOUR_S, "Hour"],
+  [86400, "Day"],
+  [7 * 86400, "Week"],
+  [30 * 86400, "Month"],
+  [365 * 86400, "Year"],
+];
 const ROWS = 1000;
 const LEVELS = ["unknown", "ok", "warning", "alarm"];
 const DASHES = { BPFI: [6, 3], BPFO: [], BSF: [2, 3] };
 const fromZero = { scale: { range: (_, __, top) => [0, 1.15 * top || 1] } };
 const line = (key, label, more) => ({ key, label, colour: "curve", ...more });
-const byDefect = (prefix) => words.DEFECTS.map((defect) => line(`${prefix}_${defect}`, defect, { colour: defect, dash: DASHES[defect] }));
+const byDefect = (prefix) =>
+  words.DEFECTS.map((defect) =>
+    line(`${prefix}_${defect}`, defect, { colour: defect, dash: DASHES[defect] }),
+  );
 // For each size of step, uPlot takes its label and a second line at each new year, month and day.
 const TIME_LABELS = [
   [28 * 86400, "{MMM}", "\n{YYYY}", null, null, null, null, null, 1],
@@ -23,51 +33,98 @@ const TIME_LABELS = [
 export function trendsView(name, now) {
   const path = pointPath(name);
   const controls = h("div.toolbar");
-  let span = 86400, zoom = null, rows, whole, problem, settling;
+  let span = 86400,
+    zoom = null,
+    rows,
+    whole,
+    problem,
+    settling;
 
   const specs = [
     {
       title: "Severity",
       series: [line("level", "", { paths: uPlot.paths.stepped({ align: -1 }) })],
-      y: { scale: { range: [-0.3, 3.3] }, axis: { size: 68, splits: [0, 1, 2, 3], values: LEVELS.map((level) => words.GRADES[level]) } },
-      readout: (at) => `${words.GRADES[rows.severity[at]] ?? words.NONE} · ${rows.diagnosis[at] ?? "no data"}`,
+      y: {
+        scale: { range: [-0.3, 3.3] },
+        axis: {
+          size: 68,
+          splits: [0, 1, 2, 3],
+          values: LEVELS.map((level) => words.GRADES[level]),
+        },
+      },
+      readout: (at) =>
+        `${words.GRADES[rows.severity[at]] ?? words.NONE} · ${rows.diagnosis[at] ?? "no data"}`,
     },
     { title: "Probability", series: byDefect("probability"), y: { scale: { range: [0, 1.05] } } },
     { title: "Defect amplitude", unit: "g RMS", series: byDefect("rms_g") },
     { title: "Velocity", unit: "mm/s RMS", series: [line("velocity_mm_s", "")], under: drawZones },
-    { title: "Acceleration", unit: "g", series: [line("rms_g", "RMS"), line("peak_g", "Peak", { colour: "muted", dash: DASHES.BSF })] },
-    { title: "Impulsiveness", series: [line("kurtosis", "Kurtosis"), line("crest_factor", "Crest factor", { colour: "muted", dash: DASHES.BSF })] },
+    {
+      title: "Acceleration",
+      unit: "g",
+      series: [line("rms_g", "RMS"), line("peak_g", "Peak", { colour: "muted", dash: DASHES.BSF })],
+    },
+    {
+      title: "Impulsiveness",
+      series: [
+        line("kurtosis", "Kurtosis"),
+        line("crest_factor", "Crest factor", { colour: "muted", dash: DASHES.BSF }),
+      ],
+    },
     { title: "Speed", unit: "rpm", series: [line("rpm", "")] },
   ];
   const charts = specs.map((spec) => {
-    const values = (at) => spec.series.map(({ key, label }) => `${label} ${words.significant(rows[key][at], 4)}`).join(" · ");
+    const values = (at) =>
+      spec.series
+        .map(({ key, label }) => `${label} ${words.significant(rows[key][at], 4)}`)
+        .join(" · ");
     return new Chart({
       height: 170,
       y: fromZero,
       ...spec,
-      series: spec.series.map((each) => ({ width: 1.5, points: { show: false, size: 4, filter: lonePoints }, ...each })),
+      series: spec.series.map((each) => ({
+        width: 1.5,
+        points: { show: false, size: 4, filter: lonePoints },
+        ...each,
+      })),
       x: { scale: { time: true }, axis: { size: 40, values: TIME_LABELS } },
       sync: "trends",
       readout: (at) => `${words.moment(1000 * rows.time_s[at])} · ${(spec.readout ?? values)(at)}`,
       onzoom: follow,
     });
   });
-  const cards = h("div.trends", charts.map((chart) => chart.element));
+  const cards = h(
+    "div.trends",
+    charts.map((chart) => chart.element),
+  );
 
-  const asked = () => (zoom ? { span_s: Math.max(1, zoom[1] - zoom[0]), until_s: zoom[1] } : { span_s: span });
-  const source = feed(() => `${path}/trends${query({ ...asked(), most: ROWS })}`, 30000, (data, error) => {
-    problem = error?.message;
-    if (data) {
-      rows = withGaps(data);
-      if (!zoom) whole = [data.since_s, data.until_s];
-      for (const chart of charts) {
-        const { series, unit } = chart.spec;
-        const keys = series.length > 1 && series.map((each) => h(`span.key.${each.colour}`, each.label));
-        chart.show([rows.time_s, ...series.map(({ key }) => rows[key])], whole, unit, keys);
+  const asked = () =>
+    zoom ? { span_s: Math.max(1, zoom[1] - zoom[0]), until_s: zoom[1] } : { span_s: span };
+  const source = feed(
+    () => `${path}/trends${query({ ...asked(), most: ROWS })}`,
+    30000,
+    (data, error) => {
+      problem = error?.message;
+      // A young history would be a sliver of the first span.
+      if (data && !rows && data.until_s - data.time_s[0] < HOUR_S && span > HOUR_S)
+        return choose(HOUR_S);
+      if (data) {
+        rows = withGaps(data);
+        if (!zoom) whole = [data.since_s, data.until_s];
+        for (const chart of charts) {
+          const { series, unit } = chart.spec;
+          const keys =
+            series.length > 1 && series.map((each) => h(`span.key.${each.colour}`, each.label));
+          chart.show(
+            [rows.time_s, ...series.map(({ key }) => rows[key])],
+            whole,
+            unit && h("span.unit", unit),
+            keys,
+          );
+        }
       }
-    }
-    draw();
-  });
+      draw();
+    },
+  );
 
   function follow(range) {
     zoom = range;
@@ -88,7 +145,11 @@ export function trendsView(name, now) {
       now()?.zone_limits_mm_s?.forEach((limit, at) => {
         const y = plot.valToPos(limit, "y");
         if (!(y > 6 && y < height)) return;
-        rule(ctx, [0, y, width, y], { stroke: colour(["muted", "warning", "alarm"][at]), dash: [5, 4], alpha: 0.7 });
+        rule(ctx, [0, y, width, y], {
+          stroke: colour(["muted", "warning", "alarm"][at]),
+          dash: [5, 4],
+          alpha: 0.7,
+        });
         ctx.fillText(`Zone ${"BCD"[at]}`, 28, y - 1);
       });
     });
@@ -109,7 +170,10 @@ export function trendsView(name, now) {
     element: h("div.stack", controls, cards),
     draw,
     tick: source.tick,
-    close: () => (clearTimeout(settling), charts.forEach((chart) => chart.close())),
+    close() {
+      clearTimeout(settling);
+      for (const chart of charts) chart.close();
+    },
   };
 }
 
@@ -117,9 +181,14 @@ export function trendsView(name, now) {
 function withGaps({ since_s, until_s, ...columns }) {
   columns.level = columns.severity.map((severity) => LEVELS.indexOf(severity));
   const times = columns.time_s;
-  const isGap = (at) => at > 0 && times[at] - times[at - 1] > 2 * Math.max(columns.interval_s[at], (until_s - since_s) / ROWS);
-  const spaced = (values, filler) => values.flatMap((value, at) => (isGap(at) ? [filler(at), value] : [value]));
-  const rows = Object.fromEntries(Object.entries(columns).map(([key, values]) => [key, spaced(values, () => null)]));
+  const isGap = (at) =>
+    at > 0 &&
+    times[at] - times[at - 1] > 2 * Math.max(columns.interval_s[at], (until_s - since_s) / ROWS);
+  const spaced = (values, filler) =>
+    values.flatMap((value, at) => (isGap(at) ? [filler(at), value] : [value]));
+  const rows = Object.fromEntries(
+    Object.entries(columns).map(([key, values]) => [key, spaced(values, () => null)]),
+  );
   return { ...rows, time_s: spaced(times, (at) => (times[at - 1] + times[at]) / 2) };
 }
 

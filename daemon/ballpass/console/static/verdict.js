@@ -22,8 +22,14 @@ export function verdict(found, grade, { status, onsets = {}, extra = [], past = 
     `section.card.verdict.${grade}`,
     head,
     h("div", remarks),
-    h("div.defects", words.DEFECTS.map((defect) => defectRow(found, grade, defect, onsets[defect], past))),
-    h("dl.figures", figures.map(([label, value]) => h("div", h("dt", label), h("dd", value)))),
+    h(
+      "div.defects",
+      words.DEFECTS.map((defect) => defectRow(found, grade, defect, onsets[defect], past)),
+    ),
+    h(
+      "dl.figures",
+      figures.map(([label, value]) => h("div", h("dt", label), h("dd", value))),
+    ),
   );
 }
 
@@ -32,11 +38,16 @@ function defectRow({ message, sentences, thresholds }, grade, defect, onset, pas
   const probability = message.probabilities[defect];
   const own = words.flagGrade(flag, grade);
   const limit = `Probability; a window names the defect from ${words.fixed(thresholds[defect], 2)}`;
-  const bar = h("progress", { max: 1, value: probability ?? 0, "aria-label": `${defect} probability` });
+  const bar = h("progress", {
+    max: 1,
+    value: probability ?? 0,
+    "aria-label": `${defect} probability`,
+  });
   let evidence = null;
   if (flag) {
     const then = onset?.sentence && `When it rose: ${onset.sentence}`;
-    const capture = onset?.capture && h("a", { href: words.captureLink(onset.capture) }, "See its capture");
+    const capture =
+      onset?.capture && h("a", { href: words.captureLink(onset.capture) }, "See its capture");
     const since = onset && h("span.since", `Raised ${words.moment(onset.time)}. `, capture);
     evidence = [sentences[defect] ?? then ?? "This signal shows no lines for it.", " ", since];
   } else if (!past && probability >= thresholds[defect]) {
@@ -44,9 +55,13 @@ function defectRow({ message, sentences, thresholds }, grade, defect, onset, pas
   }
   return h(
     `div.defect.${own}`,
-    h("span.part", words.PARTS[defect], h("small", ` ${defect}`)),
-    h(`span.note.${own}`, icon(own), past && flag != null ? (flag ? "Found" : "Not found") : words.flagWord(flag)),
-    h("span.odds", { title: limit }, bar, words.fixed(probability, 2)),
+    h("span.part", words.PARTS[defect], " ", h("small", defect)),
+    h(
+      `span.note.${own}`,
+      icon(own),
+      past && flag != null ? (flag ? "Found" : "Not found") : words.flagWord(flag),
+    ),
+    h("span.odds", { title: limit }, bar, h("span", h("i", "p "), words.fixed(probability, 2))),
     h("p.evidence", evidence),
   );
 }

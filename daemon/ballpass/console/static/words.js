@@ -4,7 +4,13 @@ import { h, icon } from "./dom.js";
 
 export const DEFECTS = ["BPFI", "BPFO", "BSF"];
 export const PARTS = { BPFI: "Inner race", BPFO: "Outer race", BSF: "Ball" };
-export const GRADES = { alarm: "Alarm", warning: "Warning", unknown: "Unknown", stale: "Stale", ok: "OK" };
+export const GRADES = {
+  alarm: "Alarm",
+  warning: "Warning",
+  unknown: "Unknown",
+  stale: "Stale",
+  ok: "OK",
+};
 export const NONE = "–";
 // The page asks every second or two, so a longer silence means that the daemon has gone.
 export const SILENT_MS = 6000;
@@ -41,7 +47,11 @@ export function moment(time) {
 }
 
 export function duration(seconds) {
-  const units = [[86400, "d"], [3600, "h"], [60, "min"]];
+  const units = [
+    [86400, "d"],
+    [3600, "h"],
+    [60, "min"],
+  ];
   const [size, unit] = units.find(([size]) => seconds >= 2 * size) ?? [1, "s"];
   return `${Math.floor(seconds / size)} ${unit}`;
 }
@@ -53,7 +63,9 @@ export function aged(point, heardAt) {
   const { message } = point;
   if (!point.stale && silentMs < SILENT_MS) return { ...point, age_s, grade: message.severity };
   const bad = ["warning", "alarm"].includes(message.severity);
-  const defects = Object.fromEntries(DEFECTS.map((defect) => [defect, message.defects[defect] || null]));
+  const defects = Object.fromEntries(
+    DEFECTS.map((defect) => [defect, message.defects[defect] || null]),
+  );
   return {
     ...point,
     age_s,
@@ -63,9 +75,18 @@ export function aged(point, heardAt) {
     sensor: "unknown",
     remarks: [`Nothing new for ${duration(age_s)}. The machine's condition is not known.`],
     sentences: {},
-    message: { severity: message.severity, acknowledged: message.acknowledged, defects, probabilities: {} },
+    message: {
+      severity: message.severity,
+      acknowledged: message.acknowledged,
+      defects,
+      probabilities: {},
+    },
   };
 }
+
+/** Why a point that keeps its warning or alarm cannot be judged now. */
+export const reason = (message) =>
+  message.reason && `No verdict: ${message.reason.replaceAll("_", " ")}`;
 
 export const badge = (grade) => h(`span.badge.${grade}`, icon(grade), GRADES[grade]);
 
@@ -77,7 +98,12 @@ export function flags(defects, grade) {
   const chips = DEFECTS.map((defect) => {
     const own = flagGrade(defects[defect], grade);
     const label = `${PARTS[defect]} (${defect}): ${flagWord(defects[defect]).toLowerCase()}`;
-    return h(`span.flag.${own}`, { role: "img", "aria-label": label, title: label }, icon(own), defect);
+    return h(
+      `span.flag.${own}`,
+      { role: "img", "aria-label": label, title: label },
+      icon(own),
+      defect,
+    );
   });
   return h("span.flags", chips);
 }
@@ -89,7 +115,10 @@ export function sensor(state) {
 
 export function velocity({ velocity_mm_s, velocity_zone: zone }) {
   const grade = { C: "warning", D: "alarm" }[zone] ?? "plain";
-  return [measure(fixed(velocity_mm_s, 1), "mm/s"), zone && h(`span.zone.${grade}`, `Zone ${zone}`)];
+  return [
+    measure(fixed(velocity_mm_s, 1), "mm/s"),
+    zone && h(`span.zone.${grade}`, `Zone ${zone}`),
+  ];
 }
 
 /** The daemon keeps saying that a source is lost, but that is no data. */
