@@ -1,0 +1,55 @@
+import threading
+from functools import cache
+
+import numpy as np
+import pytest
+
+from ballpass.config import load_config
+from ballpass.service import Service
+from ballpass_drivers.recordings.wav_writer import write_wav
+from support.broker import wait_until
+from support.console import PASSWORD, Client, password_file
+from support.daemon import ORDERS, RATE_HZ, RPM, simulated, toml
+
+
+@cache
+def signal(*defects):
+    return simulated(*defects, seconds=6)
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Runs a daemon in this process, and gives a client of its console.
+
+    Its points are `sound`, `worn`, `dead` (a flat signal) or `blind` (no speed).
+    """
+    running = []
+
+    def start(*names, password=False, **keys):
+        client, sources, points = Client(), {}, {}
+        for name in names or ["sound"]:
+            samples = (signal("BPFO") if name == "worn" else signal()) * (name != "dead")
+            write_wav(tmp_path / f"{name}.wav", np.stack([samples, 0 * samples]), RATE_HZ)
+            sources[name] = {"driver": "replay", "files": [f"{name}.wav"], "pace": 20, "loop": True}
+            speed = {"tachometer": {"channel": 1}} if name == "blind" else {"rpm": RPM}
+            points[name] = {"source": name, "bearing": ORDERS, "capture_every_hours": 0} | speed
+        if password:
+            keys["password_file"] = password_file(tmp_path)
+            client.headers["Authorization"] = f"Bearer {PASSWORD}".encode()
+        tables = {"node": "test", "state_dir": "state", "sources": sources, "points": points}
+        tables["console"] = {"port": client.port} | keys
+        path = tmp_path / "plant.toml"
+        path.write_text("".join(f"{key} = {toml(value)}\n" for key, value in tables.items()))
+        service = Service(load_config(path))
+        running.append((service, threading.Thread(target=service.run)))
+        running[-1][1].start()
+        client.controls = controls = service.controls
+        wait_until(lambda: all(view.message.reason != "starting" for view in controls.points()))
+        if "worn" in names:
+            wait_until(lambda: controls.captures.find("worn"), "the flag's capture")
+        return client
+
+    yield start
+    for service, thread in running:
+        service.stop()
+        thread.join()

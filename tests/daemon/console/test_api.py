@@ -1,0 +1,186 @@
+import base64
+import csv
+import dataclasses
+import io
+import json
+import re
+import shutil
+import time
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from ballpass.console.api import Api
+from ballpass.console.shelf import MOST_SPARE_UPLOADS
+from ballpass.console.status import point_row
+from ballpass.manifest import read_manifest
+from ballpass_models.inference import SHIPPED
+from support.broker import wait_until
+from support.daemon import ORDERS, RPM
+from support.messages import trend
+
+DAY_S = 86_400
+
+
+def model_files(name):
+    files = {path.name: path.read_bytes() for path in SHIPPED.iterdir() if path.is_file()}
+    files["model.json"] = json.dumps(json.loads(files["model.json"]) | {"name": name}).encode()
+    return files
+
+
+def upload(client, files):
+    encoded = {name: base64.b64encode(content).decode() for name, content in files.items()}
+    return client.send("POST", "/api/models", {"files": encoded})
+
+
+def test_the_worst_point_comes_first_and_unknown_before_ok(serve):
+    points = serve("sound", "dead", "worn").get("/api/points").json["points"]
+    assert [(point["name"], point["sensor"], point["headline"]) for point in points] == [
+        ("worn", "ok", "Outer race defect"),
+        ("dead", "sensor_fault", "No verdict: sensor fault"),
+        ("sound", "ok", "No defect found"),
+    ]
+
+
+def test_of_a_stale_message_only_bad_news_stands(serve):
+    controls = serve("sound", "worn").controls
+    sound, worn = (
+        point_row(dataclasses.replace(controls.point(name), age_s=31)) for name in ("sound", "worn")
+    )
+    assert (sound["stale"], sound["sensor"]) == (True, "unknown")
+    assert (sound["message"].severity, sound["message"].diagnosis) == ("unknown", "unknown")
+    assert set(sound["message"].defects.values()) == {None}
+    assert worn["message"].defects == {"BPFI": None, "BPFO": True, "BSF": None}
+    assert worn["message"].severity in ("warning", "alarm")
+
+
+def test_the_envelopes_highest_line_lies_on_a_marker_of_the_defect(serve):
+    client = serve("worn")
+    capture = client.get("/api/points/worn/onsets").json["BPFO"]["capture"]
+    for path in ("points/worn", f"captures/{capture}"):
+        signal = wait_until(lambda p=path: client.send("GET", f"/api/{p}/signal?most=400").json)
+        envelope = signal["envelope"]
+        assert max(len(signal[key]["values"]) for key in ("waveform", "spectrum")) <= 400
+        peak_hz = envelope["start"] + envelope["step"] * np.argmax(envelope["values"])
+        nearest = min(signal["markers"], key=lambda marker: abs(marker["hz"] - peak_hz))
+        assert (nearest["defect"], nearest["sideband"]) == ("BPFO", 0)
+        assert peak_hz == pytest.approx(nearest["harmonic"] * ORDERS["bpfo"] * RPM / 60, rel=0.03)
+
+
+def test_a_point_without_a_speed_still_shows_its_signal_but_cannot_be_labelled(serve):
+    client = serve("blind")
+    signal = client.get("/api/points/blind/signal").json
+    assert (signal["markers"], signal["shaft_hz"], signal["channels"]) == ([], None, 1)
+    assert max(signal["waveform"]["values"]) > 0
+    path = f"/api/captures/{client.send('POST', '/api/points/blind/capture').json['id']}"
+    assert client.get(path).json["message"] is None
+    assert client.send("PUT", f"{path}/label", {"label": "normal"}).status == 409
+
+
+def test_a_year_of_trend_keeps_its_one_bad_hour_and_exports_whole(serve):
+    client, now = serve(), time.time()
+    store = client.controls.store
+    for day in range(365, 0, -1):
+        level = 9.0 if day == 100 else 0.1
+        store.add_trend("sound", trend(time_s=now - day * DAY_S + 60, rms_g=level))
+    store.flush()
+    year = client.get(f"/api/points/sound/trends?span_s={365 * DAY_S}&most=50").json
+    assert len(year["time_s"]) <= 50
+    assert year["time_s"][np.argmax(year["rms_g"])] == pytest.approx(
+        now - 100 * DAY_S, abs=8 * DAY_S
+    )
+    rows = list(
+        csv.DictReader(io.StringIO(client.get("/api/points/sound/trends.csv").body.decode()))
+    )
+    assert [row["rms_g"] for row in rows[:365]] == ["0.1"] * 265 + ["9.0"] + ["0.1"] * 99
+
+
+def test_the_archive_holds_the_labelled_captures_and_a_manifest_for_them(serve, tmp_path):
+    client, note = serve(), '=HYPERLINK("x"), <b>ü</b>\nsecond line'
+    assert client.send("GET", "/api/captures.zip?labelled=true").status == 404
+    chosen, _ = (client.send("POST", "/api/points/sound/capture").json["id"] for _ in range(2))
+    found = {"label": "bsf+BPFI", "note": note, "group": "@SN 7"}
+    assert client.send("PUT", f"/api/captures/{chosen}/label", found).json["label"] == "BPFI+BSF"
+    for query, unlabelled in (("labelled=true", 0), ("point=sound", 1)):
+        folder = tmp_path / query
+        zipfile.ZipFile(io.BytesIO(client.get(f"/api/captures.zip?{query}").body)).extractall(
+            folder
+        )
+        manifest = read_manifest(folder / "manifest.csv")
+        (row,) = manifest.rows
+        assert (row.defects, row.group) == ({"BPFI", "BSF"}, "@SN 7")
+        assert manifest.unlabelled == unlabelled
+        assert row.path.read_bytes() == client.get(f"/api/captures/{chosen}/signal.wav").body
+    with manifest.path.open(encoding="utf-8", newline="") as file:
+        assert next(csv.DictReader(file))["note"] == f"'{note}"
+    report = client.get(f"/api/captures/{chosen}/report.html").body.decode()
+    assert "&lt;b&gt;ü&lt;/b&gt;" in report
+
+
+def test_a_model_loads_only_by_the_name_of_a_folder_on_the_shelf(serve, tmp_path):
+    client = serve(models_dir="shelf")
+    for folder in (tmp_path / "shelf" / "first", tmp_path / "elsewhere"):
+        shutil.copytree(SHIPPED, folder)
+        (folder / "model.json").write_bytes(model_files(folder.name)["model.json"])
+
+    def load(folder):
+        return client.send("PUT", "/api/points/sound/model", {"folder": folder})
+
+    shipped = client.controls.point("sound").model.name
+    assert [model["folder"] for model in client.get("/api/models").json["models"]] == ["first"]
+    assert {load(name).status for name in ("../elsewhere", str(tmp_path / "elsewhere"))} == {400}
+    assert load("first").json["message"]["model"] == "first"
+    assert load(None).json["message"]["model"] == shipped
+    assert upload(client, model_files("sent")).status == 403
+
+
+def test_uploads_are_checked_and_bounded_and_spare_the_model_in_use(serve, tmp_path):
+    client, shelf = serve(password=True), tmp_path / "state" / "models"
+    files = model_files("used")
+    for broken, cause in (
+        ({"model.json": files["model.json"]}, "is missing"),
+        (files | {"isBSF.onnx": b"other"}, "isBSF.onnx: damaged"),
+        (files | {"model.json": b"\xff"}, "model.json: "),
+    ):
+        assert cause in upload(client, broken).json["error"]
+    assert not list(shelf.glob("*"))
+    used = upload(client, files | {"../stray.txt": b"x"}).json["folder"]
+    assert not list(tmp_path.rglob("stray.txt"))
+    client.send("PUT", "/api/points/sound/model", {"folder": used})
+    for number in range(MOST_SPARE_UPLOADS + 1):
+        assert upload(client, model_files(f"spare-{number}")).status == 201
+    assert len(list(shelf.iterdir())) == MOST_SPARE_UPLOADS + 1
+    assert (shelf / used / "model.json").exists()
+
+
+def test_bad_requests_get_a_cause_and_no_traceback(serve, caplog):
+    client = serve()
+    label = f"/api/captures/{client.send('POST', '/api/points/sound/capture').json['id']}/label"
+    for status, method, path, body in (
+        (404, "GET", "/api/points/none", None),
+        (404, "GET", "/api/points/%ff%00/events", None),
+        (404, "GET", "/api/captures/..%2Fstate.db/signal.wav", None),
+        (404, "GET", "/../settings.py", None),
+        (405, "GET", "/api/points/sound/reset", None),
+        (400, "GET", "/api/points/sound/signal?channel=1", None),
+        (400, "GET", "/api/points/sound/trends?span_s=nan", None),
+        (400, "GET", "/api/points/sound/trends?spam_s=5", None),
+        (400, "GET", f"/api/points/sound/events?before={10**30}", None),
+        (400, "PUT", label, {"label": "rusty"}),
+        (400, "PUT", label, {"label": "normal", "note": "x" * 2001}),
+        (400, "PUT", label, b'{"label": "normal", "note": "\\ud800"}'),
+        (400, "PUT", label, b"[" * 20_000),
+        (413, "PUT", label, b" " * 40_000),
+    ):
+        answer = client.send(method, path, body)
+        assert (answer.status, list(answer.json)) == (status, ["error"]), path
+    assert "Traceback" not in caplog.text
+
+
+def test_the_manual_lists_exactly_the_routes():
+    text = (Path(__file__).parents[3] / "docs" / "api.md").read_text()
+    listed = set(re.findall(r"^\| `(GET|POST|PUT) (/api/(?!session)\S+)`", text, re.MULTILINE))
+    routes = Api(None, None, has_password=False).routes()
+    assert listed == {(min(route.methods), route.path) for route in routes}

@@ -1,0 +1,89 @@
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from ballpass.commands.diagnose import diagnose
+from ballpass.display import LOWEST_RATE_HZ, extremes, peaks, picture
+from ballpass.errors import InputError
+from ballpass.report.charts import signal_charts
+from ballpass_drivers.recordings.wav_writer import write_wav
+from ballpass_models.views import Curve
+from support.daemon import BEARING, RATE_HZ, RPM, simulated
+
+OPTIONS = {"rpm": RPM, "orders": f"{BEARING.bpfi},{BEARING.bpfo}"}
+
+
+@given(arrays(float, st.integers(1, 3000), elements=st.floats(-9, 9)), st.integers(16, 500))
+def test_thinning_keeps_each_peak_and_its_place(values, most):
+    curve = Curve(0.5, values)
+    top, both = peaks(curve, most), extremes(curve, most)
+    assert max(top.values.size, both.values.size) <= most
+    assert top.values.max() == both.values.max() == values.max()
+    assert both.values.min() == values.min()
+    for thin in (top, both):
+        place = thin.start + thin.step * thin.values.argmax()
+        assert abs(place - curve.step * values.argmax()) <= 2 * thin.step
+
+
+@given(
+    frames=st.integers(512, 9000),
+    rate_hz=st.floats(LOWEST_RATE_HZ, 1e6),
+    shaft_hz=st.none() | st.floats(0.02, 8000),
+    level=st.sampled_from([0.0, 1e-30, 1.0, 1e30, np.nan]),
+)
+def test_any_signal_can_be_drawn(frames, rate_hz, shaft_hz, level):
+    samples = (level * np.random.default_rng(0).standard_normal((1, frames))).astype(np.float32)
+    drawn = picture(samples, rate_hz, shaft_hz, BEARING, unit="g", evidence={}, defect="BPFI")
+    charts = signal_charts([drawn])
+    assert charts.count("<svg") == 4
+    assert not re.search("nan|inf", charts)
+
+
+def test_a_tone_has_its_level_in_g_and_in_mm_s():
+    tone = np.sqrt(2) * np.sin(2 * np.pi * 100 * np.arange(RATE_HZ) / RATE_HZ)
+    drawn = picture(
+        tone[None].astype(np.float32), RATE_HZ, 30, BEARING, unit="g", evidence={}, defect=None
+    )
+    assert drawn.views.spectrum.values[100] == pytest.approx(1, rel=0.01)
+    assert drawn.low_spectrum.values[100] == pytest.approx(15.61, rel=0.01)
+
+
+def test_the_report_stands_alone_and_its_tallest_line_is_on_the_defects_rule(tmp_path):
+    recording, report = tmp_path / "<script>&.wav", tmp_path / "report.html"
+    write_wav(recording, simulated("BPFO", seconds=3), RATE_HZ)
+    command = [sys.executable, "-X", "importtime", "-m", "ballpass", "diagnose", recording]
+    command += [f"--{key}={value}" for key, value in (OPTIONS | {"report": report}).items()]
+    imports = subprocess.run(command, check=True, capture_output=True, text=True).stderr
+    assert not re.search("matplotlib|starlette|uvicorn", imports)
+    page = report.read_text()
+    assert "<h1>&lt;script&gt;&amp;.wav</h1>" in page
+    assert "Outer race defect" in page
+    assert not re.search(r"<script|https?:|src=|url\(", page)
+    envelope = page.split("<figure>")[1]
+    points = np.array(re.findall(r"L([\d.]+) ([\d.]+)", envelope), float)
+    rules = np.array(re.findall(r'"rule BPFO" d="M([\d.]+)', envelope), float)
+    assert np.abs(rules - points[points[:, 1].argmin(), 0]).min() < 4
+
+
+@pytest.mark.parametrize("samples", [np.zeros(RATE_HZ), np.ones(100)], ids=["flat", "short"])
+def test_a_recording_that_cannot_be_judged_is_not_reported_as_sound(tmp_path, samples):
+    write_wav(tmp_path / "a.wav", samples.astype(np.float32), RATE_HZ)
+    diagnose([tmp_path / "a.wav"], report=tmp_path / "a.html", **OPTIONS)
+    page = (tmp_path / "a.html").read_text()
+    assert "No verdict" in page
+    assert "Not found" not in page
+
+
+def test_a_report_never_replaces_a_recording(tmp_path):
+    write_wav(recording := tmp_path / "a.wav", simulated(seconds=1), RATE_HZ)
+    before = recording.read_bytes()
+    for report, cause in ((recording, r"end in \.html"), (tmp_path / "no/a.html", "No such file")):
+        with pytest.raises(InputError, match=cause):
+            diagnose([recording], report=report, **OPTIONS)
+    assert recording.read_bytes() == before
