@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import fft
 
 from ballpass_drivers.recordings import Recording
 from ballpass_models.arrays import Floats, Samples
@@ -83,7 +84,7 @@ def extremes(curve: Curve, most: int) -> Series:
 
 def middle(recording: Recording, shaft_hz: float) -> Samples:
     """As much of a recording's middle as is worth drawing."""
-    frames = min(MOST_FRAMES, int(2 * RECORDING_TURNS / shaft_hz * recording.rate_hz))
+    frames = min(MOST_FRAMES, int(RECORDING_TURNS / shaft_hz * recording.rate_hz))
     start = max(0, (recording.frames - frames) // 2)
     return recording.read(start, start + frames)
 
@@ -100,9 +101,10 @@ def picture(
     channel: int | None = None,
 ) -> Picture | None:
     """In the defect's band, and by default its channel. None if there are too few samples."""
-    samples = samples[:, -MOST_FRAMES:]
     if samples.shape[1] < FEWEST_FRAMES or rate_hz < LOWEST_RATE_HZ:
         return None
+    # The transform of an awkward length takes ten times the memory, and its plan is kept.
+    samples = samples[:, -fft.prev_fast_len(min(samples.shape[1], MOST_FRAMES), real=True) :]
     shown = evidence.get(defect) if defect else None
     if channel is None:
         channel = shown.channel if shown and shown.channel < len(samples) else 0

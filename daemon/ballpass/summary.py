@@ -68,7 +68,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
         """What the flags and their evidence do not tell."""
         lines = []
         if self.reason:
-            lines.append(f"The signal cannot be judged: {REASONS[self.reason]}.")
+            lines.append(f"{REASONS[self.reason].capitalize()}.")
             if self.raised:
                 lines.append("A raised flag stays raised meanwhile.")
         if self.velocity_zone in _ZONES:

@@ -18,6 +18,7 @@ from ballpass_drivers.recordings import open_recording
 from ballpass_models.bearing import Bearing
 
 DIGITS = 5  # of a curve's highest value
+PIECE_VALUES = 4096
 
 
 class SignalQuery(msgspec.Struct, forbid_unknown_fields=True):
@@ -111,8 +112,9 @@ def capture_picture(controls: Controls, capture: Capture, query: SignalQuery) ->
 def _short(series: Series) -> dict[str, Any]:
     highest = float(np.abs(series.values).max()) or 1.0
     values = series.values.astype(float).round(DIGITS - math.floor(math.log10(highest)))
-    # As text at once: a list of floats takes four times the room.
-    text = msgspec.Raw(msgspec.json.encode(values.tolist()))
+    # As text, a piece at a time: a list of floats takes four times the room.
+    pieces = np.array_split(values, math.ceil(values.size / PIECE_VALUES))
+    text = msgspec.Raw(b"[%b]" % b",".join(msgspec.json.encode(p.tolist())[1:-1] for p in pieces))
     return {"start": series.start, "step": series.step, "values": text}
 
 

@@ -31,7 +31,9 @@ def signal_charts(pictures: Sequence[Picture]) -> str:
     first, height = pictures[0], 40 + 100 // len(pictures)
     envelopes = "".join(_envelope(picture, height) for picture in pictures)
     pair = _low_spectrum(first) + _spectrum(first)
-    return f'{envelopes}<div class="pair">{pair}</div>{_waveform(first)}'
+    # Three envelopes leave no room for it on the page.
+    waveform = _waveform(first) if len(pictures) < 3 else ""
+    return f'{envelopes}<div class="pair">{pair}</div>{waveform}'
 
 
 def _rules(picture: Picture) -> list[Rule]:
@@ -64,7 +66,8 @@ def _envelope(picture: Picture, height: int) -> str:
 
 
 def _low_spectrum(picture: Picture) -> str:
-    rules = [Rule(rule.at, rule.style) for rule in _rules(picture) if rule.style == picture.defect]
+    rules = [rule for rule in _rules(picture) if rule.style == picture.defect]
+    rules[1:] = [Rule(rule.at, rule.style) for rule in rules[1:]]
     curve = picture.low_spectrum
     thin, note = peaks(curve, COLUMNS), f"{picture.low_unit} RMS over hertz."
     title = "Velocity spectrum" if picture.unit == "g" else "Low spectrum"
@@ -103,7 +106,7 @@ def trend_chart(rows: Sequence[TrendRow]) -> str:
     if np.isfinite(values).sum() < 2 or times[0] == times[-1]:
         return ""
     span_s = times[-1] - times[0]
-    form = "%d %b" if span_s > 6 * 86_400 else "%d %b %H:%M" if span_s > 600 else "%H:%M:%S"
+    form = "%d %b" if span_s > 6 * 86_400 else "%d %b %H:%M" if span_s > 3600 else "%H:%M:%S"
     ticks = [
         (at, datetime.fromtimestamp(at, UTC).strftime(form))
         for at in np.linspace(times[0], times[-1], 7).tolist()

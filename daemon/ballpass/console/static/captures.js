@@ -125,7 +125,10 @@ export function capturesView(point) {
         h("span.tick", box, h("a", { href: words.captureLink(capture.id) }, time)),
       ),
       !point &&
-        h("td", h("a", { href: words.pointLink(capture.point, "captures") }, capture.point)),
+        h(
+          "td.wide.bare",
+          h("a", { href: words.pointLink(capture.point, "captures") }, capture.point),
+        ),
       h("td", CAUSES[capture.cause] ?? capture.cause),
       h(
         "td.number",

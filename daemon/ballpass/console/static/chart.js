@@ -149,7 +149,7 @@ export class Chart {
       patch(this.readout, idx != null && idx < this.data[0].length && spec.readout(idx, this.data));
     return {
       legend: { show: false },
-      padding: [spec.over ? 20 : 10, 14, 0, 0],
+      padding: [spec.over ? 20 : 10, 20, 0, 0],
       series: [{}, ...series],
       scales: {
         x: { time: false, ...spec.x?.scale, range: () => this.range },
@@ -157,7 +157,7 @@ export class Chart {
       },
       axes: [
         { ...axis, size: 28, space: 70, ...spec.x?.axis },
-        { ...axis, size: 62, space: 28, ...spec.y?.axis },
+        { ...axis, size: 66, space: 28, ...spec.y?.axis },
       ],
       cursor: {
         y: false,

@@ -69,7 +69,7 @@ export function drawLabels(plot, placed) {
       const isFree = (row) =>
         !taken.some((other) => other.row === row && Math.abs(other.x - x) < half + other.half);
       const row = (harmonic > 1 ? [0] : [0, 1, 2]).find(isFree);
-      if (row === undefined || x + half > width + 14) continue;
+      if (row === undefined || x + half > width + 20) continue;
       taken.push({ x, half, row });
       ctx.fillStyle = colour(defect);
       ctx.strokeText(text, x, ROW_PIXELS * row - 3);

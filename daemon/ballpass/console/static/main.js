@@ -137,7 +137,6 @@ function draw() {
   );
   const notice = `No answer from the daemon since ${moment(heardAt)}. Nothing here is current.`;
   patch(offline, lost && h("p", icon("stale"), notice));
-  root.classList.toggle("lost", lost);
   page.draw?.();
 }
 

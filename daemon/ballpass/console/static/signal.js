@@ -23,6 +23,11 @@ const decadeTicks = {
   filter: (_, splits) => splits,
 };
 
+function aroundZero(_, low, high) {
+  const reach = 1.1 * Math.max(-low, high) || 1;
+  return [-reach, reach];
+}
+
 /** `now()` gives the diagnosis that goes with the signal under `path`. */
 export function signalView(path, now, { live }) {
   const [controls, lines] = [h("div.toolbar"), h("div")];
@@ -84,7 +89,7 @@ export function signalView(path, now, { live }) {
     ...common,
     title: "Waveform",
     height: 210,
-    y: { axis: ticks },
+    y: { scale: { range: aroundZero }, axis: ticks },
     readout: (at, [xs, ys]) =>
       `${words.fixed(xs[at], 4)} s · ${words.significant(ys[at])} ${signal.unit}`,
   });
@@ -136,7 +141,7 @@ export function signalView(path, now, { live }) {
     };
     const across = inOrders() ? "orders" : "Hz";
     const band = signal.band_hz.map((hz) => words.fixed(hz, 0)).join(" to ");
-    const floor = signal.spectrum.values.reduce((a, b) => Math.max(a, b)) / 10 ** DECADES || 1e-12;
+    const floor = signal.spectrum.values.reduce((a, b) => Math.max(a, b)) / 10 ** DECADES || 1e-6;
     const floored = {
       ...signal.spectrum,
       values: signal.spectrum.values.map((value) => Math.max(value, floor)),

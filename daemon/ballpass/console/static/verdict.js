@@ -49,7 +49,11 @@ function defectRow({ message, sentences, thresholds }, grade, defect, onset, pas
     const capture =
       onset?.capture && h("a", { href: words.captureLink(onset.capture) }, "See its capture");
     const since = onset && h("span.since", `Raised ${words.moment(onset.time)}. `, capture);
-    evidence = [sentences[defect] ?? then ?? "This signal shows no lines for it.", " ", since];
+    evidence = [
+      sentences[defect] ?? then ?? (probability != null && "This signal shows no lines for it."),
+      " ",
+      since,
+    ];
   } else if (!past && probability >= thresholds[defect]) {
     evidence = "The latest signal suggests it, but that has not lasted.";
   }

@@ -34,6 +34,7 @@ export function fixed(value, decimals) {
 }
 
 export function significant(value, digits = 3) {
+  if (value && Math.abs(value) < 0.99e-4) return Number(value.toPrecision(digits)).toExponential();
   return value == null ? NONE : value.toLocaleString("en", { maximumSignificantDigits: digits });
 }
 
