@@ -74,7 +74,7 @@ def test_false_alarms_are_lasting_flags_even_across_short_files(tmp_path, scored
     assert result["scores"]["confusion"]["normal"]["BPFO"] == bad_s
     assert result["scores"]["false_alarms"]["count"] == alarms
     assert result["scores"]["false_alarms"]["per_hour"]["value"] == pytest.approx(alarms * 400)
-    assert result["notes"] == ["Unknown, which counts as wrong: 1 sensor_fault."]
+    assert result["notes"][0].endswith("said unknown, which counts as wrong: 1 sensor_fault.")
 
 
 def test_it_says_when_a_model_has_met_the_recordings(tmp_path, capsys, scored):

@@ -61,7 +61,7 @@ class Study:
         if reasons := Counter(verdict.reason for verdict in trial.verdicts if verdict.reason):
             counts = ", ".join(f"{count} {reason}" for reason, count in reasons.most_common())
             cause = f" ({trial.misfits[0]})" if trial.misfits else ""
-            notes = [*notes, f"Unknown, which counts as wrong: {counts}{cause}."]
+            notes = [*notes, f"{name} said unknown, which counts as wrong: {counts}{cause}."]
         scores = score(trial.verdicts, trial.watches)
         self.results.append(Result(name, cross_validated, scores, notes, trial.verdicts))
         self.results.sort(key=lambda r: (-r.scores.accuracy.value, r.scores.false_alarms.count))
