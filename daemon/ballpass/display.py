@@ -18,6 +18,7 @@ from ballpass_models.views import Curve, Marker, Views, markers, views
 
 WAVEFORM_TURNS = 12
 MOST_FRAMES = 2**21
+MOST_SAMPLES = 2**24
 FEWEST_TURNS = 2
 LOWEST_RATE_HZ = 500.0
 
@@ -84,7 +85,8 @@ def extremes(curve: Curve, most: int) -> Series:
 
 def middle(recording: Recording, shaft_hz: float) -> Samples:
     """As much of a recording's middle as is worth drawing."""
-    frames = min(MOST_FRAMES, int(RECORDING_TURNS / shaft_hz * recording.rate_hz))
+    most = min(MOST_FRAMES, MOST_SAMPLES // len(recording.units))
+    frames = min(most, int(RECORDING_TURNS / shaft_hz * recording.rate_hz))
     start = max(0, (recording.frames - frames) // 2)
     return recording.read(start, start + frames)
 

@@ -15,7 +15,7 @@ from playwright.sync_api import expect, sync_playwright
 from ballpass_drivers.recordings.wav_writer import write_wav
 from support.broker import TIMEOUT_S, wait_until
 from support.console import PASSWORD, Client, password_file
-from support.daemon import COMMAND, RATE_HZ, ballpass, simulated
+from support.daemon import COMMAND, ORDERS, RATE_HZ, ballpass, simulated
 from support.live_device import plug_in
 
 POINT = "Pumpe Süd 2"
@@ -99,12 +99,15 @@ def test_from_a_healthy_bearing_to_a_new_one(plant, page, tmp_path):
         envelope.press(key)
     expect(page.get_by_label("Show all: Envelope spectrum")).to_be_enabled()
     plot, readout = envelope.locator(".u-over"), page.locator(".readout").first
-    plot.hover(position={"x": 500, "y": 50})
-    order = float(re.search(r"· ([\d.]+)", readout.inner_text())[1])
-    plot.hover(position={"x": 500 * 3.585 / order, "y": 50})
-    assert float(re.search(r"· ([\d.]+)", readout.inner_text())[1]) == pytest.approx(
-        3.585, rel=0.03
-    )
+
+    def read_at(x):
+        plot.hover(position={"x": x, "y": 50})
+        return [float(number) for number in re.findall(r"· ([\d.]+)", readout.inner_text())]
+
+    far_order, floor = read_at(900)
+    order, depth = read_at(900 * ORDERS["bpfo"] / far_order + 3)
+    assert order == pytest.approx(ORDERS["bpfo"], rel=0.02)
+    assert depth > 2 * floor
     visit(page, "Trends")
     with page.expect_download() as export:
         visit(page, "Export CSV")

@@ -26,13 +26,14 @@ def _across(curve: Curve, most_ticks: int = 12) -> Axis:
     return linear(0, curve.step * curve.values.size, most_ticks)
 
 
-def signal_charts(pictures: Sequence[Picture]) -> str:
-    """An envelope spectrum for each, and the other views of the first."""
-    first, height = pictures[0], 40 + 100 // len(pictures)
+def signal_charts(pictures: Sequence[Picture], *, roomy: bool = True) -> str:
+    """An envelope spectrum for each, and the other views of the first, within one page."""
+    first, more = pictures[0], 40 if roomy else 0
+    height = 40 + (100 + 2 * more) // len(pictures)
     envelopes = "".join(_envelope(picture, height) for picture in pictures)
-    pair = _low_spectrum(first) + _spectrum(first)
-    # Three envelopes leave no room for it on the page.
-    waveform = _waveform(first) if len(pictures) < 3 else ""
+    pair = _low_spectrum(first, 100 + more) + _spectrum(first, 100 + more)
+    # Three envelopes leave no room for it.
+    waveform = _waveform(first, 85 + more) if len(pictures) < 3 else ""
     return f'{envelopes}<div class="pair">{pair}</div>{waveform}'
 
 
@@ -60,31 +61,35 @@ def _envelope(picture: Picture, height: int) -> str:
     if picture.defect and picture.markers:
         note += " Solid: harmonics. Dotted: sidebands."
     thin = peaks(curve, POINTS)
-    y = linear(0, max(LEAST_DEPTH, 1.05 * float(thin.values.max())), height // 24)
+    y = linear(0, max(LEAST_DEPTH, 1.05 * float(thin.values.max())), min(6, height // 24))
     xs, x = _places(thin), _across(curve)
     return chart(title, note, xs, thin.values, x, y, height=height, rules=_rules(picture))
 
 
-def _low_spectrum(picture: Picture) -> str:
+def _low_spectrum(picture: Picture, height: int) -> str:
     rules = [rule for rule in _rules(picture) if rule.style == picture.defect]
     rules[1:] = [Rule(rule.at, rule.style) for rule in rules[1:]]
     curve = picture.low_spectrum
     thin, note = peaks(curve, COLUMNS), f"{picture.low_unit} RMS over hertz."
     title = "Velocity spectrum" if picture.unit == "g" else "Low spectrum"
     x, y = _across(curve, 6), linear(0, 1.05 * float(thin.values.max()), 4)
-    return chart(title, note, _places(thin), thin.values, x, y, height=100, width=HALF, rules=rules)
+    return chart(
+        title, note, _places(thin), thin.values, x, y, height=height, width=HALF, rules=rules
+    )
 
 
-def _spectrum(picture: Picture) -> str:
+def _spectrum(picture: Picture, height: int) -> str:
     curve, band = picture.views.spectrum, picture.views.band_hz
     thin = peaks(curve, COLUMNS)
     levels = np.log10(thin.values + 1e-12)
     note = f"{picture.unit} RMS. Shaded: the envelope's band."
     x, y = _across(curve, 6), decades(float(levels.max()), 4)
-    return chart("Spectrum", note, _places(thin), levels, x, y, height=100, width=HALF, band=band)
+    return chart(
+        "Spectrum", note, _places(thin), levels, x, y, height=height, width=HALF, band=band
+    )
 
 
-def _waveform(picture: Picture) -> str:
+def _waveform(picture: Picture, height: int) -> str:
     curve = picture.views.waveform
     if picture.shaft_hz:
         frames = max(2, int(WAVEFORM_TURNS / picture.shaft_hz / curve.step))
@@ -95,7 +100,7 @@ def _waveform(picture: Picture) -> str:
     thin = extremes(curve, POINTS)
     reach = 1.05 * float(np.abs(thin.values).max()) or 1.0
     note, y = f"{picture.unit} over seconds, around the highest peak.", linear(-reach, reach, 4)
-    return chart("Waveform", note, _places(thin), thin.values, _across(curve), y, height=85)
+    return chart("Waveform", note, _places(thin), thin.values, _across(curve), y, height=height)
 
 
 def trend_chart(rows: Sequence[TrendRow]) -> str:

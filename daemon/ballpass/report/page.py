@@ -56,9 +56,9 @@ def render(subject: Subject) -> bytes:
     summary, title = subject.summary, escape(subject.title)
     grade = summary.severity or summary.state
     remarks = "".join(f"<p>{escape(remark)}</p>" for remark in subject.remarks)
-    charts = "<p>There is no signal to draw.</p>"
+    charts, trend = "<p>There is no signal to draw.</p>", trend_chart(subject.trend)
     if subject.pictures:
-        charts = signal_charts(subject.pictures)
+        charts = signal_charts(subject.pictures, roomy=not trend)
     page = f"""<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="{POLICY}">
@@ -73,7 +73,7 @@ def render(subject: Subject) -> bytes:
 <table><thead><tr><th>Part<th>Defect<th>Probability<th>Impacts<th>Evidence</thead>
 <tbody>{"".join(_defect_row(subject, defect) for defect in DEFECTS)}</tbody></table>
 {_pairs("levels", _levels(summary))}
-{charts}{trend_chart(subject.trend)}
+{charts}{trend}
 {_pairs("sign", ((label, "") for label in _SIGN_OFF))}
 </body></html>
 """

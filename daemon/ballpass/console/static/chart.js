@@ -145,8 +145,10 @@ export class Chart {
       if (width > 4) this.zoomTo([plot.posToVal(left, "x"), plot.posToVal(left + width, "x")]);
       plot.setSelect({ width: 0, height: 0 }, false);
     };
-    const pointed = ({ cursor: { idx } }) =>
-      patch(this.readout, idx != null && idx < this.data[0].length && spec.readout(idx, this.data));
+    const pointed = ({ cursor }) => {
+      const at = cursor.idxs[1];
+      patch(this.readout, at != null && at < this.data[0].length && spec.readout(at, this.data));
+    };
     return {
       legend: { show: false },
       padding: [spec.over ? 20 : 10, 20, 0, 0],
@@ -162,7 +164,7 @@ export class Chart {
       cursor: {
         y: false,
         drag: { x: true, setScale: false },
-        ...(spec.snap && { dataIdx: spec.snap }),
+        dataIdx: spec.snap ?? ((_, __, nearest) => nearest),
         bind: { dblclick: () => () => this.zoomTo(null) },
         ...(spec.sync && {
           sync: { key: spec.sync, filters: { pub: (type) => type.match(/move|leave/) } },

@@ -7,7 +7,7 @@ import * as words from "./words.js";
 const SNAP_PIXELS = 6;
 // How wide the inner race's rate must be drawn for more markers to fit.
 const HARMONICS_FROM_PIXELS = 20;
-const SIDEBANDS_FROM_PIXELS = 90;
+const ALL_FROM_PIXELS = 90;
 const ROW_PIXELS = 15;
 
 /** A damaged ball strikes twice for each spin. */
@@ -32,9 +32,10 @@ export function place(plot, markers, perHz, shown) {
   const across = (hz) => plot.valToPos(hz * perHz, "x");
   const room = across(markers[0]?.hz) - across(0);
   function isWanted({ defect, harmonic, sideband }) {
-    if (sideband) return defect === shown && room > SIDEBANDS_FROM_PIXELS;
-    if (room > HARMONICS_FROM_PIXELS) return defect === shown || harmonic === 1;
-    return defect === shown && harmonic === 1;
+    const fundamental = harmonic === 1 && !sideband;
+    if (defect !== shown)
+      return fundamental && room > (shown ? ALL_FROM_PIXELS : HARMONICS_FROM_PIXELS);
+    return fundamental || room > (sideband ? ALL_FROM_PIXELS : HARMONICS_FROM_PIXELS);
   }
   return markers
     .filter(isWanted)
