@@ -122,7 +122,8 @@ def _cross_validate(
             try:
                 models.append(trainer.train(method).model)
             except ModelError as error:
-                where = f"with fold {number + 1} held out, " if number else ""
+                lost = {e.row.defects for e in held_out} - {e.row.defects for e in others}
+                where = f"with fold {number + 1} held out, " if number or lost else ""
                 study.unfit[method.name] = f"{where}{error}"
                 del trials[method]
         if not models:
