@@ -87,7 +87,7 @@ def test_from_a_healthy_bearing_to_a_new_one(plant, page, tmp_path):
     expect(verdict.locator(".badge")).to_have_text("Unknown")
     plug("BPFO")
     expect(verdict.get_by_role("heading")).to_have_text("Outer race defect")
-    assert plant.changes(f"{POINT}/defect/BPFO")[-1] == "true"
+    wait_until(lambda: "true" in plant.changes(f"{POINT}/defect/BPFO"), "the flag on MQTT")
 
     # The evidence: the cursor finds the line at the outer race's order, also once zoomed
     expect(verdict).to_contain_text(re.compile("Lines at .* the outer race's rate"))

@@ -1,6 +1,6 @@
 """The report on a file: a recording, or one of the daemon's captures."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -19,7 +19,8 @@ def recording_subject(outcome: Outcome, job: Job, title: str, facts: Mapping[str
         samples, seconds = middle(recording, shaft_hz), recording.frames / rate_hz
     unit = "g" if outcome.in_g else "unscaled"
     draw = partial(picture, samples, rate_hz, shaft_hz, job.bearing, unit=unit)
-    drawn = (draw(evidence=summary.evidence, defect=d) for d in [*summary.raised] or [None])
+    defects: Sequence[str | None] = summary.raised
+    drawn = (draw(evidence=summary.evidence, defect=defect) for defect in defects or [None])
     signal = f"{seconds:,.1f} s at {rate_hz:,g} Hz"
     if len(outcome.channels) > 1:
         signal += f"; channels {', '.join(outcome.channels)}"
