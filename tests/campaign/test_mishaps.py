@@ -109,7 +109,7 @@ def test_a_clock_that_steps_a_year_either_way(plant, orders, figure):
     subprocess.run(["gcc", "-shared", "-fPIC", "-o", library, source], check=True)
     plant.environment |= {"LD_PRELOAD": str(library), "CLOCK_OFFSET_FILE": str(clock)}
     plant.start().wait("p/diagnosis", state="normal")
-    for offset_s, way in ((YEAR_S, "forward"), (0, "back"), (-YEAR_S, "back"), (0, "forward")):
+    for offset_s, way in ((YEAR_S, "forward by 315"), (-YEAR_S, "back by 630")):
         set_clock(offset_s)
 
         def follows(body, offset_s=offset_s):

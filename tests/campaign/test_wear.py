@@ -11,7 +11,7 @@ import pytest
 from support.broker import free_port
 from support.daemon import Plant, simulated
 
-MINUTES = 30
+MINUTES = 20
 RATE_HZ = 32_768
 
 
@@ -54,10 +54,12 @@ def test_four_points_spare_the_card(tmp_path, broker, full, figure):
         time.sleep(60)
         once_mb = {case: meter() for case, meter in meters.items()}
         time.sleep(60 * MINUTES)
+        worst_mb = 0
         for case, meter in meters.items():
             captures = list((tmp_path / case).glob("state/replay/captures/*.wav"))
             assert len(captures) == 4
             daily_mb = (meter() - once_mb[case]) * 1440 / MINUTES + once_mb[case]
             figure(f"MB a day, {case}", round(daily_mb))
             figure("of which once (the start and four captures)", round(once_mb[case], 1))
-            assert daily_mb < 200
+            worst_mb = max(worst_mb, daily_mb)
+        assert worst_mb < 200

@@ -21,7 +21,6 @@ BACKFILL_ROWS = 50
 BACKFILL_EVERY_S = 0.02
 REBIRTH_EVERY_S = 1.0
 MARK_EVERY_S = 5.0
-SAVE_MARK_EVERY_S = 60.0
 HOST_WAIT_S = 5.0
 
 
@@ -224,12 +223,10 @@ class EdgeNode(Link):
             self._marks.append((now, self._store.number))
         while now - self._marks[0][0] > 2 * max(s.keepalive_s for s in self._servers) + 10:
             self._mark = self._marks.popleft()[1]
-        if now - self._mark_saved_at > SAVE_MARK_EVERY_S:
             self._save_mark()
 
     def _save_mark(self) -> None:
-        self._mark_saved_at = time.monotonic()
-        self._store.save_note("sparkplug mark", b"%d" % self._mark)
+        self._store.save_note("sparkplug mark", b"%d" % self._mark, soon=False)
 
     def _publish(
         self,

@@ -22,11 +22,11 @@ class FolderInUse(InputError):
 
 
 class Disk:
-    def __init__(self, folder: Path, problems: Problems) -> None:
+    def __init__(self, folder: Path, problems: Problems, on_damage: Callable[[], None]) -> None:
         self.path = folder / database.FILE_NAME
         self.damage: BaseException | None = None
         self.lock = threading.RLock()
-        self._problems = problems
+        self._problems, self._on_damage = problems, on_damage
         self._db: sqlite3.Connection | None = None
         self._closed = False
         try:
@@ -114,5 +114,6 @@ class Disk:
     def _fault(self, error: BaseException, action: str) -> None:
         if database.is_damage(error):
             self.damage = error
+            self._on_damage()
         else:
             self._problems.report(action, f"cannot {action} {self.path}: {error}")

@@ -21,8 +21,8 @@ from ballpass.store import history, outbox
 from ballpass.store.disk import Disk
 from ballpass.store.history import Row, StoredEvent, TrendRow
 from ballpass.store.outbox import Entry, Kind, LaneKey, Outbox
+from ballpass.store.writer import RETRY_S, SOON_S, Writer
 
-BATCH_S = 1.0
 BATCH_ROWS = 200
 MOST_UNWRITTEN = 5000
 PRUNE_EVERY = 500
@@ -59,15 +59,15 @@ class Store:
         # Starting from the clock keeps numbers rising even after the loss of the database.
         self._number = time.time_ns() // 1000
         self._lock = threading.Lock()
-        self._work, self._hurry = threading.Event(), threading.Event()
-        self._failing = self._closing = False
-        self._disk = Disk(folder, self._problems)
+        self._unwritten_trends: set[str] = set()
+        self._writer = Writer(self.flush)
+        self._failing = False
+        self._disk = Disk(folder, self._problems, lambda: self._writer.within(SOON_S))
         try:
             self._disk.start(self._load)
         except BaseException:
             self._disk.close()
             raise
-        self._writer = threading.Thread(target=self._run, name="store", daemon=True)
         self._writer.start()
 
     def add_event(self, point: str, event: EventMessage, state: bytes | None = None) -> None:
@@ -78,28 +78,37 @@ class Store:
             self._add(point, "event", payload, (point, self._number, history.unix_s(event.time)))
             if state is not None:
                 self._set("states", point, state)
-        self._hurry.set()
+        self._writer.within(0)
 
     def add_trend(self, point: str, trend: TrendMessage) -> None:
         payload = msgspec.json.encode(trend)
         with self._lock:
             self._number += 1
             self._add(point, "trend", payload, history.trend_row(point, self._number, trend))
-        if len(self._rows["trend"]) >= BATCH_ROWS and not self._failing:
-            self._hurry.set()
+            second = point in self._unwritten_trends
+            self._unwritten_trends.add(point)
+        if second and not self._failing:
+            self._writer.within(0 if len(self._rows["trend"]) >= BATCH_ROWS else SOON_S)
+        self._writer.when_rested()
         self.on_outbox()
 
     def save_state(self, point: str, state: bytes) -> None:
         with self._lock:
             self._set("states", point, state)
+        self._writer.within(SOON_S)
 
     def load_state(self, point: str) -> bytes | None:
         return self._values.get(("states", point))
 
-    def save_note(self, key: str, value: bytes) -> None:
-        """Keep a small value that belongs to the node rather than to a point."""
+    def save_note(self, key: str, value: bytes, *, soon: bool = True) -> None:
+        """Keep a small value that belongs to the node rather than to a point.
+
+        Unless `soon`, it waits for a commit that is made anyway.
+        """
         with self._lock:
             self._set("notes", key, value)
+        if soon:
+            self._writer.within(SOON_S)
 
     def load_note(self, key: str) -> bytes | None:
         return self._values.get(("notes", key))
@@ -136,6 +145,7 @@ class Store:
 
     def all_trends(self, point: str, after: int = 0) -> Iterator[TrendRow]:
         """Every row, oldest first: hours where nothing finer is left, then the trends."""
+        self.flush()
         first, _ = self._disk.read(lambda db: history.first_kept(db, point), (0.0, 0.0))
         if after < first:
             yield from self._pages("hours", "time_s", point, -math.inf, after, first)
@@ -171,7 +181,7 @@ class Store:
             lane = self._outbox.lanes[key]
             lane.advance(position)
             if lane.deleted < lane.saved:
-                self._work.set()
+                self._writer.within(SOON_S)
             if "full" in self._problems and not self._outbox.depth:
                 self._problems.clear("full")
 
@@ -207,6 +217,7 @@ class Store:
                 rows = {kind: list(queue) for kind, queue in self._rows.items()}
                 values = {key: self._values[key] for key in self._changed}
                 changes, number = self._outbox.changes(), self._number
+                self._unwritten_trends.clear()
             written = self._disk.write(partial(self._write, rows, values, changes))
             with self._lock:
                 self._failing = not written
@@ -216,18 +227,16 @@ class Store:
                     for queue in self._rows.values():
                         while queue and queue[0][1] <= number:
                             queue.popleft()
+        if not written:
+            self._writer.within(RETRY_S)
         self.on_outbox()
         return written
 
     def close(self) -> None:
-        if not self._closing:
-            self._closing = True
-            self._hurry.set()
-            self._work.set()
-            self._writer.join()
-            if not self.flush() and self._disk.damage:
-                self.flush()
-            self._disk.close()
+        self._writer.close()
+        if not self.flush() and self._disk.damage:
+            self.flush()
+        self._disk.close()
 
     def __enter__(self) -> Self:
         return self
@@ -256,16 +265,6 @@ class Store:
         if self._values.get((table, key)) != value:
             self._values[table, key] = value
             self._changed.add((table, key))
-            self._work.set()
-
-    def _run(self) -> None:
-        while not self._closing:
-            if not self._work.wait(5 * BATCH_S) and not self._failing and not self._disk.damage:
-                continue
-            self._hurry.wait(BATCH_S)
-            self._hurry.clear()
-            self._work.clear()
-            self.flush()
 
     def _write(
         self,

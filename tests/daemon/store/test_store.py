@@ -1,5 +1,6 @@
 import json
 import sqlite3
+import time
 from contextlib import closing
 
 import pytest
@@ -7,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ballpass.errors import InputError
-from ballpass.store import Store, StoreSettings, outbox
+from ballpass.store import Store, StoreSettings, outbox, writer
 from support.broker import wait_until
 from support.messages import START_S, event, trend
 
@@ -39,6 +40,19 @@ def test_an_event_is_written_without_being_asked(tmp_path):
         store.add_event("p", event())
         wait_until(lambda: store.waiting(EVENTS, 0, 1))
         assert len(store.events()) == 1
+
+
+def test_points_out_of_step_share_a_write_but_none_falls_two_trends_behind(tmp_path, monkeypatch):
+    monkeypatch.setattr(writer, "SOON_S", 0)
+    monkeypatch.setattr(writer, "REST_S", 1000)
+    with Store(tmp_path) as store:
+        store.add_trend("p", trend())
+        wait_until(lambda: store.trends("p"))
+        store.add_trend("q", trend())
+        time.sleep(0.3)
+        assert not store.trends("q")
+        store.add_trend("q", trend())
+        wait_until(lambda: store.trends("q"))
 
 
 def test_two_daemons_cannot_share_a_folder(tmp_path):
