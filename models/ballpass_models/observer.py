@@ -4,9 +4,7 @@ from ballpass_models.arrays import Samples
 from ballpass_models.bearing import Bearing
 from ballpass_models.features.evidence import read_evidence
 from ballpass_models.features.levels import levels
-from ballpass_models.features.peaks import find_peaks
 from ballpass_models.features.sets import FeatureSet, Observation
-from ballpass_models.features.shaft import find_shaft
 from ballpass_models.features.spectra import Spectra, measure
 from ballpass_models.findings import Levels, Reason
 from ballpass_models.quality import inspect
@@ -33,6 +31,7 @@ def window_frames(features: FeatureSet, frames: int, rate_hz: float, shaft_hz: f
 class Observer:
     """Gates one point's windows, and averages the spectra of those that pass."""
 
+    mean: Spectra
     latest: Spectra
     levels: Levels
     """Of the latest window."""
@@ -45,7 +44,7 @@ class Observer:
         self.count = 0
 
     def keep_only_latest(self) -> None:
-        self._mean, self.count = self.latest, 1
+        self.mean, self.count = self.latest, 1
 
     def add(
         self, samples: Samples, rate_hz: float, shaft_hz: float, stopped_below: float
@@ -59,22 +58,21 @@ class Observer:
         self._samples = samples
         self.latest = measure(window.centred, rate_hz, shaft_hz, self.bearing)
         self.levels = levels(window, self.latest)
-        if self.count and self._mean.resembles(self.latest):
+        if self.count and self.mean.resembles(self.latest):
             self.count += 1
-            self._mean = self._mean.blend(self.latest, 1 / min(self.count, MEMORY_WINDOWS))
+            self.mean = self.mean.blend(self.latest, 1 / min(self.count, MEMORY_WINDOWS))
         else:
             self.keep_only_latest()
         return None
 
     def observe(self) -> Observation:
         """What the windows so far show. There must have been one."""
-        spectra = self._mean
-        peaks = find_peaks(spectra)
-        shaft = find_shaft(peaks, self.bearing)
+        spectra = self.mean
+        reading = read_evidence(spectra, self.bearing)
         return Observation(
             samples=self._samples,
             rate_hz=spectra.layout.rate_hz,
-            shaft_hz=spectra.turns * spectra.layout.bin_hz * shaft.ratio,
+            shaft_hz=spectra.turns * spectra.layout.bin_hz * reading.shaft.ratio,
             bearing=self.bearing,
-            reading=read_evidence(spectra, peaks, shaft, self.bearing),
+            reading=reading,
         )

@@ -9,6 +9,7 @@ from ballpass_models.arrays import Floats, Samples
 from ballpass_models.findings import Reason
 
 STOPPED_BELOW_G = 0.005
+DEAD_SHARE = 0.2  # of that, on one channel of a running machine: an open cable's converter noise
 CLIPPED_ABOVE = 0.02  # the share of samples on a rail
 LARGEST_VALUE = 1e12  # its square still sums in float32
 FEWEST_STEPS = 8  # a signal within so few steps of the converter is only the converter's noise
@@ -58,6 +59,8 @@ def inspect(samples: Samples, stopped_below: float) -> Window | Reason:
         return "sensor_fault"
     if math.sqrt(power.max()) < stopped_below:
         return "stopped"
+    if math.sqrt(power.min()) < DEAD_SHARE * stopped_below:
+        return "sensor_fault"
     for channel, (least, most) in zip(samples, extremes, strict=True):
         if reason := _railed(channel, least, most):
             return reason

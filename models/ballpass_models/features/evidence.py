@@ -7,10 +7,11 @@ import numpy as np
 
 from ballpass_models.arrays import Floats, Samples
 from ballpass_models.bearing import Bearing
-from ballpass_models.features.families import CAGE, OUTER, Families, comb_lines, find_families
-from ballpass_models.features.humps import hump_features
-from ballpass_models.features.peaks import Peaks
-from ballpass_models.features.shaft import Shaft
+from ballpass_models.defects import DEFECTS
+from ballpass_models.features import humps
+from ballpass_models.features.families import BALL, CAGE, INNER, OUTER, Families, find_families
+from ballpass_models.features.peaks import Peaks, find_peaks
+from ballpass_models.features.shaft import Shaft, find_shaft
 from ballpass_models.features.spectra import (
     ENVELOPE_HARMONICS,
     ENVELOPE_PADDING,
@@ -18,10 +19,48 @@ from ballpass_models.features.spectra import (
     Spectra,
 )
 
+DEPTH_SCALE = 0.1  # a depth of modulation that sound bearings often show
 _SLOTS = ENVELOPE_HARMONICS + PLAIN_HARMONICS
 _FIRST_HARMONICS = np.arange(1, 5)
-_DEFECT_INDICES = np.arange(CAGE)
-DEPTH_SCALE = 0.1  # a depth of modulation that sound bearings often show
+_DEFECT_INDICES = np.arange(len(DEFECTS))
+# Takes four harmonics' powers to themselves, their weighted sum, and the sum of the overtones.
+_SUMS = np.column_stack([np.eye(4), [1, 0.8, 0.5, 0.2], [0, 1, 1, 0.6]])
+
+_WINDOW = ("turns", "averaged", "bands", "bandwidth", "rate")
+_SHAFT = ("shaft.support", "shaft.anchored", "shaft.depth", "shaft.line1", "shaft.line2")
+_LEFTOVER = ("leftover.line", "leftover.depth", "leftover.plain", "leftover.plain_count")
+_COMB = (
+    *(f"line{h}" for h in range(1, 6)),
+    "score",
+    "rank",
+    "slip",
+    "clearance",
+    "borrowed",
+    "reach",
+)
+_PLAIN = (
+    "low_least",
+    "low_middle",
+    "low_most",
+    "high_least",
+    "high_middle",
+    "high_most",
+    "contrast",
+    "reach",
+)
+_CAGE = ("line1", "line2", "line3", "line4", "depth1", "depth2", "slip", "sidebands")
+_DEPTHS = ("depth1", "depth2", "depth3", "depth4", "depth", "overtones")
+NAMES = (
+    *_WINDOW,
+    *_SHAFT,
+    *_LEFTOVER,
+    *(f"{defect}.{name}" for defect in DEFECTS for name in _COMB),
+    "BPFI.sidebands",
+    *(f"plain.{name}" for name in _PLAIN),
+    *(f"cage.{name}" for name in _CAGE),
+    *(f"{d}.{band}{name}" for band in ("", "mean_") for d in DEFECTS for name in _DEPTHS),
+    *humps.NAMES,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,112 +73,112 @@ class Reading:
     shaft: Shaft
     families: Families
     excess: Floats
-    """See `comb_depths`."""
+    """(rows, defects, harmonics): the squared depth of modulation that is each defect's own."""
 
 
-def _comb_tables(peaks: Peaks, families: Families) -> tuple[Floats, Floats, Floats]:
-    """For each comb and harmonic, envelope then plain: free weight, whole weight and depth."""
+def _comb_tables(peaks: Peaks, families: Families) -> tuple[Floats, Floats]:
+    """For each comb and harmonic, envelope then plain: the weight and power that are its own."""
     peak, plain = families.peak, families.peak >= peaks.envelope_count
     slot = families.comb * _SLOTS + families.harmonic - 1 + ENVELOPE_HARMONICS * plain
-    whole = peaks.weight[peak] * families.fit
-    free = whole * families.free
-    # Noise alone has a depth in a short window, so depth counts only where the line is sure.
-    depth = np.log1p(peaks.amplitude[peak] / DEPTH_SCALE) * np.minimum(free, 1)
-    tables = np.zeros((3, 4 * _SLOTS))
-    for table, values in zip(tables, (free, whole, depth), strict=True):
-        np.maximum.at(table, slot, values)
-    free, whole, depth = tables.reshape(3, 4, _SLOTS)
-    return free, whole, depth[:, :ENVELOPE_HARMONICS]
+    own = families.fit * families.free
+    weight, power = np.zeros(4 * _SLOTS), np.zeros(4 * _SLOTS)
+    np.maximum.at(weight, slot, peaks.weight[peak] * own)
+    np.maximum.at(power, slot, peaks.amplitude[peak] ** 2 * own)
+    return weight.reshape(4, _SLOTS), power.reshape(4, _SLOTS)
 
 
-def comb_depths(spectra: Spectra, peaks: Peaks, families: Families) -> Floats:
-    """(rows, defects, harmonics): the squared depth of modulation that is not noise."""
+def _comb_excess(spectra: Spectra, peaks: Peaks, families: Families, own_power: Floats) -> Floats:
     orders = np.array([family.order for family in families.defects])[:, None] * _FIRST_HARMONICS
     at = (orders * (ENVELOPE_PADDING * spectra.turns) + 0.5).astype(np.intp)
     power = spectra.envelope.reshape(len(peaks.envelope_logs), -1)
     floor = np.exp(peaks.envelope_floor.take(at // peaks.floor_cell, axis=1, mode="clip"))
-    excess: Floats = (power.take(at, axis=1, mode="clip") - floor) * (at < power.shape[1])
+    # What stands far above the floor, and is no peak of this comb, is another family's line.
+    most = np.maximum(3 * floor, own_power[:CAGE, : _FIRST_HARMONICS.size])
+    lines = np.minimum(power.take(at, axis=1, mode="clip"), most)
+    excess: Floats = (lines - floor) * (at < power.shape[1])
     return excess
 
 
-def _depth_features(excess: Floats, free: Floats, whole: Floats) -> Floats:
-    """Each harmonic's depth in the band where the comb is deepest, and over all bands."""
-    count = _FIRST_HARMONICS.size
-    excess = excess * ((free[:CAGE, :count] + 0.1) / (whole[:CAGE, :count] + 0.1))
-    deepest = excess[excess.sum(axis=2).argmax(axis=0), _DEFECT_INDICES]
-    both = np.concatenate([deepest, excess.sum(axis=0) / len(excess)], axis=1)
-    features: Floats = np.log1p(np.sqrt(np.maximum(both, 0)) / DEPTH_SCALE).ravel()
+def _depth_features(excess: Floats) -> Floats:
+    """Each comb's depths in the band where it is deepest, and over all bands."""
+    sums = excess @ _SUMS
+    deepest = sums[sums[:, :, 4].argmax(axis=0), _DEFECT_INDICES]
+    powers = np.concatenate([deepest, sums.sum(axis=0) / len(sums)])
+    features: Floats = np.log1p(np.sqrt(np.maximum(powers, 0)) / DEPTH_SCALE).ravel()
     return features
 
 
-def _strongest(weights: Floats, peaks: Peaks) -> tuple[list[float], float]:
-    """The highest weight, its depth and the sum of all, for envelope peaks; and its order."""
+def _sure_depth(depth: float, weight: float) -> float:
+    """Noise alone has a depth in a short window, so depth counts only where the line is sure."""
+    return math.log1p(depth / DEPTH_SCALE) * min(weight, 1)
+
+
+def _strongest(weights: Floats, peaks: Peaks) -> tuple[float, float, float]:
+    """The weight, depth and order of the envelope peak with the highest weight."""
     if not weights.size:
-        return [0.0, 0.0, 0.0], 0.0
+        return 0.0, 0.0, math.inf
     top = weights.argmax()
-    weight = float(weights[top])
-    depth = math.log1p(peaks.amplitude[top] / DEPTH_SCALE) * min(weight, 1)
-    return [weight, depth, math.log1p(weights @ weights)], float(peaks.order[top])
+    weight = weights.item(top)
+    return weight, _sure_depth(peaks.amplitude.item(top), weight), peaks.order.item(top)
 
 
-def read_evidence(spectra: Spectra, peaks: Peaks, shaft: Shaft, bearing: Bearing) -> Reading:
+def read_evidence(spectra: Spectra, bearing: Bearing) -> Reading:
+    peaks = find_peaks(spectra)
+    shaft = find_shaft(peaks, bearing)
     families = find_families(peaks, shaft, bearing)
-    envelopes = peaks.envelope_count
-    free, whole, depth = _comb_tables(peaks, families)
-    excess = comb_depths(spectra, peaks, families)
-    leftover, leftover_order = _strongest(families.leftover[:envelopes], peaks)
+    envelopes, layout, turns = peaks.envelope_count, spectra.layout, spectra.turns
+    weight, power = _comb_tables(peaks, families)
+    excess = _comb_excess(spectra, peaks, families, power)
+    lines = weight.tolist()
+    leftover, leftover_depth, leftover_order = _strongest(families.leftover[:envelopes], peaks)
+    plain_leftover, plain_reach = families.leftover[envelopes:], spectra.plain.shape[-1] / turns
+    crowd = np.count_nonzero(plain_leftover > 1) * 10 / plain_reach
     of_shaft = (peaks.weight * families.shaft_fit)[:envelopes]
-    reach = spectra.envelope.shape[-1] / (ENVELOPE_PADDING * spectra.turns)
-    plain_reach = spectra.plain.shape[-1] / spectra.turns
 
-    scalars = [
-        math.log(spectra.turns / 30),
+    values = [
+        math.log(turns / 30),
         math.log(peaks.averaged),
         math.log(len(peaks.envelope_logs) / 4),
-        math.log(spectra.layout.tile_bins / (spectra.turns * bearing.bpfi)),
+        math.log(layout.tile_bins / (turns * bearing.bpfi)),
+        min(1.2, math.log(layout.rate_hz / 4000)),
         math.log1p(shaft.support),
-        math.log1p(families.leftover[envelopes:] @ families.leftover[envelopes:]),
-        math.log1p(np.count_nonzero(families.leftover[envelopes:] > 1) * 30 / plain_reach),
-        *leftover,
-        *_strongest(of_shaft, peaks)[0],
-        *np.bincount(np.rint(peaks.order[:envelopes]).astype(np.intp), of_shaft, 3)[1:3].tolist(),
+        shaft.anchored,
+        _strongest(of_shaft, peaks)[1],
+        *np.bincount((peaks.order[:envelopes] + 0.5).astype(np.intp), of_shaft, 3)[1:3].tolist(),
+        leftover,
+        leftover_depth,
+        math.log1p(plain_leftover @ plain_leftover),
+        math.log1p(crowd),
     ]
-    rows = zip(families.defects, comb_lines(), free.tolist(), whole.tolist(), strict=False)
-    for family, lines, own, shared in rows:
-        # Sidebands by kind: shaft or cage, in the envelope or the plain spectrum.
-        kind = (lines[1] == 0)[family.line].astype(np.intp)
-        kind[envelopes:] += 2
-        sidebands = np.bincount(kind, family.sidebands**2, 4).tolist()
+    for family, own in zip(families.defects, lines, strict=False):
         order = family.order / shaft.ratio
-        sure = min(1.0, sum(shared) / 4)
         # A comb at a multiple of a stronger, unexplained line is that line's harmonic.
-        multiple = family.order / leftover_order if leftover_order else 0.0
+        multiple = family.order / leftover_order
         borrowed = multiple > 1.5 and abs(multiple / round(multiple) - 1) < 0.01
-        scalars += own[:ENVELOPE_HARMONICS]
-        scalars += shared[:3]
-        scalars += [math.log1p(total) for total in sidebands]
-        scalars += [
+        values += own[:ENVELOPE_HARMONICS]
+        values += [
             math.log1p(family.score),
             family.rank,
-            sure * 100 * family.slip,
-            sure * min(3.0, abs(100 * family.slip)),
-            math.log1p(min(4.0, abs(order - round(order)) * spectra.turns)),
-            leftover[0] * borrowed,
-            min(ENVELOPE_HARMONICS, reach / order),
+            min(1.0, family.score / 2) * family.slip,
+            math.log1p(min(4.0, abs(order - round(order)) * turns)),
+            leftover * borrowed,
+            min(ENVELOPE_HARMONICS, layout.envelope_points / (ENVELOPE_PADDING * turns * order)),
         ]
-    # Where the resonances lie above the band, only an outer race shows: as plain harmonics.
-    plain = free[OUTER, ENVELOPE_HARMONICS:].tolist()
-    scalars += [*plain[:2], *sorted(plain[2:5]), *sorted(plain[5:])]
-    scalars.append(min(PLAIN_HARMONICS, plain_reach / bearing.bpfo))
-    vector = np.concatenate(
-        [
-            scalars,
-            depth[:CAGE, :2].ravel(),
-            _depth_features(excess, free, whole),
-            free[CAGE, :4],
-            depth[CAGE, :2],
-            hump_features(spectra, peaks, shaft.ratio, bearing),
-        ],
-        dtype=np.float32,
-    )
+    # That there are sidebands tells an inner race from a pump's vanes; how many says no more.
+    inner_sidebands = families.defects[INNER].sidebands[:envelopes]
+    values.append(min(2.0, math.log1p(inner_sidebands @ inner_sidebands)))
+    # Where the resonances lie above the band, only an outer race shows: as plain harmonics. Sound
+    # bearings have the first two as well.
+    plain, cage = lines[OUTER][ENVELOPE_HARMONICS:], lines[CAGE][:4]
+    values += [*sorted(plain[2:5]), *sorted(plain[5:]), sum(plain[2:5]) / (1 + crowd)]
+    values.append(min(PLAIN_HARMONICS, plain_reach / bearing.bpfo))
+    ball_sidebands = families.defects[BALL].sidebands[:envelopes]
+    values += [
+        *cage,
+        *(_sure_depth(math.sqrt(power.item(CAGE, h)), cage[h]) for h in (0, 1)),
+        min(1.0, sum(cage) / 4) * families.cage_slip,
+        math.log1p(ball_sidebands @ ball_sidebands),
+    ]
+    broad = humps.hump_features(spectra, peaks, shaft.ratio, bearing)
+    vector = np.concatenate([values, _depth_features(excess), broad], dtype=np.float32)
     return Reading(vector, spectra, peaks, shaft, families, excess)

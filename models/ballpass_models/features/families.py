@@ -4,7 +4,6 @@ A line that one family explains is no evidence for the next. With eight balls, f
 race's sidebands lie within 2 % of the ball's own rate.
 """
 
-import math
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -18,13 +17,14 @@ from ballpass_models.features.spectra import ENVELOPE_HARMONICS, PLAIN_HARMONICS
 
 INNER, OUTER, BALL, CAGE = range(4)
 SLIP = 0.009  # the usual departure from pure rolling; twice that occurs
+SPEED_ERROR = 0.028
 _GRID = np.linspace(-1, 1, 121, dtype=np.float32)
-_PRIOR = (1.5 * _GRID**2)[:, None]
+_OFF_CENTRE = np.abs(_GRID)[:, None]
 _COMBS = np.arange(4)
 # A ball's comb is the one that other families mimic most, so it must be well ahead to go first.
 _PRECEDENCE = (1.0, 1.0, 0.6)
-# Sound bearings hum in the plain spectrum too, most of all at the inner race's harmonics.
-_PLAIN_VOTE = np.array([0.12, 0.3, 0.05, 0.05])
+# Sound bearings hum in the plain spectrum too: at the first harmonics, and at all an inner race's.
+_PLAIN_VOTE = np.array([0.03, 0.1, 0.015, 0.015])
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +34,7 @@ class Family:
     order: float
     """The fundamental found, in multiples of the stated speed."""
     slip: float
-    """Its departure from pure rolling at the refined speed, as a share."""
+    """Its departure from pure rolling in per cent, less what an error of speed could explain."""
     rank: int
     score: float
     """The weight of its harmonics that earlier families leave."""
@@ -59,6 +59,7 @@ class Families:
     """For each peak, how well it sits on a shaft harmonic."""
     leftover: Floats
     """For each peak, the weight that no family explains."""
+    cage_slip: float
 
 
 @lru_cache(maxsize=1)
@@ -87,18 +88,26 @@ def _kernel(distance: Floats, spread: Floats) -> Floats:
     return fit
 
 
+def _slip(offset: float, doubt: float) -> float:
+    return 100 * max(0.0, abs(offset) - SPEED_ERROR * doubt)
+
+
 def find_families(peaks: Peaks, shaft: Shaft, bearing: Bearing) -> Families:
     order, weight, envelopes = peaks.order, peaks.weight, peaks.envelope_count
     turns = np.rint(order / shaft.ratio)
+    slack = min(2.5 * shaft.spread, 0.004)
     shaft_fit = _kernel(
-        order - turns * shaft.ratio, 1.2 * peaks.spread + turns * min(shaft.spread, 0.002)
+        order - turns * shaft.ratio, 1.2 * peaks.spread + np.minimum(turns, 4) * slack
     )
-    free = 1 - shaft_fit if shaft.seen else 1 - 0.5 * shaft_fit
-
     # The less the shaft shows, the more the search leans on the stated speed and its error.
     doubt = 1 / (1 + (shaft.support / 2.2) ** 4)
+    free = 1 - shaft_fit * (1 if shaft.seen else 0.5)
+    free[envelopes:] = 1 - shaft_fit[envelopes:] * (1 - doubt)
     centre = shaft.ratio + doubt * (1 - shaft.ratio)
-    reach = 2.6 * math.hypot(SLIP, 0.016 * doubt)
+    reach = 2.6 * SLIP + SPEED_ERROR * doubt
+    prior = 1 - 0.55 * np.square(
+        np.maximum(reach * _OFF_CENTRE - SPEED_ERROR * doubt, 0) / (2.6 * SLIP)
+    )
     rolling = np.array([bearing.bpfi, bearing.bpfo, 2 * bearing.bsf, bearing.ftf])
     multiple = order / (centre * rolling[:, None])
     harmonics = np.rint(multiple)
@@ -112,7 +121,7 @@ def find_families(peaks: Peaks, shaft: Shaft, bearing: Bearing) -> Families:
     spread = peaks.spread[peak] / (harmonic * rolling[comb]) + 0.007 * reach
     offsets = (reach * _GRID)[:, None] - implied.astype(np.float32)
     fits = np.maximum(1 - np.square(offsets / (1.25 * spread).astype(np.float32)), 0)
-    vote = weight[peak] * np.where(peak < envelopes, 1, _PLAIN_VOTE[comb])
+    vote = weight[peak] * np.where(peak < envelopes, 1, _PLAIN_VOTE[comb] * np.minimum(harmonic, 3))
     votes = (comb[:, None] == _COMBS) * vote[:, None]
 
     found: dict[int, Family] = {}
@@ -121,10 +130,12 @@ def find_families(peaks: Peaks, shaft: Shaft, bearing: Bearing) -> Families:
     for rank in range(3):
         free_now = free[peak]
         # A little of what is explained still counts, to place a comb that hides among others.
-        scores = fits @ (votes * (0.15 + 0.85 * free_now)[:, None]).astype(np.float32) - _PRIOR
+        scores = fits @ (votes * (0.15 + 0.85 * free_now)[:, None]).astype(np.float32)
+        scores = (scores + 2) * prior - 2
         best, tops = scores.argmax(axis=0).tolist(), scores.max(axis=0).tolist()
         if rank == 0:
             mine = comb == CAGE
+            cage_slip = _slip(reach * _GRID.item(best[CAGE]), doubt)
             fit[mine], left[mine] = fits[best[CAGE], mine], free_now[mine]
         defect = max(waiting, key=lambda d: tops[d] * _PRECEDENCE[d])
         waiting.remove(defect)
@@ -144,15 +155,18 @@ def find_families(peaks: Peaks, shaft: Shaft, bearing: Bearing) -> Families:
         sorting = places.argsort()
         nearest = np.interp(order, places[sorting], np.arange(0.5, sorting.size))
         line = sorting[nearest.astype(np.intp)]
-        explained = _kernel(order - places[line], 1.25 * peaks.spread)
+        explained = _kernel(
+            order - places[line], 1.25 * peaks.spread + slack * np.abs(lines[1])[line]
+        )
         # A sideband of the envelope cannot be much deeper than the harmonics that carry it.
         carriers = peaks.amplitude[peak] * (on_comb > 0.2) * (peak < envelopes)
         explained[:envelopes] *= peaks.amplitude[:envelopes] < 1.5 * carriers.max(initial=0)
         sidebands = explained * free * weight
         sidebands[peak[on_comb > 0]] = 0
         free = free * (1 - explained * min(1.0, max(0.0, score - 1) / 3))
-        slip = fundamental / (shaft.ratio * rolling[defect]) - 1
-        found[defect] = Family(fundamental, float(slip), rank, score, sidebands, line)
+        found[defect] = Family(
+            fundamental, _slip(float(offset), doubt), rank, score, sidebands, line
+        )
     return Families(
         defects=(found[INNER], found[OUTER], found[BALL]),
         peak=peak,
@@ -162,4 +176,5 @@ def find_families(peaks: Peaks, shaft: Shaft, bearing: Bearing) -> Families:
         free=left,
         shaft_fit=shaft_fit,
         leftover=free * weight,
+        cage_slip=cage_slip,
     )

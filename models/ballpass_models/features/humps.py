@@ -1,7 +1,7 @@
 """What is broader than a line in the envelope spectrum.
 
-A damaged ball wanders off the track and back, so its lines smear into humps at its own rate and
-the cage's. Late damage smears a race's lines too.
+A damaged ball wanders off the track and back, so its lines smear into humps at its own rate, and
+its impacts come in irregular bursts.
 """
 
 from functools import lru_cache
@@ -14,7 +14,11 @@ from ballpass_models.features.peaks import Peaks
 from ballpass_models.features.spectra import ENVELOPE_PADDING, Spectra
 
 Span = tuple[float, float]
-COUNT = 26
+_CONTRASTS = (
+    *("ball1", "ball2", "shaft_below", "shaft_above", "ball1_broad", "ball2_broad"),
+    *("bursts1", "bursts2", "bursts3", "floor"),
+)
+NAMES = tuple(f"{over}.{name}" for over in ("mean", "most") for name in _CONTRASTS)
 
 
 @lru_cache(maxsize=64)
@@ -25,14 +29,15 @@ def _contrasts(bearing: Bearing) -> tuple[Floats, Floats]:
         flanks = [(centre - gap - width, centre - gap), (centre + gap, centre + gap + width)]
         return (centre - core, centre + core), flanks
 
-    ball, cage = 2 * bearing.bsf, bearing.ftf
+    ball = 2 * bearing.bsf
     far = (2.5 * bearing.bpfi, 4 * bearing.bpfi)
+    # Humps at the shaft's harmonics either side show whether those at the ball's are its own.
     pairs = [
         hump(centre, 0.06 + 0.012 * centre, 0.15 + 0.02 * centre, 0.35)
-        for centre in (ball / 2, ball, 2 * ball, bearing.bpfi, bearing.bpfo)
+        for centre in (ball, 2 * ball, round(ball) - 1, round(ball) + 1)
     ]
     pairs += [hump(k * ball, 0.17 * ball, 0.33 * ball, 0.3 * ball) for k in (1, 2)]
-    pairs += [hump(k * cage, 0.05, 0.09, 0.14) for k in (1, 2)]
+    # Irregular bursts lift the floor at low orders.
     pairs += [(span, [far]) for span in ((0.1, 0.3), (0.3, 0.95), (1.05, 2.5))]
     pairs.append((far, []))
     spans = [span for core, flanks in pairs for span in (core, *flanks)]

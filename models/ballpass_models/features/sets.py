@@ -9,7 +9,7 @@ import numpy as np
 from ballpass_models.arrays import Samples
 from ballpass_models.bearing import Bearing
 from ballpass_models.errors import ModelError
-from ballpass_models.features.evidence import Reading
+from ballpass_models.features.evidence import NAMES, Reading
 from ballpass_models.features.levels import spectrum_shape
 
 WINDOW_TURNS = 25.0
@@ -66,7 +66,7 @@ def _with_shape(seen: Observation) -> Samples:
     return np.concatenate([seen.reading.vector, shape, setting], dtype=np.float32)
 
 
-EVIDENCE = FeatureSet(version=1, vector=lambda seen: seen.reading.vector, pooled=True)
+EVIDENCE = FeatureSet(version=1, vector=lambda seen: seen.reading.vector, pooled=True, names=NAMES)
 EVIDENCE_AND_SHAPE = FeatureSet(version=1, vector=_with_shape, pooled=True)
 
 # Module and name of each, imported on use.

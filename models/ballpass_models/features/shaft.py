@@ -55,6 +55,8 @@ def find_shaft(peaks: Peaks, bearing: Bearing) -> Shaft:
     ratio, spread = peaks.order[near] / harmonic, peaks.spread[near] / harmonic
     fit = np.maximum(0, 1 - ((_GRID[:, None] - ratio) / spread) ** 2)
     support = fit @ vote
+    # In a crowded spectrum every speed finds some support.
+    support -= np.partition(support, _GRID.size // 2)[_GRID.size // 2]
     best = (support - _PRIOR).argmax()
     if support[best] <= SEEN_ABOVE:
         return Shaft(1.0, 0.004, float(support[best]))
@@ -62,7 +64,7 @@ def find_shaft(peaks: Peaks, bearing: Bearing) -> Shaft:
     total = precision.sum()
     return Shaft(
         ratio=float(precision @ ratio / total),
-        spread=float(0.6 * np.sqrt(support[best] / total)),
+        spread=float(0.6 * np.sqrt(fit[best] @ vote / total)),
         support=float(support[best]),
         anchored=bool((fit[best] * vote) @ (harmonic <= 2) > SEEN_ABOVE),
     )

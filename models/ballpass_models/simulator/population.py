@@ -17,8 +17,8 @@ from ballpass_models.simulator.excitation import strike_order
 from ballpass_models.simulator.machine import Defect, Hiss, Knocking, Machine, Tones
 
 # An inner race ticks more readily than an outer one: a bent shaft or a tight fit is enough.
-STRONGEST_TICK = {"BPFI": 0.3, "BPFO": 0.13, "BSF": 0.1}
-FAINTEST_DEFECT = {"BPFI": 0.25, "BPFO": 0.13, "BSF": 0.5}
+STRONGEST_TICK = {"BPFI": 0.45, "BPFO": 0.2, "BSF": 0.3}
+FAINTEST_DEFECT = {"BPFI": 0.3, "BPFO": 0.14, "BSF": 0.7}
 
 
 class Dice:
@@ -93,8 +93,10 @@ def random_defect(dice: Dice, kind: str, strength: float) -> Defect:
             jitter=dice.scale(0.02, 0.2),
             length=dice.between(0.2, 0.9),
             load_zone=dice.scale(0.2, 0.7),
+            spell_turns=dice.scale(0.6, 4),
+            duty=dice.between(0.4, 0.85),
             unloaded=dice.scale(0.01, 0.15),
-            strength=max(defect.strength, dice.scale(0.7, 6)),
+            strength=max(defect.strength, dice.scale(1.2, 8)),
         )
     return defect
 
@@ -104,23 +106,24 @@ def _damage(dice: Dice, defects: frozenset[str], rate_hz: float) -> list[Defect]
     flaws = []
     for kind in DEFECTS:
         if kind not in defects:
-            if dice.chance(0.1 if kind == "BSF" else 0.35):
-                tick = random_defect(dice, kind, STRONGEST_TICK[kind] * dice.scale(0.2, 1))
-                flaws.append(replace(tick, strength=min(tick.strength, STRONGEST_TICK[kind])))
+            if dice.chance(0.15 if kind == "BSF" else 0.4):
+                tick = random_defect(dice, kind, STRONGEST_TICK[kind] * dice.scale(0.15, 1))
+                strength = min(tick.strength, STRONGEST_TICK[kind])
+                flaws.append(replace(tick, strength=strength, length=tick.length / 2))
             continue
         flaw = random_defect(
             dice, kind, FAINTEST_DEFECT[kind] * max(1, shared * dice.scale(0.4, 2.5))
         )
-        if kind != "BSF" and dice.chance(0.5):
+        if kind != "BSF" and dice.chance(0.4):
             flaw = replace(flaw, tones_db=dice.heights_db(dice.between(8, 30), 8, 10, 4))
-            if defects == {"BPFO"} and dice.chance(0.6 if rate_hz < 9000 else 0.08):
-                # The resonances lie above the band, so only the rotor's motion shows.
-                flaw = replace(
-                    flaw,
-                    strength=dice.scale(0.005, 0.15),
-                    drift=dice.scale(0.0003, 0.002),
-                    tones_db=dice.heights_db(dice.between(14, 30), 4, 10, 4),
-                )
+        if defects == {"BPFO"} and rate_hz < 9000 and dice.chance(0.55):
+            # The resonances lie above the band, so only the rotor's motion shows.
+            flaw = replace(
+                flaw,
+                strength=dice.scale(0.005, 0.15),
+                drift=dice.scale(0.0003, 0.002),
+                tones_db=dice.heights_db(dice.scale(12, 30), 2, 10, 4),
+            )
         flaws.append(flaw)
     return flaws
 
@@ -134,9 +137,9 @@ def _clear_of(order: float, bearing: Bearing) -> bool:
 def _with_drive(machine: Machine, dice: Dice, shaft_hz: float) -> Machine:
     """Add the shaft's own tones, the mains, an inverter, and tones of neighbours."""
     tones = []
-    if dice.chance(0.9):
+    if dice.chance(0.8):
         count = int(dice.pick(3, 8, 20, 60))
-        heights = dice.heights_db(dice.between(8, 45), dice.between(5, 30), count, 6)
+        heights = dice.heights_db(dice.between(2, 45), dice.between(5, 30), count, 6)
         tones.append(Tones(heights_db=heights))
     if dice.chance(0.5):
         heights = dice.heights_db(dice.between(5, 30), 15, int(dice.pick(2, 6, 14)), 8)
@@ -191,7 +194,7 @@ def _with_load(machine: Machine, dice: Dice) -> Machine:
         )
     ]
     if dice.chance(0.5):
-        passing = [("BPFO", dice.scale(0.05, 0.3))] if dice.chance(0.8) else []
+        passing = [("BPFO", dice.scale(0.06, 0.34))] if dice.chance(0.8) else []
         passing += [("BPFI", dice.scale(0.03, 0.15))] if dice.chance(0.35) else []
         hiss.append(Hiss(strength=dice.scale(0.5, 6), ball_pass=tuple(passing)))
 
@@ -206,11 +209,11 @@ def _with_load(machine: Machine, dice: Dice) -> Machine:
 
     if dice.chance(0.35):
         knocking.append(knock(dice.pick(1, 1, 1, 1, 2, 0.5), dice.scale(0.05, 20)))
-    if dice.chance(0.15):
+    if dice.chance(0.2):
         # An element with play clicks in its pocket as it enters and leaves the load.
         click = knock(machine.bearing.ftf * (1 + machine.cage_slip) * dice.pick(1, 2), 1)
-        strength, length = dice.scale(0.03, 0.7), dice.scale(0.005, 0.12)
-        knocking.append(replace(click, strength=strength, length=length))
+        strength, length = dice.scale(0.03, 1), dice.scale(0.005, 0.2)
+        knocking.append(replace(click, strength=strength, length=length, jitter=3 * click.jitter))
     if dice.chance(0.25):
         teeth, other = round(dice.between(13, 60)), dice.scale(0.15, 3)
         sidebands = [(float(k), dice.between(0, 0.7)) for k in (1, 2, 3) if dice.chance(0.6)]

@@ -6,114 +6,107 @@ import numpy as np
 
 from ballpass_models.arrays import Samples
 from ballpass_models.bearing import Bearing
-from ballpass_models.defects import STATES
-from ballpass_models.features.spectra import ENVELOPE_PADDING, Spectra, highest_strike_hz
+from ballpass_models.defects import DEFECTS, STATES
+from ballpass_models.features.evidence import Reading, read_evidence
+from ballpass_models.features.spectra import Spectra, highest_strike_hz
 from ballpass_models.observer import Observer
-from ballpass_models.simulator.excitation import strike_order
 from ballpass_models.simulator.machine import Machine
 from ballpass_models.simulator.population import Dice, random_bearing, random_machine
 from ballpass_models.simulator.render import render
+from ballpass_models.training.damage import damage
 
-STATE_SHARES = (0.36, 0.13, 0.13, 0.14, 0.11, 0.045, 0.045, 0.04)  # in the order of STATES
-RATES_HZ = (4000, 4000, 4000, 6400, 8000, 12_000, 12_800, 20_000, 25_600, 32_768, 51_200)
-MOST_FRAMES = 150_000
-# Depth of modulation at a defect's first three harmonics together. A defect below the first
-# figure leaves too little at the sensor to learn from; a sound bearing stays below the second.
-LEAST_DAMAGE = {"BPFI": 0.25, "BPFO": 0.21, "BSF": 0.17}
-MOST_SOUND = {"BPFI": 0.27, "BPFO": 0.3, "BSF": 0.2}
-MASKED = 0.5  # beside another defect, that share of the depth is still damage
+STATE_SHARES = (0.34, 0.13, 0.15, 0.14, 0.11, 0.045, 0.045, 0.04)  # in the order of STATES
+# The features are in orders and bands, so low rates teach nearly as much as high ones, for less.
+RATES_HZ = (4000, 4000, 4000, 4000, 6400, 8000, 10_000, 12_000, 12_800, 20_000, 25_600, 32_768)
+MOST_SAMPLES = 125_000
+LEAST_SCORE = 0.6
+# Two kinds of case are commoner in plants than among our machines: a bearing with no flaw at all,
+# and an outer race whose resonances lie above a low rate's band.
+FLAWLESS_WEIGHT = 2.5
+HUMMING_WEIGHT = 4.0
+
+
+@dataclass(frozen=True)
+class Trial:
+    machine: Machine
+    defects: frozenset[str]
+    spectra: list[Spectra]
+    """At the true speed: of the first window, and of the mean of all if there are more."""
 
 
 @dataclass(frozen=True)
 class Lesson:
+    vector: Samples
     defects: frozenset[str]
-    vectors: list[Samples]
-    """After the first window, and after more have been averaged."""
-
-
-def _depth(spectra: Spectra, orders: list[float], width: float = 0.0) -> float:
-    """The depth of modulation at those orders, in the band that shows them best."""
-    power = spectra.envelope.reshape(-1, spectra.envelope.shape[-1])
-    points = ENVELOPE_PADDING * spectra.turns
-    excess = np.zeros(len(power))
-    for order in orders:
-        at, half, around = round(order * points), round(width * points), round(0.7 * points)
-        if at + half < power.shape[1]:
-            floor = 1.3 * np.median(power[:, max(0, at - around) : at + around], axis=1)
-            span = power[:, at - half : at + half + 1] - floor[:, None]
-            excess += span.sum(axis=1) / min(span.shape[1], 1.4 * ENVELOPE_PADDING)
-    return float(np.sqrt(max(0, excess.max())))
-
-
-def _is_fair(machine: Machine, defects: frozenset[str], spectra: Spectra, ratio: float) -> bool:
-    """Whether what reaches the sensor agrees with the label; `ratio` is true over stated speed."""
-    for flaw in machine.defects:
-        order = strike_order(machine, flaw.kind) * ratio
-        depth = _depth(spectra, [order, 2 * order, 3 * order])
-        if flaw.kind not in defects:
-            if not defects and depth > MOST_SOUND[flaw.kind]:
-                return False
-            continue
-        if flaw.kind == "BSF":
-            cage = machine.bearing.ftf * ratio
-            humps = _depth(spectra, [order, 2 * order], width=0.12)
-            depth = max(depth, 0.8 * humps, 0.5 * _depth(spectra, [cage, 2 * cage], width=0.03))
-        heard_as_tones = defects == {"BPFO"} and min(flaw.tones_db[2:5], default=0) > 9
-        least = LEAST_DAMAGE[flaw.kind] * (MASKED if len(defects) > 1 else 1)
-        if depth < least and not heard_as_tones:
-            return False
-    return True
+    weight: float = 1.0
 
 
 def _setting(dice: Dice) -> tuple[Bearing, float, float, int]:
     """A bearing, a shaft speed, a rate and the length of a window."""
-    rate_hz = dice.pick(*RATES_HZ)
+    rate_hz = dice.pick(*RATES_HZ) if dice.chance(0.97) else dice.scale(40_000, 130_000)
     while True:
         bearing = random_bearing(dice)
-        shaft_hz = dice.scale(15, 60) if dice.chance(0.8) else dice.scale(2, 150)
-        turns = dice.between(24, 105) if dice.chance(0.85) else dice.between(10, 24)
+        shaft_hz = dice.scale(17, 60) if dice.chance(0.85) else dice.scale(2, 150)
+        turns = dice.scale(24, 105) if dice.chance(0.85) else dice.between(10, 24)
         frames = int(turns / shaft_hz * rate_hz)
-        if (
-            1.04 * shaft_hz * bearing.bpfi < highest_strike_hz(rate_hz)
-            and 600 < frames < MOST_FRAMES
-        ):
+        fits = 1.04 * shaft_hz * bearing.bpfi < highest_strike_hz(rate_hz)
+        if fits and 600 < frames < 0.6 * MOST_SAMPLES:
             return bearing, shaft_hz, rate_hz, frames
 
 
-def _attempt(dice: Dice, defects: frozenset[str]) -> Lesson | None:
+def trial(dice: Dice) -> Trial:
+    defects = STATES[dice.rng.choice(len(STATES), p=STATE_SHARES)]
     bearing, shaft_hz, rate_hz, frames = _setting(dice)
-    windows = min(int(dice.pick(1, 1, 2, 2, 4, 6, 14)), MOST_FRAMES // frames)
     machine = random_machine(dice.rng, defects, shaft_hz, rate_hz, bearing)
+    machine = replace(machine, channels=min(machine.channels, MOST_SAMPLES // frames))
+    windows = int(dice.pick(1, 1, 1, 2, 3, 5, 14))
+    windows = min(windows, MOST_SAMPLES // (frames * machine.channels))
     speed_hz = np.full(frames * windows, shaft_hz)
-    error = dice.rng.normal(0, 0.002) if dice.chance(0.3) else dice.between(-0.031, 0.031)
-    stated_hz, label = shaft_hz * (1 + error), defects
-    if dice.chance(0.04 if defects else 0.12):
-        # At a speed far from the stated one no line may be named, whatever it happens to hit.
-        stated_hz, label = shaft_hz * dice.scale(1.08, 1.8) ** dice.pick(-1, 1, 1), frozenset()
-        if not defects and dice.chance(0.5):
-            speed_hz *= np.linspace(1, dice.scale(0.7, 1.3), speed_hz.size)
-        if stated_hz * bearing.bpfi > highest_strike_hz(rate_hz):
-            return None
-    elif dice.chance(0.15):
+    if not defects and dice.chance(0.06):
+        speed_hz *= np.linspace(dice.scale(0.85, 1.15), dice.scale(0.7, 1.3), speed_hz.size)
+    observer, spectra = Observer(bearing), []
+    samples = render(machine, speed_hz, rate_hz, dice.rng)
+    for index, window in enumerate(np.split(samples, windows, axis=1)):
+        unfit = observer.add(window, rate_hz, shaft_hz, stopped_below=0)
+        if not unfit and index in (0, windows - 1):
+            spectra.append(observer.mean)
+    return Trial(machine, defects, spectra)
+
+
+def _misstated(spectra: Spectra, bearing: Bearing, factor: float, dice: Dice) -> Reading:
+    if dice.chance(0.15):
         # Geometry from a similar bearing, or a contact angle that the load has changed.
         shift = bearing.bpfo * dice.between(-0.008, 0.008)
         spin = bearing.bsf * dice.between(0.992, 1.008)
         bearing = replace(bearing, bpfi=bearing.bpfi - shift, bpfo=bearing.bpfo + shift, bsf=spin)
-    samples = render(machine, speed_hz, rate_hz, dice.rng)
-    observer, vectors = Observer(bearing), []
-    for index, window in enumerate(np.split(samples, windows, axis=1)):
-        if observer.add(window, rate_hz, stated_hz, stopped_below=0):
-            return None
-        if index in (0, windows // 3, windows - 1):
-            reading = observer.observe().reading
-            vectors.append(reading.vector)
-    fair = _is_fair(machine, defects, reading.spectra, shaft_hz / stated_hz)
-    return Lesson(label, vectors) if fair else None
+    return read_evidence(replace(spectra, turns=spectra.turns * factor), bearing)
 
 
-def lesson(seed: int, number: int) -> Lesson:
-    dice = Dice(np.random.default_rng([seed, number]))
-    defects = STATES[dice.rng.choice(len(STATES), p=STATE_SHARES)]
-    while not (made := _attempt(dice, defects)):
-        pass
-    return made
+def teach(made: Trial, dice: Dice) -> list[Lesson]:
+    """The trial as it reads with several errors in the stated speed."""
+    defects = damage(made.machine, made.defects, made.spectra[-1]) if made.spectra else None
+    if defects is None:
+        return []
+    bearing, lessons = made.machine.bearing, []
+    humming = any(
+        f.kind in defects and f.tones_db and f.strength < 0.15 for f in made.machine.defects
+    )
+    weight = HUMMING_WEIGHT if humming else 1.0 if made.machine.defects else FLAWLESS_WEIGHT
+    for spectra in made.spectra:
+        for error in (dice.rng.normal(0, 0.01), dice.between(-0.031, 0.031)):
+            reading = _misstated(spectra, bearing, 1 + error, dice)
+            # A race whose lines all hide under others would teach the model to guess.
+            scores = dict(zip(DEFECTS, (f.score for f in reading.families.defects), strict=True))
+            if all(scores[race] > LEAST_SCORE for race in defects - {"BSF"}):
+                lessons.append(Lesson(reading.vector, defects, weight))
+        if dice.chance(0.12):
+            # At a speed far from the stated one no line may be named, whatever it happens to hit.
+            factor = dice.scale(1.08, 1.8) ** dice.pick(-1, 1, 1)
+            lessons.append(Lesson(_misstated(spectra, bearing, factor, dice).vector, frozenset()))
+    return lessons
+
+
+def lessons(seed: int, number: int) -> list[Lesson]:
+    """What one random machine teaches."""
+    building, stating = (Dice(np.random.default_rng([seed, number, part])) for part in (0, 1))
+    return teach(trial(building), stating)

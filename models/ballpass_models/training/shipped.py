@@ -1,99 +1,71 @@
 """Rebuilds the shipped model from the simulator alone: `make model`."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from joblib import Parallel, delayed
 from numpy.typing import NDArray
-from scipy.special import logit
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import Pipeline
 
-from ballpass_models.arrays import Floats, Samples
+from ballpass_models.arrays import Floats
 from ballpass_models.card import Card
 from ballpass_models.defects import DEFECTS
 from ballpass_models.features.sets import EVIDENCE
 from ballpass_models.inference import SHIPPED, Model
 from ballpass_models.training import export
-from ballpass_models.training.curriculum import lesson
-from ballpass_models.training.network import fit_networks
+from ballpass_models.training.curriculum import Lesson, lessons
+from ballpass_models.training.monotone import PREVALENCE, fit_trees
 
 SEED = 1
-MACHINES = 100_000
+MACHINES = 39_000
+HELD_OUT = 10  # every tenth machine
 THRESHOLD = 0.5
 
-Labels = NDArray[np.bool_]
 
-
-def simulate_lessons(seed: int, machines: int) -> tuple[Samples, Labels, NDArray[np.int_]]:
-    """Feature vectors, their defects, and the number of the machine that each came from."""
-    lessons = Parallel(n_jobs=-1, batch_size=200)(
-        delayed(lesson)(seed, number) for number in range(machines)
-    )
-    rows = [
-        (vector, [defect in made.defects for defect in DEFECTS], number)
-        for number, made in enumerate(lessons)
-        for vector in made.vectors
-    ]
-    vectors, labels, numbers = map(np.array, zip(*rows, strict=True))
-    return vectors, labels, numbers
-
-
-def _calibrate(classifier: Pipeline, vectors: Samples, has: Labels) -> None:
-    """Platt's scaling, folded into the last layer."""
-    odds = logit(classifier.predict_proba(vectors)[:, [1]].astype(float).clip(1e-7, 1 - 1e-7))
-    scaling = LogisticRegression(C=100).fit(odds, has)
-    network, slope = classifier[-1], scaling.coef_.item()
-    network.coefs_[-1] = network.coefs_[-1] * slope
-    network.intercepts_[-1] = network.intercepts_[-1] * slope + scaling.intercept_.item()
-
-
-def calibration_error(probabilities: Floats, labels: Labels) -> float:
+def calibration_error(probabilities: Floats, labels: NDArray[np.bool_], weights: Floats) -> float:
     """The mean gap between probability and frequency, over ten bins."""
     bins = np.minimum(probabilities * 10, 9).astype(np.intp).ravel()
-    return float(np.abs(np.bincount(bins, (probabilities - labels).ravel())).sum() / bins.size)
+    gaps = np.bincount(bins, ((probabilities - labels) * weights).ravel())
+    return float(np.abs(gaps).sum() / weights.sum())
 
 
-def build(vectors: Samples, labels: Labels, numbers: NDArray[np.int_]) -> Model:
-    calibrating, testing = numbers % 20 == 0, numbers % 20 == 1
-    fitting = ~calibrating & ~testing
-    classifiers = fit_networks(
-        vectors[fitting],
-        labels[fitting],
-        layers=(64, 32),
-        members=4,
-        epochs=30,
-        decay=0.05,
-        seed=SEED,
-    )
+def build(machines: Sequence[list[Lesson]]) -> Model:
+    taught = [lesson for batch in machines for lesson in batch]
+    vectors = np.array([lesson.vector for lesson in taught])
+    labels = np.array([[defect in lesson.defects for defect in DEFECTS] for lesson in taught])
+    weights = np.array([lesson.weight for lesson in taught])[:, None]
+    weights = weights * np.where(labels, [PREVALENCE[defect] for defect in DEFECTS], 1)
+    testing = np.repeat(np.arange(len(machines)) % HELD_OUT == 0, list(map(len, machines)))
     graphs = {}
-    for defect, classifier, has in zip(DEFECTS, classifiers, labels.T, strict=True):
-        _calibrate(classifier, vectors[calibrating], has[calibrating])
-        graph = export.convert(classifier, vectors.shape[1])
-        expected = classifier.predict_proba(vectors)
-        graphs[f"is{defect}"] = export.verified(f"is{defect}", graph, vectors, expected)
+    for defect, has, weight in zip(DEFECTS, labels.T, weights.T, strict=True):
+        trees = fit_trees(defect, vectors[~testing], has[~testing], weight[~testing], SEED)
+        graph, name = export.convert(trees, vectors.shape[1]), f"is{defect}"
+        graphs[name] = export.verified(name, graph, vectors, trees.predict_proba(vectors))
     tested = np.column_stack([export.run(g, vectors[testing])[:, 1] for g in graphs.values()])
-    named, truth = tested >= THRESHOLD, labels[testing]
+    truth, weights = labels[testing], weights[testing]
+    exact = ((tested >= THRESHOLD) == truth).all(axis=1).mean()
     card = Card(
         name="shipped-1",
         features="evidence",
         features_version=EVIDENCE.version,
-        classifier="network",
+        classifier="boosted-trees",
         strategy="ova-sums",
         channels=None,
         rate_hz=(3500, 1_000_000),
         rpm=(30, 30_000),
         thresholds=dict.fromkeys(DEFECTS, THRESHOLD),
-        trained_on={"source": "simulator", "seed": SEED, "machines": int(numbers.max()) + 1},
+        trained_on={"source": "simulator", "seed": SEED, "machines": len(machines)},
         scores={
-            "on": "single windows and averages of simulated machines held out of training",
-            "exact": round(float((named == truth).all(axis=1).mean()), 4),
-            "sound_called_damaged": round(float(named[~truth.any(axis=1)].any(axis=1).mean()), 4),
-            "calibration_error": round(calibration_error(tested, truth), 4),
+            "on": "simulated machines held out of training",
+            "exact": round(float(exact), 4),
+            "calibration_error": round(calibration_error(tested, truth, weights), 4),
         },
     )
     return export.assemble(card, graphs)
 
 
 if __name__ == "__main__":
-    model = build(*simulate_lessons(SEED, MACHINES))
+    print(f"Simulating {MACHINES:,} machines; this takes about twenty minutes of one core.")
+    jobs = (delayed(lessons)(SEED, number) for number in range(MACHINES))
+    model = build(Parallel(n_jobs=-1, batch_size=200)(jobs))
     export.save(model, SHIPPED)
     print(f"Wrote {SHIPPED}: {model.card.scores}")

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+
+from support.signals import RATE_HZ, judge, signal
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, 1e30])
+@pytest.mark.parametrize("place", [0, 70_001, -1])
+def test_one_impossible_sample_anywhere_is_a_sensor_fault(value, place):
+    samples = signal("normal", 10.0003)
+    samples[place] = value
+    assert judge(samples).reason == "sensor_fault"
+
+
+@pytest.mark.parametrize("flat", [slice(None), slice(18_000, None), slice(5000, 8500)])
+@pytest.mark.parametrize("level", [0, 4.9])
+def test_a_signal_that_is_or_goes_flat_is_a_sensor_fault(flat, level):
+    samples = signal("normal")
+    samples[flat] = level
+    assert judge(samples).reason == "sensor_fault"
+
+
+def test_one_dead_channel_is_not_hidden_by_a_live_one():
+    assert judge(np.stack([signal("normal"), np.zeros(2 * RATE_HZ)])).reason == "sensor_fault"
+
+
+def test_a_quiet_signal_is_a_stopped_machine():
+    assert judge(1 + signal("normal") / 50).reason == "stopped"
+
+
+def test_a_few_steps_of_the_converter_are_a_stopped_machine_in_any_unit():
+    counts = np.rint(np.random.default_rng(0).normal(2048, 0.45, 2 * RATE_HZ)).astype(np.int16)
+    assert judge(counts).reason == "stopped"
+
+
+@pytest.mark.parametrize(("low", "high"), [(-0.08, 0.08), (-9, 0.06), (-0.001, 0.001)])
+def test_heavy_clipping_is_reported(low, high):
+    assert judge(100 * np.clip(signal("normal"), low, high)).reason == "clipped"
+
+
+def test_light_clipping_still_names_the_defect():
+    samples = signal("BPFO")
+    rail = np.quantile(np.abs(samples), 0.995)
+    assert judge(np.clip(samples, -rail, rail)).name == "BPFO"
+
+
+@pytest.mark.parametrize("hz", [29.95, 100, 159.2, 300])
+def test_a_sine_is_not_taken_for_clipping(hz):
+    assert judge(np.sin(2 * np.pi * hz * np.arange(2 * RATE_HZ) / RATE_HZ)).reason != "clipped"
+
+
+def test_ten_turns_are_enough_and_eight_are_not():
+    assert judge(signal("BPFO", 10 / 29.95)).name == "BPFO"
+    assert judge(signal("BPFO", 8 / 29.95)).reason == "too_short"
+    assert judge([]).reason == "too_short"

@@ -1,0 +1,83 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from joblib import parallel_config
+
+import ballpass
+from ballpass_models.defects import parse_state
+from ballpass_models.errors import ModelError
+from ballpass_models.examples import Example
+from ballpass_models.inference import shipped_model
+from ballpass_models.simulator.machine import Defect, typical_machine
+from ballpass_models.simulator.render import render
+from ballpass_models.training import export
+from ballpass_models.training.site import train_site
+from support.signals import BEARING, SHAFT_HZ, judge, signal
+
+RATE_HZ = 4000
+
+
+def hissing(seed):
+    """A defect that the shipped model cannot see: a rise in one band, with no rhythm."""
+    spectrum = np.fft.rfft(signal("normal", 4, RATE_HZ, seed=seed))
+    spectrum[5200:6000] *= 12
+    return np.fft.irfft(spectrum).astype(np.float32)
+
+
+def ticking(seed):
+    """A bearing that ticks just past the shipped model's limit, and that its owner calls sound."""
+    flaw = Defect(kind="BPFO", strength=0.24, load_zone=4, unloaded=0.8)
+    machine = replace(typical_machine(frozenset(), BEARING, RATE_HZ), defects=(flaw,))
+    return render(machine, np.full(4 * RATE_HZ, SHAFT_HZ), RATE_HZ, np.random.default_rng(seed))[0]
+
+
+def train(recordings, count=600):
+    examples = [
+        Example(state, samples[None], RATE_HZ, SHAFT_HZ, BEARING, parse_state(state))
+        for state, samples in recordings
+    ]
+    with parallel_config(backend="sequential"):
+        return train_site(examples, lambda *_: None, count)
+
+
+@pytest.fixture(scope="module")
+def taught():
+    plain = [(s, signal(s, 4, RATE_HZ, seed=seed)) for s in ("normal", "BPFO") for seed in (1, 2)]
+    return train([*plain, ("BSF", hissing(3)), ("BSF", hissing(4))])
+
+
+def test_it_learns_a_defect_that_the_shipped_model_misses_and_its_unseen_compound(taught, tmp_path):
+    export.save(taught.model, tmp_path / "site")
+    model = ballpass.load_model(tmp_path / "site")
+    outer = signal("BPFO", 4, RATE_HZ, seed=8)
+    assert judge(hissing(9), RATE_HZ).name == "normal"
+    assert judge(hissing(9), RATE_HZ, model=model).name == "BSF"
+    assert judge(hissing(9) + outer, RATE_HZ, model=model).name == "BPFO+BSF"
+    assert judge(3 * outer, RATE_HZ, model=model).name == "BPFO"
+
+    # A missing class keeps the shipped classifier.
+    assert model.graphs["isBPFI"] == shipped_model().graphs["isBPFI"]
+    assert "BPFI (inner race): keeps the shipped classifier, as no recording" in taught.notes[0]
+    # What the shipped model names stays named, at other rates and speeds too.
+    for rate_hz, shaft_hz in [(RATE_HZ, SHAFT_HZ), (RATE_HZ, 45), (25_600, SHAFT_HZ)]:
+        for state in ("normal", "BPFI", "BSF", "BPFI+BPFO"):
+            samples = signal(state, 2, rate_hz, shaft_hz, seed=7)
+            assert judge(samples, rate_hz, shaft_hz, model).name == state
+
+
+def test_healthy_recordings_alone_tune_it_to_the_machine():
+    model = train([("normal", ticking(seed)) for seed in (1, 2)], count=450).model
+    assert judge(ticking(3), RATE_HZ).name == "BPFO"
+    assert judge(ticking(3), RATE_HZ, model=model).name == "normal"
+    assert judge(signal("BPFO", 2, RATE_HZ), RATE_HZ, model=model).name == "BPFO"
+
+
+def test_saving_replaces_a_model_but_never_other_files(tmp_path):
+    export.save(shipped_model(), tmp_path / "model")
+    export.save(shipped_model(), tmp_path / "model")
+    (tmp_path / "model" / "notes.txt").write_text("mine")
+    with pytest.raises(ModelError, match=r"notes\.txt"):
+        export.save(shipped_model(), tmp_path / "model")
+    assert (tmp_path / "model" / "notes.txt").read_text() == "mine"
+    assert [path.name for path in tmp_path.iterdir()] == ["model"]
