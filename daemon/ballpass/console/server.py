@@ -22,6 +22,8 @@ HANDSHAKE_S = 10.0
 STALLED_S = 30.0
 # So much received counts as progress; a byte now and then does not.
 PROGRESS_BYTES = 32_768
+# The kernel would take megabytes, all to be computed, for a browser that does not read.
+SEND_BUFFER_BYTES = 2**17
 
 
 class _Connection(H11Protocol):
@@ -114,6 +116,7 @@ async def _attend(
 ) -> None:
     try:
         client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        client.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SEND_BUFFER_BYTES)
         transport, _ = await asyncio.get_running_loop().connect_accepted_socket(
             lambda: connection, client, ssl=tls, ssl_handshake_timeout=HANDSHAKE_S if tls else None
         )
