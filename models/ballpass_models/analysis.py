@@ -12,9 +12,10 @@ from ballpass_models.arrays import Samples
 from ballpass_models.bearing import Bearing
 from ballpass_models.defects import DEFECTS
 from ballpass_models.errors import ModelError
-from ballpass_models.features.explanation import explain, has_unexplained_impacts, still_shows
+from ballpass_models.features.explanation import explain, still_shows
 from ballpass_models.features.levels import pool_levels
 from ballpass_models.features.sets import Observation
+from ballpass_models.features.unexplained import has_unexplained_impacts
 from ballpass_models.findings import Diagnosis, Reason
 from ballpass_models.inference import Model, shipped_model
 from ballpass_models.observer import MEMORY_WINDOWS, Observer, shortest_window_s, window_frames

@@ -31,15 +31,12 @@ def _railed(channel: Samples, low: float, high: float) -> Reason | None:
     glance = channel[:: max(1, channel.size // _GLANCE) | 1]
     depth = np.minimum(high - glance, glance - low)
     on_rail = np.count_nonzero(depth <= 0.002 * (high - low))
-    if on_rail < CLIPPED_ABOVE * glance.size:
-        return None
+    inside = np.count_nonzero(depth <= 0.08 * (high - low)) - on_rail
+    if not inside and on_rail < 0.3 * glance.size and np.unique(glance).size <= FEWEST_STEPS:
+        return "stopped"
     # A sine lingers near its crests too, but does not pile up on them.
-    if np.count_nonzero(depth <= 0.04 * (high - low)) > 2 * on_rail:
-        return None
-    steps = np.unique(glance)
-    return (
-        "stopped" if 2 < steps.size <= FEWEST_STEPS and on_rail < 0.3 * glance.size else "clipped"
-    )
+    piled = on_rail > CLIPPED_ABOVE * glance.size and on_rail > 0.6 * inside
+    return "clipped" if piled else None
 
 
 def inspect(samples: Samples, stopped_below: float) -> Window | Reason:

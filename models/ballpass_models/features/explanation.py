@@ -1,4 +1,4 @@
-"""Turns a reading into what an engineer can check: the lines found, and those left over."""
+"""Turns a reading into what an engineer can check: the lines found for each defect."""
 
 import math
 from typing import Literal
@@ -8,17 +8,14 @@ import numpy as np
 from ballpass_models.bearing import Bearing
 from ballpass_models.defects import DEFECTS
 from ballpass_models.features.evidence import Reading
-from ballpass_models.features.families import CAGE, OUTER, comb_lines
+from ballpass_models.features.families import OUTER, comb_lines
 from ballpass_models.features.spectra import ENVELOPE_PADDING, Spectra
 from ballpass_models.findings import Evidence, Line
 
 DB_PER_NEPER = 10 / math.log(10)
 MOST_SIDEBANDS = 4
 LEAST_SCORE = 2.5  # noise alone makes combs nearly as good
-UNEXPLAINED_DEPTH = 0.24
-SURE_SUPPORT = 2.5  # a shaft with less may be chance lines of one at quite another speed
 FADED_BELOW = 0.3  # of the mean's power
-SLOWEST_STRIKE = 1.3  # orders; no bearing defect strikes less often, but other shafts do
 
 
 def _amplitude(reading: Reading, defect: int) -> float:
@@ -97,31 +94,6 @@ def explain(reading: Reading, bearing: Bearing, named: frozenset[str]) -> dict[s
             if evidence:
                 explained[defect] = evidence
     return explained
-
-
-def has_unexplained_impacts(reading: Reading) -> bool:
-    """Whether a comb of envelope lines, as deep as a defect's, fits neither shaft nor cage."""
-    peaks, families, count = reading.peaks, reading.families, reading.peaks.envelope_count
-    if peaks.amplitude[:count].max(initial=0) < 0.6 * UNEXPLAINED_DEPTH:
-        return False
-    anchored = reading.shaft.anchored
-    weight = peaks.weight * (1 - anchored * families.shaft_fit)
-    # Noise adds to a peak's power, the more so as each is the highest of several bands.
-    power = peaks.amplitude**2 * np.maximum(1 - 2.5 * np.exp(-peaks.height), 0) * (weight > 0.5)
-    if anchored:
-        # The classifiers have judged the lines that a defect's family holds.
-        power *= 0.45 + 0.55 * families.leftover / (weight + 1e-6)
-    of_cage = families.peak[(families.comb == CAGE) & (families.fit > 0.5)]
-    power[of_cage] *= 0.3
-    order, spread, power = peaks.order[:count], peaks.spread[:count], power[:count]
-    slowest = SLOWEST_STRIKE if anchored and reading.shaft.support > SURE_SUPPORT else 0
-    bases = ((weight[:count] > 1.3) & (order > slowest)).nonzero()[0]
-    harmonic = np.rint(order / order[bases, None])
-    off = np.abs(order - harmonic * order[bases, None])
-    member = (off < spread + 0.5 * harmonic * spread[bases, None]) & (harmonic > 0) & (harmonic < 5)
-    # One line alone is smooth modulation, which flow and sound bearings make too.
-    depths = (member * np.where(harmonic == 1, 0.45, 1)) @ power
-    return bool((depths > UNEXPLAINED_DEPTH**2).any())
 
 
 def still_shows(reading: Reading, latest: Spectra, named: frozenset[str]) -> bool:

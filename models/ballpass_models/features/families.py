@@ -101,8 +101,12 @@ def find_families(peaks: Peaks, shaft: Shaft, bearing: Bearing) -> Families:
     )
     # The less the shaft shows, the more the search leans on the stated speed and its error.
     doubt = 1 / (1 + (shaft.support / 2.2) ** 4)
-    free = 1 - shaft_fit * (1 if shaft.seen else 0.5)
-    free[envelopes:] = 1 - shaft_fit[envelopes:] * (1 - doubt)
+    # Even a faint shaft explains envelope lines no deeper than its first two, as a knock makes.
+    depth = peaks.amplitude[:envelopes]
+    knock = (depth * shaft_fit[:envelopes] * (turns[:envelopes] <= 2)).max(initial=0)
+    belief = np.full(order.size, 1 - doubt)
+    belief[:envelopes][depth < 1.3 * knock] = 1
+    free = 1 - shaft_fit * belief
     centre = shaft.ratio + doubt * (1 - shaft.ratio)
     reach = 2.6 * SLIP + SPEED_ERROR * doubt
     prior = 1 - 0.55 * np.square(
