@@ -2,6 +2,7 @@
 
 import os
 
+import numpy as np
 import pytest
 
 
@@ -16,6 +17,8 @@ def figure(full, capsys):
 
     def show(name, value):
         if full:
+            if not isinstance(value, str):
+                value = ", ".join(f"{number:.6g}" for number in np.ravel(value))
             with capsys.disabled():
                 print(f"\n  {name}: {value}", end=" ", flush=True)
 
