@@ -14,7 +14,7 @@ CLIPPED_ABOVE = 0.02  # the share of samples on a rail
 LARGEST_VALUE = 1e12  # its square still sums in float32
 FEWEST_STEPS = 8  # a signal within so few steps of the converter is only the converter's noise
 _PIECES = 16  # a piece of the window that never changes is a dead sensor or a dropout
-_GLANCE = 4096  # samples enough to judge clipping by
+_GLANCE = 7  # every so many samples are enough to judge clipping by; prime, to meet all phases
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +28,7 @@ class Window:
 
 
 def _railed(channel: Samples, low: float, high: float) -> Reason | None:
-    glance = channel[:: max(1, channel.size // _GLANCE) | 1]
+    glance = channel[::_GLANCE] if channel.size > 2000 * _GLANCE else channel
     depth = np.minimum(high - glance, glance - low)
     on_rail = np.count_nonzero(depth <= 0.002 * (high - low))
     inside = np.count_nonzero(depth <= 0.08 * (high - low)) - on_rail

@@ -71,7 +71,8 @@ seen = []
 sys.addaudithook(lambda event, args: event == "import" and args[0] == "onnxruntime"
                  and seen.append(os.environ.get("ORT_DISABLE_TELEMETRY")))
 import ballpass
-ballpass.diagnose(numpy.random.default_rng(0).normal(size=4000), 4000, 30, ballpass.Bearing(5.4, 3.6))
+noise = numpy.random.default_rng(0).normal(size=4000)
+ballpass.diagnose(noise, 4000, 30, ballpass.Bearing(5.4, 3.6))
 assert seen == ["1"], seen
 assert not {"sklearn", "skl2onnx", "onnx", "scipy.signal"} & set(sys.modules)
 """

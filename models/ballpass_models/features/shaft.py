@@ -50,7 +50,9 @@ def _trust(bearing: Bearing) -> Floats:
     for order in bearing.strike_orders.values():
         nearest = np.maximum(1, np.rint(harmonic / order)) * order
         clear &= np.abs(nearest / harmonic - 1) > 1.5 * REACH
-    trust: Floats = np.pad(np.where(clear, 1, [[0], [0.2]]) * harmonic**-0.5, ((0, 0), (1, 1)))
+    trust: Floats = np.pad(
+        np.where(clear, 1, np.array([[0], [0.2]])) * harmonic**-0.5, ((0, 0), (1, 1))
+    )
     return trust
 
 

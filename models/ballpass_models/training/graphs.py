@@ -7,7 +7,7 @@ loses the digits that decide a close case.
 import numpy as np
 import onnx
 from numpy.typing import ArrayLike
-from onnx import helper, numpy_helper
+from onnx import compose, helper, numpy_helper
 
 from ballpass_models.inference import INPUT, OUTPUT
 
@@ -30,6 +30,14 @@ class Graph:
             helper.make_node(operator, names, [output], None, None, domain, None, **attributes)
         )
         return output
+
+    def embed(self, classifier: onnx.ModelProto, features: str) -> str:
+        """Run another graph on those features, and return the name of its probabilities."""
+        prefix = f"part{len(self._nodes)}_"
+        part = compose.add_prefix(classifier, prefix).graph
+        self._nodes += [helper.make_node("Identity", [features], [prefix + INPUT]), *part.node]
+        self._constants += part.initializer
+        return prefix + OUTPUT
 
     def double(self, value: str = INPUT) -> str:
         return self.add("Cast", value, to=onnx.TensorProto.DOUBLE)

@@ -111,5 +111,5 @@ def mixture(examples: Sequence[Example], seed: int, number: int) -> Mixture | No
     return Mixture(EVIDENCE_AND_SHAPE.vector(observer.observe()), defects, tuple(parts), pure)
 
 
-def mixtures(examples: Sequence[Example], seed: int, numbers: range) -> list[Mixture]:
+def mixtures(examples: Sequence[Example], seed: int, numbers: Sequence[int]) -> list[Mixture]:
     return [made for number in numbers if (made := mixture(examples, seed, number))]

@@ -2,33 +2,37 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import msgspec
 import numpy as np
-from joblib import Parallel, delayed
 from numpy.typing import NDArray
 from scipy import fft
 from scipy.special import expit, logit
 
 from ballpass_models.arrays import Floats, Samples
+from ballpass_models.batches import in_batches
 from ballpass_models.defects import DEFECTS, PARTS, STATES, state_name
 from ballpass_models.errors import ModelError
 from ballpass_models.examples import Example, Progress
-from ballpass_models.features.sets import EVIDENCE_AND_SHAPE, SETTING_SIZE
+from ballpass_models.features.sets import EVIDENCE_AND_SHAPE
 from ballpass_models.inference import Model, shipped_model
 from ballpass_models.training import export, graft
+from ballpass_models.training.familiar import familiar
 from ballpass_models.training.mixtures import Mixture, mixtures
 from ballpass_models.training.network import fit_networks
 
 SEED = 1
 MIXTURES = 5000
-BATCHES = 20
 MARGIN = 0.5  # in log-odds, above what the machine gives without the defect
-HIGHEST_THRESHOLD = 0.99
-SPEED_REACH = 1.15  # how far past its recordings' speeds a site's own classifier is trusted
+LOWEST_THRESHOLD, HIGHEST_THRESHOLD = 0.2, 0.99
+FALSE_ALARM_COST = 3.0  # beside a miss
+MOVING_COST = 0.02  # for each unit of log-odds
+
+Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,8 @@ class Trained:
     """What the user should know, a sentence each."""
 
 
-def _at_rate(example: Example, rate_hz: float) -> Example:
+def at_rate(example: Example, rate_hz: float) -> Example:
+    """Resampled down to that rate, if it is above it."""
     if example.rate_hz <= rate_hz:
         return example
     frames = round(example.samples.shape[1] * rate_hz / example.rate_hz)
@@ -62,30 +67,48 @@ def _folds(examples: Sequence[Example]) -> list[set[int]]:
     return folds
 
 
-def _threshold(shipped: Floats, usual: float) -> float:
-    """The shipped threshold, or above nearly all that the machine gives without the defect."""
-    if not shipped.size:
-        return usual
-    highest = logit(np.clip(np.quantile(shipped, 0.99), 1e-6, 1 - 1e-6))
-    return float(np.clip(expit(highest + MARGIN), usual, HIGHEST_THRESHOLD))
+def _threshold(shipped: Floats, has: Mask, usual: float) -> float:
+    """Where the shipped probability best parts this machine's signals with and without a defect.
+
+    It leaves the usual place only for a clear gain, and falls only on evidence of both kinds.
+    """
+    odds = logit(shipped.astype(float).clip(1e-9, 1 - 1e-9))
+    lowest = LOWEST_THRESHOLD if has.any() and not has.all() else usual
+    steps = np.append(np.linspace(logit(lowest), logit(HIGHEST_THRESHOLD), 60), logit(usual))
+    false_alarms = (odds[~has] > steps[:, None] - MARGIN).sum(axis=1) / max(1, (~has).sum())
+    misses = (odds[has] < steps[:, None]).sum(axis=1) / max(1, has.sum())
+    costs = FALSE_ALARM_COST * false_alarms + misses + MOVING_COST * np.abs(steps - logit(usual))
+    return round(float(expit(steps[costs.argmin()])), 4)
 
 
-def _fit(vectors: Samples, labels: NDArray[np.bool_], members: int) -> list[Any]:
+def _fit(vectors: Samples, labels: Mask, members: int) -> list[Any]:
     return fit_networks(
         vectors, labels, layers=(64, 32), members=members, epochs=30, decay=0.3, seed=SEED
     )
 
 
-def _held_out(
-    vectors: Samples, labels: NDArray[np.bool_], made: list[Mixture], folds: list[set[int]]
-) -> Floats:
-    """Probabilities from classifiers that saw none of a mixture's recordings; NaN where none."""
-    member = np.array([[all(f in folds[i] for i in m.parts) for f in (0, 1)] for m in made])
-    both = member.all(axis=1)
-    member[both, 0] = np.arange(both.sum()) % 2 == 0
-    member[both, 1] = ~member[both, 0]
+def _halves(made: list[Mixture], folds: list[set[int]]) -> tuple[Mask, Mask]:
+    """Two sets of mixtures that share no recording, unless it is the only one of its state."""
+    first, second = (np.array([all(f in folds[i] for i in m.parts) for m in made]) for f in (0, 1))
+    even = np.arange(len(made)) % 2 == 0
+    return first & (even | ~second), second & (~even | ~first)
+
+
+def _strangers(examples: Sequence[Example], made: list[Mixture]) -> Iterator[tuple[Mask, Mask]]:
+    """For each bearing whose defect another has too: its excerpts, and all made without it."""
+    bearings = {(e.group, e.defects) for e in examples if e.defects and e.group}
+    holders = Counter(defects for _, defects in bearings)
+    pure = np.array([m.pure for m in made])
+    for group, defects in bearings:
+        if holders[defects] > 1:
+            holds = np.array([any(examples[i].group == group for i in m.parts) for m in made])
+            yield holds & pure & [m.defects == defects for m in made], ~holds
+
+
+def _held_out(vectors: Samples, labels: Mask, halves: tuple[Mask, Mask]) -> Floats:
+    """Probabilities from classifiers fitted on the other half; NaN for a mixture in neither."""
     probabilities = np.full(labels.shape, np.nan)
-    for fitting, testing in (member.T, member.T[::-1]):
+    for fitting, testing in (halves, halves[::-1]):
         if fitting.any() and testing.any():
             fitted = _fit(vectors[fitting], labels[fitting], members=1)
             answers = [classifier.predict_proba(vectors[testing])[:, 1] for classifier in fitted]
@@ -93,86 +116,99 @@ def _held_out(
     return probabilities
 
 
-def _familiar_range(vectors: Samples) -> tuple[Floats, Floats]:
-    """Bounds that admit the rate and the speeds of those vectors, and any other feature."""
-    low, high = np.full((2, vectors.shape[1]), [[-np.inf], [np.inf]])
-    reach = np.log([1.01, SPEED_REACH])
-    low[-SETTING_SIZE:] = vectors[:, -SETTING_SIZE:].min(axis=0) - reach
-    high[-SETTING_SIZE:] = vectors[:, -SETTING_SIZE:].max(axis=0) + reach
-    return low, high
-
-
 def _mix(examples: Sequence[Example], count: int, progress: Progress) -> list[Mixture]:
-    jobs = (delayed(mixtures)(examples, SEED, range(b, count, BATCHES)) for b in range(BATCHES))
-    made = []
-    for done, batch in enumerate(Parallel(-1, return_as="generator", max_nbytes="32K")(jobs), 1):
-        made += batch
-        progress("Extracting features", done, BATCHES)
+    work = partial(mixtures, examples, SEED)
+    made = in_batches(work, range(count), progress, "Extracting features", workers=True)
     if not made:
         raise ModelError("no recording passes the quality gate")
     return made
 
 
+class _Teacher:
+    """Fits the site's own classifiers, and grafts each that beats the shipped one held out."""
+
+    def __init__(
+        self, examples: Sequence[Example], made: list[Mixture], progress: Progress
+    ) -> None:
+        self.vectors, self.labels = _table(made)
+        halves, damaged = _halves(made, _folds(examples)), self.labels.any(axis=1)
+        progress("Fitting", 0, 2)
+        self.held_out = _held_out(self.vectors, self.labels, halves)
+        progress("Fitting", 1, 2)
+        self.fitted = _fit(self.vectors, self.labels, members=4)
+        first, second = (self.vectors[half & damaged] for half in halves)
+        strangers = [
+            (self.vectors[own], self.vectors[damaged & others])
+            for own, others in _strangers(examples, made)
+        ]
+        self.known = familiar(self.vectors[damaged], (first, second), strangers)
+        progress("Fitting", 2, 2)
+
+    def score(self, column: int, base: Floats, usual: float, odds: float) -> dict[str, int]:
+        tested = ~np.isnan(self.held_out[:, column])
+        base, own, has = base[tested], self.held_out[tested, column], self.labels[tested, column]
+        return {
+            "held_out": int(tested.sum()),
+            "shipped_right": int(((base >= usual) == has).sum()),
+            "site_right": int(((graft.combine(base, own, odds) >= 0.5) == has).sum()),
+        }
+
+    def graft(self, column: int, name: str, shipped: bytes, base: Floats, odds: float) -> bytes:
+        classifier, vectors = self.fitted[column], self.vectors
+        graph = graft.graft(shipped, export.convert(classifier, vectors.shape[1]), odds, self.known)
+        own = classifier.predict_proba(vectors)[:, 1] * self.known.trust(vectors)
+        yes = graft.combine(base, own, odds)
+        return export.verified(name, graph, vectors, np.column_stack([1 - yes, yes]))
+
+
+def _table(made: list[Mixture]) -> tuple[Samples, Mask]:
+    labels = [[defect in m.defects for defect in DEFECTS] for m in made]
+    return np.array([m.vector for m in made]), np.array(labels)
+
+
 def train_site(examples: Sequence[Example], progress: Progress, count: int = MIXTURES) -> Trained:
     shipped = shipped_model()
-    channels = {len(example.samples) for example in examples}
     rate_hz = Counter(example.rate_hz for example in examples).most_common(1)[0][0]
-    examples = [_at_rate(example, rate_hz) for example in examples]
+    examples = [at_rate(example, rate_hz) for example in examples]
     states = Counter(example.defects for example in examples)
-    teachable = frozenset().union(*states) if frozenset() in states else frozenset()
+    teachable = frozenset() in states and len(states) > 1
     made = _mix(examples, count if teachable else count // 3, progress)
-    vectors = np.array([m.vector for m in made])
-    labels = np.array([[defect in m.defects for defect in DEFECTS] for m in made])
+    vectors, labels = _table(made)
     pure = np.array([m.pure for m in made])
-    if teachable:
-        progress("Fitting", 0, 2)
-        held_out = _held_out(vectors, labels, made, _folds(examples))
-        progress("Fitting", 1, 2)
-        fitted = _fit(vectors, labels, members=4)
-        progress("Fitting", 2, 2)
+    teacher = _Teacher(examples, made, progress) if teachable and labels.any() else None
 
     graphs, thresholds, scores, notes = dict(shipped.graphs), dict(shipped.thresholds), {}, []
     for column, defect in enumerate(DEFECTS):
-        name, has = f"is{defect}", labels[:, column]
-        base = export.run(shipped.graphs[name], vectors[:, : shipped.sizes[name]])[:, 1]
-        threshold = _threshold(base[pure & ~has], shipped.thresholds[defect])
-        title = f"{defect} ({PARTS[defect]})"
-        if threshold == HIGHEST_THRESHOLD:
+        name, has, title = f"is{defect}", labels[:, column], f"{defect} ({PARTS[defect]})"
+        base = export.run(graphs[name], vectors[:, : shipped.sizes[name]])[:, 1]
+        # Excerpts with a made-up machine mixed in say nothing of this one.
+        real = pure | labels.any(axis=1)
+        threshold = _threshold(base[real], has[real], thresholds[defect])
+        if np.mean((base > HIGHEST_THRESHOLD) & pure & ~has) > 0.01:
             notes.append(f"{title}: recordings labelled without it show it clearly; check them.")
-        why = "no recording has it" if not has.any() else "no recording is normal"
-        if defect in teachable and has.any():
+        why = "no recording is normal" if has.any() else "no recording has it"
+        if teacher and has.any():
             odds = threshold / (1 - threshold)
-            tested = ~np.isnan(held_out[:, column])
-            own = graft.combine(base, np.nan_to_num(held_out[:, column]), tested, odds) >= 0.5
-            before = ((base >= shipped.thresholds[defect]) == has)[tested]
-            after = (own == has)[tested]
-            scores[defect] = {
-                "held_out": int(tested.sum()),
-                "shipped_right": int(before.sum()),
-                "site_right": int(after.sum()),
-            }
+            scores[defect] = score = teacher.score(column, base, thresholds[defect], odds)
             why = "its own did no better on held-out recordings"
-            if after.sum() > before.sum():
-                graph = export.convert(fitted[column], vectors.shape[1])
-                graph = graft.graft(graphs[name], graph, odds, *_familiar_range(vectors))
-                yes = graft.combine(
-                    base, fitted[column].predict_proba(vectors)[:, 1], np.ones(1), odds
-                )
-                graphs[name] = export.verified(
-                    name, graph, vectors, np.column_stack([1 - yes, yes])
-                )
+            if score["site_right"] > score["shipped_right"]:
+                graphs[name] = teacher.graft(column, name, graphs[name], base, odds)
                 thresholds[defect] = 0.5
+                after, before = (
+                    score[f"{who}_right"] / score["held_out"] for who in ("site", "shipped")
+                )
                 notes.append(
-                    f"{title}: learnt from these recordings; right on {after.mean():.1%} of "
-                    f"held-out excerpts and sums, the shipped classifier on {before.mean():.1%}."
+                    f"{title}: learnt from these recordings; right on {after:.1%} of held-out "
+                    f"excerpts and sums, the shipped classifier on {before:.1%}."
                 )
                 continue
         tuning = "its threshold suits this machine as it is"
-        if threshold > thresholds[defect]:
-            thresholds[defect] = round(threshold, 4)
+        if threshold != thresholds[defect]:
+            thresholds[defect] = threshold
             tuning = f"its threshold is tuned to this machine, at {threshold:.2f}"
         notes.append(f"{title}: keeps the shipped classifier, as {why}; {tuning}.")
 
+    channels = {len(example.samples) for example in examples}
     grafted = graphs != shipped.graphs
     digest = hashlib.sha256(b"".join(graphs.values()) + msgspec.json.encode(thresholds))
     speeds = [60 * example.shaft_hz for example in examples]
@@ -194,6 +230,7 @@ def train_site(examples: Sequence[Example], progress: Progress, count: int = MIX
         card = msgspec.structs.replace(
             card,
             features="evidence+shape",
+            classifier="network",
             features_version=EVIDENCE_AND_SHAPE.version,
             channels=channels.pop() if len(channels) == 1 else None,
         )

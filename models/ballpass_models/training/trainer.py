@@ -2,10 +2,8 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
 import numpy as np
-from scipy import fft
 
 from ballpass_models.defects import DEFECTS, PARTS, STATES, state_name
 from ballpass_models.errors import ModelError
@@ -13,18 +11,8 @@ from ballpass_models.examples import Example, Progress
 from ballpass_models.features.sets import FeatureSet, feature_set
 from ballpass_models.methods import DEFAULT, Method
 from ballpass_models.training.lessons import Lessons, make_lessons
-from ballpass_models.training.site import Trained, train_site
+from ballpass_models.training.site import Trained, at_rate, train_site
 from ballpass_models.training.strategies import fit_model
-
-
-def at_rate(example: Example, rate_hz: float) -> Example:
-    """Resampled down to that rate, if it is above it."""
-    if example.rate_hz <= rate_hz:
-        return example
-    frames = round(example.samples.shape[1] * rate_hz / example.rate_hz)
-    spectrum = fft.rfft(example.samples, norm="forward")
-    samples = fft.irfft(spectrum, frames, norm="forward").astype(np.float32)
-    return replace(example, samples=samples, rate_hz=rate_hz)
 
 
 def _misfit(features: FeatureSet, example: Example, rate_hz: float) -> str | None:

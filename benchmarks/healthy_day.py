@@ -1,0 +1,91 @@
+"""Count the flags that a day of simulated sound machines raises in the daemon's own logic.
+
+    python benchmarks/healthy_day.py [--hours 24] [--seed 7]
+
+Each machine runs for a quarter of an hour with its speed stated up to 2 % off: it starts, changes
+load, coasts down, rests, starts again and stops. The machines come from the family that the
+shipped model learnt from, with another seed and with no flaw in the bearing. Exits 1 on a flag.
+"""
+
+import argparse
+import os
+import sys
+from collections import Counter
+from dataclasses import asdict, replace
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import numpy as np
+from joblib import Parallel, delayed
+
+from ballpass.monitor import Monitor, Window
+from ballpass.point_settings import BearingSettings, PointSettings
+from ballpass_models.features.spectra import highest_strike_hz
+from ballpass_models.inference import shipped_model
+from ballpass_models.simulator.population import Dice, random_bearing, random_machine
+from ballpass_models.simulator.render import render
+
+RATES_HZ = (4000, 12_800, 25_600, 32_768)
+STRETCH_S, STRETCHES = 60, 15
+
+
+def speed_share(stretch: int, ramp_s: float, seconds: np.ndarray) -> np.ndarray:
+    """The speed over its nominal value, through one stretch."""
+    down = (STRETCH_S - 5 - seconds) / ramp_s
+    up = (seconds - 5) / ramp_s
+    ramp = {0: up, 7: down, 8: up, STRETCHES - 1: down}.get(stretch, 1 + 0 * seconds)
+    load = 0.004 * np.sin(2 * np.pi * (stretch * STRETCH_S + seconds) / 170)
+    return np.clip(ramp, 1e-4, 1) * (1 + load)
+
+
+def run_machine(seed: int, number: int) -> tuple[Counter[str], str | None]:
+    """Seconds in each published state, and a description if a flag rose."""
+    dice = Dice(np.random.default_rng([seed, number]))
+    rate_hz = RATES_HZ[number % len(RATES_HZ)]
+    while True:
+        bearing, shaft_hz = random_bearing(dice), dice.scale(12, 60)
+        if 1.05 * shaft_hz * bearing.bpfi < highest_strike_hz(rate_hz):
+            break
+    machine = random_machine(dice.rng, frozenset(), shaft_hz, rate_hz, bearing)
+    machine = replace(machine, defects=(), channels=1)
+    rpm, ramp_s = 60 * shaft_hz * dice.between(0.98, 1.02), dice.between(5, 45)
+    settings = PointSettings(source="s", rpm=rpm, bearing=BearingSettings(**asdict(bearing)))
+    monitor = Monitor("p", settings, shipped_model())
+    frames = round(monitor.tracker.sizes.window_s * rate_hz)
+    seconds, states, flagged = np.arange(STRETCH_S * rate_hz) / rate_hz, Counter(), None
+    for stretch in range(STRETCHES):
+        speed_hz = shaft_hz * speed_share(stretch, ramp_s, seconds)
+        samples = render(machine, speed_hz, rate_hz, dice.rng)
+        for end in range(frames, seconds.size + 1, frames):
+            time_s = stretch * STRETCH_S + end / rate_hz
+            message = monitor.analyse(
+                Window(samples[:, end - frames : end], rate_hz, time_s)
+            ).diagnosis
+            states[message.reason or message.state] += frames / rate_hz
+            if any(message.defects.values()) and not flagged:
+                flagged = f"machine {number} at {rate_hz} Hz: {message.diagnosis} at {time_s:.0f} s"
+    return states, flagged
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--hours", type=float, default=24)
+    parser.add_argument("--seed", type=int, default=7)
+    options = parser.parse_args()
+    count = round(options.hours * 3600 / (STRETCH_S * STRETCHES))
+    jobs = (delayed(run_machine)(options.seed, number) for number in range(count))
+    total, flags = Counter(), 0
+    for states, flagged in Parallel(n_jobs=-1, return_as="generator")(jobs):
+        total += states
+        if flagged:
+            flags += 1
+            print(flagged, flush=True)
+    shares = ", ".join(
+        f"{state} {100 * s / total.total():.1f} %" for state, s in total.most_common()
+    )
+    print(f"{count} machines, {total.total() / 3600:.1f} hours, {flags} with a flag; {shares}")
+    return bool(flags)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
