@@ -26,7 +26,11 @@ lint: $(VENV)/dev.installed
 model: $(VENV)/train.installed
 	$(BIN)/python -m ballpass_models.training.shipped
 
-.PHONY: campaign deploy-test pins schemas
+# Times every interface beside the peer, for about twenty minutes. ARGS picks parts.
+benchmark: system-packages $(VENV)/dev.installed
+	$(BIN)/python benchmarks/speed.py $(ARGS)
+
+.PHONY: benchmark campaign deploy-test pins schemas
 
 # Hours long. As root it also mounts small file systems of its own.
 campaign: system-packages $(VENV)/dev.installed

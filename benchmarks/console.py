@@ -12,10 +12,13 @@ import shutil
 import socket
 import statistics
 import sys
+import tempfile
 import time
+import timeit
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -123,6 +126,18 @@ def year(runs: int = 7) -> Figures:
     return {"median ms from click to charts": statistics.median(times_ms), "most ms": max(times_ms)}
 
 
+def history(runs: int = 9) -> Figures:
+    """Read a tenth of a year of trend from the store, and all of it."""
+    figures = {}
+    with tempfile.TemporaryDirectory() as folder:
+        write_a_year(Path(folder))
+        with Store(Path(folder)) as store:
+            for title, span_s in (("36 days", YEAR_S / 10), ("a year", YEAR_S)):
+                read = partial(store.trends, POINT, time.time() - span_s, time.time())
+                figures[f"ms for {title}"] = 1000 * min(timeit.repeat(read, number=1, repeat=runs))
+    return figures
+
+
 def crowd(seconds: float) -> Figures:
     """The delay from a window's last sample to a subscriber, under three kinds of client."""
     figures = {}
@@ -160,6 +175,7 @@ def main() -> None:
     measures = {
         "cost": lambda: cost(options.seconds),
         "year": year,
+        "history": history,
         "crowd": lambda: crowd(options.seconds),
     }
     if unknown := set(options.measures) - measures.keys():

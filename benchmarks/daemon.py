@@ -1,6 +1,6 @@
 """Measure the daemon through `ballpass run`, a real Mosquitto and a real subscriber. Linux only.
 
-    python benchmarks/daemon.py [load latency memory replay start growth] [--seconds N] [--json]
+    python benchmarks/daemon.py [load latency memory replay start points growth] [--seconds N]
 
 Signals are simulated, at 32,768 Hz, with default settings. `--seconds` is the wall-clock time of
 `load` and `latency`, and `--hours` the signal that `growth` plays.
@@ -102,6 +102,11 @@ def load(seconds: float = 600, points: int = 64, sources: int = 1) -> Figures:
         }
 
 
+def points(seconds: float = 20) -> Figures:
+    few, many = (load(seconds, count)["per cent of a core"] for count in (6, 60))
+    return {"per cent of a core for 6": few, "for 60": many, "times as much": many / few}
+
+
 def latency(seconds: float = 120, points: int = 4) -> Figures:
     with watching(points) as plant:
         await_windows(plant.start(), 2)
@@ -185,6 +190,7 @@ def main() -> None:
         "memory": memory,
         "replay": replay,
         "start": start,
+        "points": points,
         "growth": lambda: growth(options.hours),
     }
     if unknown := set(options.measures) - measures.keys():

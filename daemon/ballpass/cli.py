@@ -53,5 +53,9 @@ def main() -> None:
         app(exit_on_error=False, print_error=False)
     except (CycloptsError, InputError, ModelError, SetupError) as error:
         _fail(error, 2)
+    except BrokenPipeError:
+        # The reader has all it wants, as `head` does. Python would complain again at its exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
     except (RunError, SourceError, OSError) as error:
         _fail(error, 1)

@@ -29,8 +29,6 @@ from ballpass_models.tachometer import to_shaft_angle
 
 VALID_FOR_S = 30
 _GLANCE_STEP = 7
-# No axis of a bearing is this many times quieter than another.
-_SHAKING = 20
 _NOTHING = Diagnosis("unknown")
 Cause = Literal["change", "reset", "acknowledged"]
 
@@ -159,13 +157,12 @@ class Monitor:
         return trend.summary(latest) if trend.seconds else None
 
     def _has_dead_channel(self, samples: Samples, motion: Motion) -> bool:
-        """An open cable leaves only the converter's noise, while the machine is known to shake."""
-        if len(samples) == 1 and not motion.running:
+        """An open cable leaves only the converter's noise, while an input says that it runs."""
+        if not motion.running:
             return False
         with np.errstate(all="ignore"):  # The quality gate deals with what is not finite.
             rms = samples[:, ::_GLANCE_STEP].std(axis=1)
-        quiet_g = min(QUIET_G, self.settings.stopped_below_g)
-        return bool(rms.min() < quiet_g and (motion.running or rms.max() > _SHAKING * QUIET_G))
+        return bool(rms.min() < min(QUIET_G, self.settings.stopped_below_g))
 
     def _stopped_below(self, in_g: bool, motion: Motion) -> float:
         if motion.running or not in_g:

@@ -94,6 +94,8 @@ class Outcome:
             if self.in_g:
                 figures.append(f"{result.levels.rms:.3g} g RMS")
                 figures.append(f"{result.levels.velocity_mm_s:.2g} mm/s")
+            if len(self.channels) > 1:
+                figures.append(f"channels {' '.join(self.channels)}")
             lines.append(", ".join(figures))
         named = (d for d in DEFECTS if d in result.defects and d in result.evidence)
         lines += [f"{d}: {evidence_sentence(d, result.evidence[d])}" for d in named]

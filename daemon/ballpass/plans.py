@@ -33,6 +33,10 @@ class Plan:
     def misfit(self, rate_hz: float | None = None) -> str | None:
         settings = self.settings
         shaft_hz = settings.rpm / 60 if settings.rpm else None
+        window_s = settings.window_s
+        if shaft_hz and window_s and not self.model.features.long_enough(window_s, shaft_hz):
+            needed_s = self.model.window_s(shaft_hz)
+            return f"model {self.model.name} needs a window_s of {needed_s:.2f}, not {window_s:g}"
         return self.model.misfit(
             len(settings.channels), rate_hz, shaft_hz, settings.bearing.build()
         )

@@ -12,8 +12,8 @@ from ballpass_drivers.recordings import Recording, open_recording
 from ballpass_drivers.registry import Driver
 from ballpass_drivers.source import Block, Source, SourceSettings
 
-PACED_BLOCK_S = 0.1
-FLAT_OUT_BLOCK_S = 0.25
+PACED_BLOCK_S = 0.25  # a whole number of samples at the usual rates, so windows end with a block
+FLAT_OUT_BLOCK_S = 1.0
 MOST_BLOCK_SAMPLES = 2**18
 
 

@@ -38,7 +38,7 @@ def test_blocks_hold_the_signal_in_g_with_its_rate_and_time(bench, driver):
     for block in blocks:
         assert (block.units, block.rate_hz) == (("g", "g"), device.rate_hz)
         assert block.samples.dtype == np.float32
-        assert 0 < block.samples.shape[1] <= 0.1 * block.rate_hz
+        assert 0 < block.samples.shape[1] <= (0.25 if source.replayed else 0.1) * block.rate_hz
     # A sine obeys x[n-1] + x[n+1] = 2 cos(w) x[n] only where no sample is missing or repeated.
     first, second = joined(blocks)
     broken = np.abs(first[:-2] + first[2:] - 2 * np.cos(2 * np.pi / 128) * first[1:-1]) > 0.002

@@ -41,17 +41,17 @@ def play(*files, most=1000, **settings):
 
 
 def test_files_follow_one_another_with_a_gap_and_their_own_rate(tmp_path, clock):
-    first, second = noise(1500), noise(1000, seed=1)
+    first, second = noise(6000), noise(4000, seed=1)
     write_wav(tmp_path / "b.wav", first, 4000)
     write_wav(tmp_path / "a.wav", second, 2000.5, ["V", "V"])
     blocks = play(tmp_path / "b.wav", tmp_path / "a.wav", pace=0)
     assert [(b.index, b.gap, b.lost, b.rate_hz, b.units[0]) for b in blocks] == [
         (0, False, 0, 4000, "g"),
-        (1000, False, 0, 4000, "g"),
-        (1500, True, 0, 2000.5, "V"),
-        (2001, False, 0, 2000.5, "V"),
+        (4000, False, 0, 4000, "g"),
+        (6000, True, 0, 2000.5, "V"),
+        (8001, False, 0, 2000.5, "V"),
     ]
-    times = [0, 0.25, 0.375, 0.375 + 501 / 2000.5]
+    times = [0, 1, 1.5, 1.5 + 2001 / 2000.5]
     assert [b.time - 1e9 for b in blocks] == pytest.approx(times, abs=1e-6)
     np.testing.assert_array_equal(
         np.hstack([b.samples for b in blocks]), np.hstack([first, second])
@@ -62,7 +62,7 @@ def test_files_follow_one_another_with_a_gap_and_their_own_rate(tmp_path, clock)
 @pytest.mark.parametrize("pace", [1, 4])
 def test_a_loop_is_paced_without_drift(tmp_path, clock, pace):
     write_wav(tmp_path / "a.wav", noise(4000), 4000)
-    blocks = play(tmp_path / "a.wav", most=200, pace=pace, loop=True)
+    blocks = play(tmp_path / "a.wav", most=80, pace=pace, loop=True)
     assert clock.now == pytest.approx(20 / pace + 0.003)
     assert [block.index for block in blocks if block.gap] == list(range(4000, 80_000, 4000))
 
@@ -71,8 +71,8 @@ def test_a_timeout_loses_no_block(tmp_path):
     write_wav(tmp_path / "a.wav", noise(4000), 4000)
     with Replay(ReplaySettings(files=(tmp_path / "a.wav",))) as source:
         assert (source.replayed, source.waits) == (True, False)
-        assert source.read(0.06) is None
-        assert source.read(0.06).index == 0
+        assert source.read(0.15) is None
+        assert source.read(0.15).index == 0
 
 
 def test_globs_play_in_natural_order_from_any_folder(tmp_path):

@@ -20,8 +20,10 @@ def test_a_signal_that_is_or_goes_flat_is_a_sensor_fault(flat, level):
     assert judge(samples).reason == "sensor_fault"
 
 
-def test_one_dead_channel_is_not_hidden_by_a_live_one():
-    assert judge(np.stack([signal("normal"), np.zeros(2 * RATE_HZ)])).reason == "sensor_fault"
+@pytest.mark.parametrize("noise_g", [0, 0.0003])
+def test_one_dead_channel_is_not_hidden_by_a_live_one(noise_g):
+    dead = np.random.default_rng(0).normal(0, noise_g, 2 * RATE_HZ)
+    assert judge(np.stack([signal("normal"), dead])).reason == "sensor_fault"
 
 
 def test_a_quiet_signal_is_a_stopped_machine():

@@ -32,13 +32,13 @@ def ticking(seed):
     return render(machine, np.full(4 * RATE_HZ, SHAFT_HZ), RATE_HZ, np.random.default_rng(seed))[0]
 
 
-def train(recordings, count=600):
+def train(recordings):
     examples = [
         Example(state, samples[None], RATE_HZ, SHAFT_HZ, BEARING, parse_state(state))
         for state, samples in recordings
     ]
     with parallel_config(backend="sequential"):
-        return train_site(examples, lambda *_: None, count)
+        return train_site(examples, lambda *_: None)
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +67,7 @@ def test_it_learns_a_defect_that_the_shipped_model_misses_and_its_unseen_compoun
 
 
 def test_healthy_recordings_alone_tune_it_to_the_machine():
-    model = train([("normal", ticking(seed)) for seed in (1, 2)], count=450).model
+    model = train([("normal", ticking(seed)) for seed in (1, 2)]).model
     assert judge(ticking(3), RATE_HZ).name == "BPFO"
     assert judge(ticking(3), RATE_HZ, model=model).name == "normal"
     assert judge(signal("BPFO", 2, RATE_HZ), RATE_HZ, model=model).name == "BPFO"

@@ -40,7 +40,7 @@ def diagnose(
     rate
         Samples a second, for a file that does not say.
     channels
-        Numbers from 0, or names. Default: all.
+        Numbers from 0, or names. Default: all that hold vibration.
     unit
         Of the samples, for a file that does not say: g, m/s2, V and so on.
     sensitivity_mv_per_g

@@ -20,13 +20,15 @@ from ballpass_models.errors import ModelError
 from ballpass_models.examples import Example, Progress
 from ballpass_models.features.sets import EVIDENCE_AND_SHAPE
 from ballpass_models.inference import Model, shipped_model
+from ballpass_models.observer import RECORDING_TURNS
 from ballpass_models.training import export, graft
 from ballpass_models.training.familiar import familiar
 from ballpass_models.training.mixtures import Mixture, mixtures
 from ballpass_models.training.network import fit_networks
 
 SEED = 1
-MIXTURES = 5000
+FEWEST_MIXTURES, MIXTURES = 1000, 5000
+MOST_SAMPLES = 7e8  # in all mixtures together; about half a minute of one core
 MARGIN = 0.5  # in log-odds, above what the machine gives without the defect
 LOWEST_THRESHOLD, HIGHEST_THRESHOLD = 0.2, 0.99
 FALSE_ALARM_COST = 3.0  # beside a miss
@@ -116,7 +118,7 @@ def _held_out(vectors: Samples, labels: Mask, halves: tuple[Mask, Mask]) -> Floa
     return probabilities
 
 
-def _mix(examples: Sequence[Example], count: int, progress: Progress) -> list[Mixture]:
+def mix(examples: Sequence[Example], count: int, progress: Progress) -> list[Mixture]:
     work = partial(mixtures, examples, SEED)
     made = in_batches(work, range(count), progress, "Extracting features", workers=True)
     if not made:
@@ -166,13 +168,22 @@ def _table(made: list[Mixture]) -> tuple[Samples, Mask]:
     return np.array([m.vector for m in made]), np.array(labels)
 
 
-def train_site(examples: Sequence[Example], progress: Progress, count: int = MIXTURES) -> Trained:
+def _mixture_count(examples: Sequence[Example]) -> int:
+    """Little signal soon repeats itself, and many fast channels take long."""
+    worthwhile = 2 * sum(example.turns for example in examples)
+    sizes = [e.samples.size * min(1, RECORDING_TURNS / e.turns) for e in examples]
+    affordable = MOST_SAMPLES * len(sizes) / sum(sizes)
+    return int(max(FEWEST_MIXTURES, min(MIXTURES, worthwhile, affordable)))
+
+
+def train_site(examples: Sequence[Example], progress: Progress) -> Trained:
     shipped = shipped_model()
     rate_hz = Counter(example.rate_hz for example in examples).most_common(1)[0][0]
     examples = [at_rate(example, rate_hz) for example in examples]
     states = Counter(example.defects for example in examples)
     teachable = frozenset() in states and len(states) > 1
-    made = _mix(examples, count if teachable else count // 3, progress)
+    count = _mixture_count(examples)
+    made = mix(examples, count if teachable else count // 3, progress)
     vectors, labels = _table(made)
     pure = np.array([m.pure for m in made])
     teacher = _Teacher(examples, made, progress) if teachable and labels.any() else None

@@ -1,0 +1,57 @@
+"""`simulate`, `diagnose` and `train`, as a user types them."""
+
+import json
+
+import numpy as np
+import pytest
+import soundfile
+
+from ballpass.manifest import read_manifest
+from support.daemon import ballpass
+
+DESCRIBED = ("--rpm", 1797, "--geometry", "9,7.94,39.04")
+
+
+@pytest.fixture(scope="module")
+def rows(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("simulated")
+    assert ballpass("simulate", folder, "--rate", 4000, "--seconds", 3).returncode == 0
+    return read_manifest(folder / "manifest.csv").rows
+
+
+def test_each_simulated_state_is_diagnosed_and_a_bad_file_stops_no_other(rows, tmp_path):
+    (tmp_path / "empty.wav").touch()
+    files = [tmp_path / "empty.wav", *(row.path for row in rows)]
+    done = ballpass("diagnose", *files, *DESCRIBED, "--json")
+    lines = [json.loads(line) for line in done.stdout.splitlines()]
+    assert [line["file"] for line in lines] == [str(row.path) for row in rows]
+    named = [{defect for defect, flag in line["defects"].items() if flag} for line in lines]
+    assert named == [row.defects for row in rows]
+    assert len(rows) == 8
+    assert all(line["rms_g"] > 0 and line["model"] == "shipped-1" for line in lines)
+    assert (done.returncode, done.stderr) == (2, f"ballpass: {files[0]}: it is empty\n")
+
+
+def test_an_unscaled_file_is_explained_and_drawn_with_no_amplitude_in_g(rows, tmp_path):
+    samples, rate_hz = soundfile.read(rows[2].path)
+    soundfile.write(tmp_path / "a $b$.wav", samples / np.abs(samples).max(), rate_hz, "PCM_16")
+    done = ballpass("diagnose", tmp_path / "a $b$.wav", *DESCRIBED, "--plot", tmp_path / "a.svg")
+    assert done.returncode == 0, done.stderr
+    assert "BPFO: Lines at 1x, 2x" in done.stdout
+    assert "g RMS" not in done.stdout
+    assert "BPFO 107.4 Hz" in (tmp_path / "a.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (("--rpm", 1797), "--orders"),
+        (("--rpm", 1797, "--orders", "5.415,3.585,4.714"), "looks doubled"),
+        (("--rpm", 0, "--orders", "5.415,3.585"), "--rpm"),
+        ((*DESCRIBED, "--model", "nowhere"), "model.json"),
+    ],
+)
+def test_bad_options_give_one_line(rows, options, cause):
+    done = ballpass("diagnose", rows[0].path, *options)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert cause in done.stderr
