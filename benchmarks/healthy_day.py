@@ -1,6 +1,6 @@
 """Count the flags that a day of simulated sound machines raises in the daemon's own logic.
 
-    python benchmarks/healthy_day.py [--hours 24] [--seed 7]
+    python benchmarks/healthy_day.py [--hours 24] [--seed 8]
 
 Each machine runs for a quarter of an hour with its speed stated up to 2 % off: it starts, changes
 load, coasts down, rests, starts again and stops. The machines come from the family that the
@@ -70,7 +70,7 @@ def run_machine(seed: int, number: int) -> tuple[Counter[str], str | None]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--hours", type=float, default=24)
-    parser.add_argument("--seed", type=int, default=7)
+    parser.add_argument("--seed", type=int, default=8)
     options = parser.parse_args()
     count = round(options.hours * 3600 / (STRETCH_S * STRETCHES))
     jobs = (delayed(run_machine)(options.seed, number) for number in range(count))

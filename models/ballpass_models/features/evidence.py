@@ -9,7 +9,15 @@ from ballpass_models.arrays import Floats, Samples
 from ballpass_models.bearing import Bearing
 from ballpass_models.defects import DEFECTS
 from ballpass_models.features import humps
-from ballpass_models.features.families import BALL, CAGE, INNER, OUTER, Families, find_families
+from ballpass_models.features.families import (
+    BALL,
+    CAGE,
+    INNER,
+    OUTER,
+    Families,
+    comb_lines,
+    find_families,
+)
 from ballpass_models.features.peaks import Peaks, find_peaks
 from ballpass_models.features.shaft import Shaft, find_shaft
 from ballpass_models.features.spectra import (
@@ -20,11 +28,15 @@ from ballpass_models.features.spectra import (
 )
 
 DEPTH_SCALE = 0.1  # a depth of modulation that sound bearings often show
+FAINT_LINE = 1.5  # a plain line's height, as a natural logarithm, below which it says nothing
 _SLOTS = ENVELOPE_HARMONICS + PLAIN_HARMONICS
 _FIRST_HARMONICS = np.arange(1, 5)
 _DEFECT_INDICES = np.arange(len(DEFECTS))
 # Takes four harmonics' powers to themselves, their weighted sum, and the sum of the overtones.
 _SUMS = np.column_stack([np.eye(4), [1, 0.8, 0.5, 0.2], [0, 1, 1, 0.6]])
+_HARMONIC, _, _BY_CAGE = comb_lines()[OUTER]
+_CAGE_NEIGHBOURS = (_BY_CAGE != 0) & (_HARMONIC >= 2) & (_HARMONIC <= 6)
+_CAGE_NEIGHBOURS = _CAGE_NEIGHBOURS / _CAGE_NEIGHBOURS.sum()  # takes weights to their mean
 
 _WINDOW = ("turns", "averaged", "bands", "bandwidth", "rate")
 _SHAFT = ("shaft.support", "shaft.anchored", "shaft.depth", "shaft.line1", "shaft.line2")
@@ -46,6 +58,7 @@ _PLAIN = (
     "high_middle",
     "high_most",
     "contrast",
+    "cage_lines",
     "reach",
 )
 _CAGE = ("line1", "line2", "line3", "line4", "depth1", "depth2", "slip", "sidebands")
@@ -82,7 +95,9 @@ def _comb_tables(peaks: Peaks, families: Families) -> tuple[Floats, Floats]:
     slot = families.comb * _SLOTS + families.harmonic - 1 + ENVELOPE_HARMONICS * plain
     own = families.fit * families.free
     weight, power = np.zeros(4 * _SLOTS), np.zeros(4 * _SLOTS)
-    np.maximum.at(weight, slot, peaks.weight[peak] * own)
+    # Averaging makes faint plain lines sure, but sound machines are full of those.
+    sure = np.minimum(peaks.weight[peak], np.where(plain, peaks.height[peak] - FAINT_LINE, np.inf))
+    np.maximum.at(weight, slot, sure * own)
     np.maximum.at(power, slot, peaks.amplitude[peak] ** 2 * own)
     return weight.reshape(4, _SLOTS), power.reshape(4, _SLOTS)
 
@@ -168,9 +183,12 @@ def read_evidence(spectra: Spectra, bearing: Bearing) -> Reading:
     inner_sidebands = families.defects[INNER].sidebands[:envelopes]
     values.append(min(2.0, math.log1p(inner_sidebands @ inner_sidebands)))
     # Where the resonances lie above the band, only an outer race shows: as plain harmonics. Sound
-    # bearings have the first two as well.
-    plain, cage = lines[OUTER][ENVELOPE_HARMONICS:], lines[CAGE][:4]
-    values += [*sorted(plain[2:5]), *sorted(plain[5:]), sum(plain[2:5]) / (1 + crowd)]
+    # bearings have the first two as well. Every so many of the cage's harmonics is also an outer
+    # race's, so it must stand over its neighbours.
+    outer, cage = families.defects[OUTER], lines[CAGE][:4]
+    beside = outer.sidebands[envelopes:] @ _CAGE_NEIGHBOURS[outer.line[envelopes:]]
+    plain = [max(0.0, line - 2 * beside) for line in lines[OUTER][ENVELOPE_HARMONICS + 2 :]]
+    values += [*sorted(plain[:3]), *sorted(plain[3:]), sum(plain[:3]) / (1 + crowd), beside]
     values.append(min(PLAIN_HARMONICS, plain_reach / bearing.bpfo))
     ball_sidebands = families.defects[BALL].sidebands[:envelopes]
     values += [

@@ -25,7 +25,7 @@ _OWN = {
     "BPFI": {1: "BPFI.sidebands"},
     "BPFO": {
         1: "plain.low* plain.contrast plain.high_most",
-        -1: "leftover.plain*",
+        -1: "leftover.plain* plain.cage_lines",
         0: "rate plain.reach",
     },
     "BSF": {
