@@ -129,7 +129,7 @@ class Alarm:
     def _raise(self, seen: Sighting) -> None:
         self._rising.level = 0.0
         self._orders.clear()
-        self.flag = Flag(seen.line_hz, seen.loudness)
+        self.flag = Flag(seen.line_hz, seen.loudness, in_g=seen.in_g)
         self._follow(self.flag, seen)
 
     @staticmethod

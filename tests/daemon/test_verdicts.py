@@ -273,3 +273,10 @@ def test_different_lines_have_different_sources():
     Script(machine=machine, name="a").play(10, "BPFO", amplitude=0.9)
     Script(machine=machine, name="b").play(10, "BPFO", motion=Motion(12.0))
     assert [likely_source(flags["BPFO"], machine) for flags in machine.values()] == ["a", "b"]
+
+
+def test_a_flag_that_rose_without_measured_lines_holds_on_standby():
+    script = Script()
+    script.play(12, "BPFO", amplitude=None)
+    verdicts = script.play(40, level=0.1)
+    assert (verdicts.reason, verdicts.defects["BPFO"]) == ("stopped", True)
