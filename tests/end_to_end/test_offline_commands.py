@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 import soundfile
 
+from ballpass.commands.simulate import simulate
+from ballpass.errors import InputError
 from ballpass.manifest import read_manifest
+from ballpass_drivers.recordings.wav_writer import write_wav
 from support.daemon import ballpass
 
 DESCRIBED = ("--rpm", 1797, "--geometry", "9,7.94,39.04")
@@ -55,3 +58,17 @@ def test_bad_options_give_one_line(rows, options, cause):
     done = ballpass("diagnose", rows[0].path, *options)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert cause in done.stderr
+
+
+def test_simulate_replaces_its_own_file_but_never_a_recording(tmp_path):
+    path = tmp_path / "motor.wav"
+    simulate(path, seconds=0.1)
+    simulate(path, seconds=0.25, rate=4000)
+    assert soundfile.info(path).frames == 1000
+    write_wav(tmp_path / "recorded.wav", np.ones(100), 4000)
+    (tmp_path / "unreadable.wav").write_bytes(b"RIFF")
+    for other in (tmp_path / "recorded.wav", tmp_path / "unreadable.wav"):
+        before = other.read_bytes()
+        with pytest.raises(InputError, match="is not a simulation"):
+            simulate(other, seconds=0.1)
+        assert other.read_bytes() == before

@@ -14,6 +14,18 @@ MOST_RECORDINGS = 10_000
 DEFAULT_GEOMETRY = "9,7.94,39.04"
 DEFAULT_RPM = 1797
 DEFAULT_RATE_HZ = 32_768
+CHANNEL_NAME = "simulated"
+
+
+def _is_simulated(path: Path) -> bool:
+    from ballpass_drivers.errors import RecordingError
+    from ballpass_drivers.recordings import open_recording
+
+    try:
+        with open_recording(path) as recording:
+            return all(name.startswith(CHANNEL_NAME) for name in recording.names)
+    except RecordingError:
+        return False
 
 
 def simulate(
@@ -97,6 +109,8 @@ def simulate(
         path = out if one_file else out / name
         if name in listed:
             raise InputError(f"{path}: is already in {manifest}; give another --seed")
+        if path.exists() and not _is_simulated(path):
+            raise InputError(f"{path}: exists and is not a simulation; give another name")
         if like:
             like = replace(like, bearing=bearing, shaft_hz=shaft_hz, rate_hz=rate)
             samples = record(like, state, seconds=seconds, size=size, seed=number)
@@ -109,7 +123,9 @@ def simulate(
                 bearing=bearing,
                 seed=number,
             )
-        write_wav(path, samples, rate, (like.unit,) * like.channels if like else None)
+        units = (like.unit,) * like.channels if like else None
+        names = [f"{CHANNEL_NAME} {index}" for index in range(like.channels if like else 1)]
+        write_wav(path, samples, rate, units, names)
         if not one_file:
             append_row(
                 manifest,
