@@ -18,6 +18,8 @@ from ballpass_models.findings import Diagnosis, Evidence, Levels, Reason, State
 # Shares of a running machine's loudness: at rest and shaken by a neighbour; certainly running.
 STANDBY_BELOW = 0.25
 RUNNING_ABOVE = 0.5
+# An input says that the machine runs, and the sensor barely hears it: it has come off.
+DETACHED_BELOW = 0.05
 # A doubt about the diagnosis stands until this many windows have outweighed it.
 DOUBT_WINDOWS = 3
 _DOUBTS: tuple[Reason, ...] = ("unexplained", "ambiguous")
@@ -124,6 +126,9 @@ class Verdicts:
         if share < standby_below and not motion.running:
             self.unknown("stopped")
             return
+        if share < DETACHED_BELOW:
+            self.unknown("sensor_fault")
+            return
         certain = motion.certain or (found.shaft_seen and share >= RUNNING_ABOVE)
         for defect, alarm in self._alarms.items():
             evidence = found.evidence.get(defect)
@@ -153,6 +158,9 @@ class Verdicts:
         self._record_flags()
         if weighing and self._memory.flags:
             self.reason = None
+        elif self._pending and self.state == "normal":
+            # The last word is never "normal" while a defect is being weighed.
+            self.reason = "too_short"
 
     @property
     def _pending(self) -> bool:

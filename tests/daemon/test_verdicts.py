@@ -247,7 +247,7 @@ def test_flags_and_baseline_survive_being_stored():
     assert again.play(1).anomaly is False
 
 
-@pytest.mark.parametrize(("sound_before", "state"), [(0, "defect"), (5, "normal")])
+@pytest.mark.parametrize(("sound_before", "state"), [(0, "defect"), (5, "unknown")])
 def test_a_short_replay_is_judged_on_all_that_it_held(sound_before, state):
     script = Script()
     script.play(sound_before)
@@ -280,3 +280,18 @@ def test_a_flag_that_rose_without_measured_lines_holds_on_standby():
     script.play(12, "BPFO", amplitude=None)
     verdicts = script.play(40, level=0.1)
     assert (verdicts.reason, verdicts.defects["BPFO"]) == ("stopped", True)
+
+
+def test_a_sensor_that_comes_off_a_running_machine_clears_no_flag():
+    script = Script()
+    script.play(12, "BPFO")
+    verdicts = script.play(60, level=0.007, motion=Motion(30.0, running=True))
+    assert (verdicts.reason, verdicts.defects["BPFO"]) == ("sensor_fault", True)
+
+
+def test_a_replay_does_not_end_normal_while_a_defect_is_being_weighed():
+    script = Script()
+    script.play(10)
+    verdicts = script.play(2, "BPFI")
+    verdicts.conclude()
+    assert (verdicts.state, verdicts.reason) == ("unknown", "too_short")

@@ -117,3 +117,18 @@ def test_any_setting_gives_a_well_formed_result(frames, rate_hz, shaft_hz, eleme
     assert result.reason != "sensor_fault"
     assert all(0 <= probability <= 1 for probability in result.probabilities.values())
     assert not (kind in ("noise", "walk") and result.defects)
+
+
+@pytest.mark.parametrize("step", [1e-9, 2**-15])
+@pytest.mark.parametrize("hz", [29.95, 50, 159.2, 700])
+def test_a_test_tone_names_no_defect(hz, step):
+    tone = 0.5 * np.sin(2 * np.pi * hz * np.arange(4 * RATE_HZ) / RATE_HZ)
+    assert not judge(step * np.rint(tone / step)).defects
+
+
+@pytest.mark.parametrize("mains_hz", [100, 120])
+def test_mains_hum_near_an_outer_races_rate_is_no_defect(mains_hz):
+    seconds = np.arange(2 * 4000) / 4000
+    hum = sum(np.sin(2 * np.pi * k * (mains_hz * seconds + k / 7)) for k in range(1, 9))
+    noise = np.random.default_rng(0).normal(0, 5, seconds.size)
+    assert not judge(0.02 * (hum + noise), 4000, 1.01 * mains_hz / BEARING.bpfo).defects

@@ -107,6 +107,7 @@ def find_families(peaks: Peaks, shaft: Shaft, bearing: Bearing) -> Families:
     belief = np.full(order.size, 1 - doubt)
     belief[:envelopes][depth < 1.3 * knock] = 1
     free = 1 - shaft_fit * belief
+    free[envelopes:] *= 1 - peaks.mains
     centre = shaft.ratio + doubt * (1 - shaft.ratio)
     reach = 2.6 * SLIP + SPEED_ERROR * doubt
     prior = 1 - 0.55 * np.square(

@@ -12,6 +12,9 @@ from ballpass_models.arrays import Floats, Indices, Samples
 from ballpass_models.features.spectra import ENVELOPE_PADDING, Spectra
 
 MOST_PEAKS = 120  # of each kind
+MAINS_HZ = np.array([50.0, 60.0])
+QUIETEST = 0.15  # Gaussian noise gives about 2, over the bins in a band
+MAINS_DRIFT = 0.0008
 LOWEST_BIN = 2.5  # below it lies the window's own leakage
 
 
@@ -31,6 +34,8 @@ class Peaks:
     """Depth of modulation for an envelope peak, RMS for a plain one."""
     row: Indices
     """The channel, or for an envelope peak the channel and band, that shows it best."""
+    mains: Floats
+    """For each plain peak, 1 if it is a harmonic of 50 or 60 Hz, and else 0."""
     envelope_count: int
     envelope_logs: Floats
     """(rows, points): the logarithm of the envelope spectra, for what is broader than a peak."""
@@ -102,7 +107,11 @@ def _averaged(logs: Floats, nominal: float) -> float:
 
 
 def find_peaks(spectra: Spectra) -> Peaks:
-    envelope = np.log(spectra.envelope.reshape(-1, spectra.envelope.shape[-1]) + 1e-12)
+    # A signal with no noise, such as a test tone, would otherwise show its rounding errors.
+    quietest = QUIETEST / (
+        spectra.layout.tile_bins * spectra.layout.bands.sum(axis=1, keepdims=True)
+    )
+    envelope = np.log(spectra.envelope + quietest).reshape(-1, spectra.envelope.shape[-1])
     plain = np.log(spectra.plain + (1e-12 * spectra.plain.max() + 1e-36))
     cell = max(8, round(0.6 * spectra.turns))
     averaged = _averaged(envelope, spectra.averaged)
@@ -113,7 +122,11 @@ def find_peaks(spectra: Spectra) -> Peaks:
     position, height, weight, level, row = map(np.concatenate, zip(*kinds, strict=True))
     # Noise moves a low peak by a good part of a bin, and a wandering speed moves a high order.
     spread = 0.22 + 1.3 * np.exp(-0.5 * height) / averaged**0.25 + 5e-4 * position
+    bin_hz = spectra.layout.bin_hz
+    plain_hz = kinds[1][0][:, None] * bin_hz
+    off_hz = np.abs(plain_hz - np.rint(plain_hz / MAINS_HZ) * MAINS_HZ)
     return Peaks(
+        mains=(off_hz < 0.2 * bin_hz + MAINS_DRIFT * plain_hz).any(axis=1) * 1.0,
         order=position / spectra.turns,
         spread=spread / spectra.turns,
         height=height,

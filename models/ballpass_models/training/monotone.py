@@ -36,7 +36,7 @@ _OWN = {
 
 
 # In plants outer races fail most often and balls least, which our machines' shares do not reflect.
-PREVALENCE = {"BPFI": 0.75, "BPFO": 0.9, "BSF": 0.55}
+PREVALENCE = {"BPFI": 0.75, "BPFO": 0.9, "BSF": 0.7}
 
 
 def directions(defect: str) -> list[int | None]:
@@ -56,7 +56,7 @@ def fit_trees(
     ways = directions(defect)
     trees = HistGradientBoostingClassifier(
         max_iter=300,
-        learning_rate=0.07,
+        learning_rate=0.06,
         max_leaf_nodes=15,
         min_samples_leaf=60,
         l2_regularization=3,
@@ -65,8 +65,5 @@ def fit_trees(
         monotonic_cst=[way or 0 for way in ways],
         random_state=seed,
     )
-    # Weighted fitting is slow, so a weight is the number of times that a row is likely to be drawn.
-    chance = np.random.default_rng(seed).random(weights.size)
-    rows = np.repeat(np.arange(weights.size), (weights + chance).astype(np.intp))
     # A constant column is never split on, so the trees still take the whole vector.
-    return trees.fit(vectors[rows] * np.array([way is not None for way in ways]), has[rows])
+    return trees.fit(vectors * np.array([way is not None for way in ways]), has, weights)
