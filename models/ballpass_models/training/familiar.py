@@ -74,7 +74,7 @@ def familiar(
         apart = [_nearest(a @ projection, b @ projection) for a, b in pairs if len(a) and len(b)]
         return np.sqrt(np.abs(np.concatenate(apart))) if apart else np.array([otherwise])
 
-    same = 1.2 * np.quantile(distances([folds, folds[::-1]], 0), 0.75)
+    same = 1.2 * np.quantile(distances([folds, folds[::-1]], 0), 0.9)
     other = 0.8 * np.median(distances(strangers, np.inf))
     radius = max(LEAST_RADIUS, float(same), min(LOAD_RADIUS, float(other)))
     return Familiar(low, high, projection, damaged[:MOST_PROTOTYPES] @ projection, radius)
