@@ -126,7 +126,8 @@ def find_families(peaks: Peaks, shaft: Shaft, bearing: Bearing) -> Families:
     spread = peaks.spread[peak] / (harmonic * rolling[comb]) + 0.007 * reach
     offsets = (reach * _GRID)[:, None] - implied.astype(np.float32)
     fits = np.maximum(1 - np.square(offsets / (1.25 * spread).astype(np.float32)), 0)
-    vote = weight[peak] * np.where(peak < envelopes, 1, _PLAIN_VOTE[comb] * np.minimum(harmonic, 3))
+    modulating = peak < envelopes
+    vote = weight[peak] * np.where(modulating, 1, _PLAIN_VOTE[comb] * np.minimum(harmonic, 3))
     votes = (comb[:, None] == _COMBS) * vote[:, None]
 
     found: dict[int, Family] = {}
@@ -153,6 +154,13 @@ def find_families(peaks: Peaks, shaft: Shaft, bearing: Bearing) -> Families:
         precision = carried / spread**2
         offset = precision @ implied / precision.sum() if score else reach * _GRID[best[defect]]
         fundamental = float(centre * (1 + offset) * rolling[defect])
+        slip = _slip(float(offset), doubt)
+        carrier = (peaks.amplitude[peak] * ((on_comb > 0.2) & modulating)).max(initial=0)
+        if not carrier and score <= 1 and defect != OUTER:
+            # It explains nothing and has no sidebands; only an outer race's plain ones count.
+            none = np.zeros(order.size, np.intp)
+            found[defect] = Family(fundamental, slip, rank, score, none * 0.0, none)
+            continue
 
         lines = comb_lines()[defect]
         cage = fundamental * bearing.ftf / rolling[defect]
@@ -164,14 +172,11 @@ def find_families(peaks: Peaks, shaft: Shaft, bearing: Bearing) -> Families:
             order - places[line], 1.25 * peaks.spread + slack * np.abs(lines[1])[line]
         )
         # A sideband of the envelope cannot be much deeper than the harmonics that carry it.
-        carriers = peaks.amplitude[peak] * (on_comb > 0.2) * (peak < envelopes)
-        explained[:envelopes] *= peaks.amplitude[:envelopes] < 1.5 * carriers.max(initial=0)
+        explained[:envelopes] *= depth < 1.5 * carrier
         sidebands = explained * free * weight
         sidebands[peak[on_comb > 0]] = 0
         free = free * (1 - explained * min(1.0, max(0.0, score - 1) / 3))
-        found[defect] = Family(
-            fundamental, _slip(float(offset), doubt), rank, score, sidebands, line
-        )
+        found[defect] = Family(fundamental, slip, rank, score, sidebands, line)
     return Families(
         defects=(found[INNER], found[OUTER], found[BALL]),
         peak=peak,

@@ -59,8 +59,8 @@ def hump_features(spectra: Spectra, peaks: Peaks, ratio: float, bearing: Bearing
     # A span past the end of a narrow spectrum falls back on the stretch before the end.
     starts = np.maximum(np.minimum(edges[:, 0], last - last // 8), 1)
     stops = np.minimum(np.maximum(edges[:, 1], starts + 1), last)
-    sums = logs[:, : stops.max()].cumsum(axis=1)
-    contrasts = (sums[:, stops - 1] - sums[:, starts - 1]) / (stops - starts) @ matrix
+    sums = np.add.reduceat(logs, np.column_stack([starts, stops]).ravel(), axis=1)[:, ::2]
+    contrasts = sums / (stops - starts) @ matrix
     # Gaussian noise gives a floor in inverse proportion to the band's width.
     widths = np.log(layout.tile_bins * layout.bands.sum(axis=1))
     contrasts.reshape(-1, widths.size, matrix.shape[1])[:, :, -1] += widths + 0.55 / peaks.averaged

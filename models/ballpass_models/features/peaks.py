@@ -14,6 +14,7 @@ from ballpass_models.features.spectra import ENVELOPE_PADDING, Spectra
 MOST_PEAKS = 120  # of each kind
 MAINS_HZ = np.array([50.0, 60.0])
 QUIETEST = 0.15  # Gaussian noise gives about 2, over the bins in a band
+_AROUND = np.array([[-1], [0], [1]])
 MAINS_DRIFT = 0.0008
 LOWEST_BIN = 2.5  # below it lies the window's own leakage
 
@@ -81,7 +82,7 @@ def _pick(
         at = np.sort(at[np.argpartition(inner[at], -MOST_PEAKS)[-MOST_PEAKS:]])
     at += first
     row = heights[:, at].argmax(axis=0)
-    before, level, after = logs.ravel()[(row * size + at) + np.arange(-1, 2)[:, None]]
+    before, level, after = logs.ravel()[(row * size + at) + _AROUND]
     shift = (after - before) / np.maximum(4 * level - 2 * (before + after), 1e-3)
     shift = np.minimum(np.maximum(shift, -0.6), 0.6)
     gain = 0.25 * (after - before) * shift
@@ -89,8 +90,8 @@ def _pick(
     # A strong line's sidelobes are peaks too, and must not count as lines of their own.
     weight = height - noise
     if at.size > 1:
-        margin = 2.2 + 0.9 * np.diff(position)
-        step = np.diff(level)
+        margin = 2.2 + 0.9 * (position[1:] - position[:-1])
+        step = level[1:] - level[:-1]
         weight[1:] *= step > -margin
         weight[:-1] *= step < margin
     return [position, height, weight, level, row], floor, cell
