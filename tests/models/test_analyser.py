@@ -17,12 +17,12 @@ def names(windows, rate_hz=RATE_HZ, shaft_hz=SHAFT_HZ):
 
 def test_a_faint_defect_gains_from_many_windows():
     # Faint harmonics in the plain spectrum, as an early outer-race flaw gives at a low rate.
-    flaw = Defect(kind="BPFO", strength=0.02, drift=0.0005, tones_db=(10,) * 8)
+    flaw = Defect(kind="BPFO", strength=0.02, drift=0.0005, tones_db=(11,) * 8)
     machine = replace(typical_machine(frozenset(), BEARING, 4000), defects=(flaw,))
     samples = render(machine, np.full(40 * 4000, SHAFT_HZ), 4000, np.random.default_rng(0))
     windows = np.split(samples, 40, axis=1)
     alone = [names([window], 4000)[0] for window in windows]
-    assert alone.count("BPFO") < 20
+    assert alone.count("BPFO") < 15
     assert names(windows, 4000)[10:].count("BPFO") >= 27
 
 

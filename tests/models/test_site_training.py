@@ -27,7 +27,7 @@ def hissing(seed):
 
 def ticking(seed):
     """A bearing that ticks just past the shipped model's limit, and that its owner calls sound."""
-    flaw = Defect(kind="BPFO", strength=0.24, load_zone=4, unloaded=0.8)
+    flaw = Defect(kind="BPFO", strength=0.12, load_zone=4, unloaded=0.8)
     machine = replace(typical_machine(frozenset(), BEARING, RATE_HZ), defects=(flaw,))
     return render(machine, np.full(4 * RATE_HZ, SHAFT_HZ), RATE_HZ, np.random.default_rng(seed))[0]
 
