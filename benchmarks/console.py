@@ -182,7 +182,7 @@ def main() -> None:
         parser.error(f"no measure is named {unknown.pop()}; choose from {', '.join(measures)}")
     for name in options.measures or measures:
         figures = {key: round(float(value), 2) for key, value in measures[name]().items()}
-        lines = [f"{name:<7}{key}: {value:g}" for key, value in figures.items()]
+        lines = [f"{name:<9}{key}: {value:g}" for key, value in figures.items()]
         print(json.dumps({name: figures}) if options.json else "\n".join(lines), flush=True)
 
 
