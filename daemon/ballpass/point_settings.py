@@ -7,6 +7,7 @@ from msgspec import Meta
 
 from ballpass.settings import Settings
 from ballpass_models.bearing import Bearing
+from ballpass_models.quality import STOPPED_BELOW_G
 
 Positive = Annotated[float, Meta(gt=0)]
 Channel = Annotated[int, Meta(ge=0, lt=1024)]
@@ -86,7 +87,7 @@ class PointSettings(Settings, frozen=True, kw_only=True):
     min_rpm: Rpm = 300.0
     """With a speed input. It sets the longest window, and so the size of the ring."""
     running: TopicSettings | None = None
-    stopped_below_g: Annotated[float, Meta(ge=0)] = 0.005
+    stopped_below_g: Annotated[float, Meta(ge=0)] = STOPPED_BELOW_G
 
     window_s: WindowSeconds | None = None
     hop_s: WindowSeconds | None = None

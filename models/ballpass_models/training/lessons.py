@@ -12,7 +12,7 @@ from numpy.random import Generator
 from ballpass_models.arrays import Floats, Indices, Samples
 from ballpass_models.batches import in_batches
 from ballpass_models.defects import STATES
-from ballpass_models.examples import Example, Progress
+from ballpass_models.examples import Example, Progress, can_sum
 from ballpass_models.features.sets import FeatureSet, feature_set
 from ballpass_models.observer import MEMORY_WINDOWS, RECORDING_TURNS, Observer
 
@@ -20,7 +20,6 @@ SEED = 1
 MOST_WINDOWS = 2000  # an SVM's time grows with the square of this
 POOLED_WINDOWS = 600
 SUMS = 600
-SAME_SPEED = 0.01
 GAIN_DB = 4.0
 POOLED_SPREAD = 0.15
 WORKERS_PAY_ABOVE = 4e7  # samples
@@ -91,21 +90,13 @@ def _sum_parts(examples: Sequence[Example], states: Indices, rng: Generator) -> 
         return int(rng.choice(among[states[among] == rng.choice(np.unique(states[among]))]))
 
     first = pick(np.arange(len(examples)))
-    alike = np.flatnonzero([_can_sum(examples[first], other) for other in examples])
+    alike = np.flatnonzero([can_sum(examples[first], other) for other in examples])
     parts = [first]
     for _ in range(rng.choice([1, 1, 2])):
         have = frozenset().union(*(examples[i].defects for i in parts))
         fresh = alike[[bool(examples[i].defects - have) for i in alike.tolist()]]
         parts.append(pick(fresh if have and fresh.size and rng.random() < 0.6 else alike))
     return parts
-
-
-def _can_sum(one: Example, other: Example) -> bool:
-    return (
-        abs(other.shaft_hz / one.shaft_hz - 1) < SAME_SPEED
-        and abs(other.bearing.bpfo / one.bearing.bpfo - 1) < SAME_SPEED
-        and (other.rate_hz, len(other.samples)) == (one.rate_hz, len(one.samples))
-    )
 
 
 def summed(waves: Sequence[Samples], gains: Sequence[float]) -> Samples:

@@ -11,13 +11,12 @@ import numpy as np
 from scipy import fft
 
 from ballpass_models.arrays import Samples
-from ballpass_models.examples import Example
+from ballpass_models.examples import Example, can_sum
 from ballpass_models.features.sets import EVIDENCE_AND_SHAPE
 from ballpass_models.observer import Observer
 from ballpass_models.simulator.population import Dice, random_machine
 from ballpass_models.simulator.render import render
 
-SAME_SPEED = 0.01
 GAIN_DB = 5.0
 
 
@@ -57,13 +56,7 @@ def _pick(examples: Sequence[Example], among: list[int], dice: Dice) -> int:
 def _parts(examples: Sequence[Example], dice: Dice) -> list[int]:
     parts = [_pick(examples, list(range(len(examples))), dice)]
     first = examples[parts[0]]
-    alike = [
-        i
-        for i, other in enumerate(examples)
-        if abs(other.shaft_hz / first.shaft_hz - 1) < SAME_SPEED
-        and abs(other.bearing.bpfo / first.bearing.bpfo - 1) < SAME_SPEED
-        and (other.rate_hz, len(other.samples)) == (first.rate_hz, len(first.samples))
-    ]
+    alike = [i for i, other in enumerate(examples) if can_sum(first, other)]
     for _ in range(int(dice.pick(0, 0, 0, 1, 1, 1, 1, 2)) if first.defects else dice.chance(0.2)):
         have = frozenset().union(*(examples[i].defects for i in parts))
         fresh = [i for i in alike if examples[i].defects - have]

@@ -17,7 +17,7 @@ from ballpass_models.arrays import Floats, Samples
 from ballpass_models.batches import in_batches
 from ballpass_models.defects import DEFECTS, PARTS, STATES, state_name
 from ballpass_models.errors import ModelError
-from ballpass_models.examples import Example, Progress
+from ballpass_models.examples import Example, Progress, commonest_rate_hz
 from ballpass_models.features.sets import EVIDENCE_AND_SHAPE
 from ballpass_models.inference import Model, shipped_model
 from ballpass_models.observer import RECORDING_TURNS
@@ -178,7 +178,7 @@ def _mixture_count(examples: Sequence[Example]) -> int:
 
 def train_site(examples: Sequence[Example], progress: Progress) -> Trained:
     shipped = shipped_model()
-    rate_hz = Counter(example.rate_hz for example in examples).most_common(1)[0][0]
+    rate_hz = commonest_rate_hz(examples)
     examples = [at_rate(example, rate_hz) for example in examples]
     states = Counter(example.defects for example in examples)
     teachable = frozenset() in states and len(states) > 1

@@ -1,13 +1,12 @@
 """Trains any method on a set of recordings, or says why it cannot."""
 
-from collections import Counter
 from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from ballpass_models.defects import DEFECTS, PARTS, STATES, state_name
 from ballpass_models.errors import ModelError
-from ballpass_models.examples import Example, Progress
+from ballpass_models.examples import Example, Progress, commonest_rate_hz
 from ballpass_models.features.sets import FeatureSet, feature_set
 from ballpass_models.methods import DEFAULT, Method
 from ballpass_models.training.lessons import Lessons, make_lessons
@@ -81,7 +80,7 @@ class Trainer:
 
     def _usable(self, features: FeatureSet) -> tuple[list[Example], list[str]]:
         """The recordings that fit, at the commonest rate; and why the others do not."""
-        rate_hz = Counter(example.rate_hz for example in self._examples).most_common(1)[0][0]
+        rate_hz = commonest_rate_hz(self._examples)
         usable, skipped = [], []
         for example in self._examples:
             if problem := _misfit(features, example, rate_hz):
