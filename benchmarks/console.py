@@ -26,7 +26,8 @@ from playwright.sync_api import Page, sync_playwright
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
-from ballpass.store import Store, StoreSettings
+from ballpass.config.storage_settings import StoreSettings
+from ballpass.store import Store
 from daemon import Figures, await_windows, cpu_s, delays_ms, watching
 from support.console import Client
 from support.daemon import Plant, usage

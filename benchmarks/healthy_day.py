@@ -18,9 +18,9 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import numpy as np
 from joblib import Parallel, delayed
 
-from ballpass.monitor import Monitor, Window
-from ballpass.point_settings import BearingSettings, PointSettings
-from ballpass_models.features.spectra import highest_strike_hz
+from ballpass.condition.monitor import Monitor, Window
+from ballpass.config.point_settings import BearingSettings, PointSettings
+from ballpass_models.features.spectra import max_fault_frequency_hz
 from ballpass_models.inference import shipped_model
 from ballpass_models.simulator.population import Dice, random_bearing, random_machine
 from ballpass_models.simulator.render import render
@@ -44,7 +44,7 @@ def run_machine(seed: int, number: int) -> tuple[Counter[str], str | None]:
     rate_hz = RATES_HZ[number % len(RATES_HZ)]
     while True:
         bearing, shaft_hz = random_bearing(dice), dice.scale(12, 60)
-        if 1.05 * shaft_hz * bearing.bpfi < highest_strike_hz(rate_hz):
+        if 1.05 * shaft_hz * bearing.bpfi < max_fault_frequency_hz(rate_hz):
             break
     machine = random_machine(dice.rng, frozenset(), shaft_hz, rate_hz, bearing)
     machine = replace(machine, defects=(), channels=1)

@@ -188,7 +188,7 @@ def repeat(experiment: Experiment, recordings: Path) -> Iterator[str]:
             notes.append(f"{name} lacks a class.")
             continue
         first = rig.sides["train"][0]
-        if problem := feature_set(features).misfit(len(first.samples), first.rate_hz):
+        if problem := feature_set(features).incompatibility(len(first.samples), first.rate_hz):
             features = "stats18"
             notes.append(f"{name} uses {features}, since {problem}.")
         draw = partial(_from_recordings, experiment, rig)

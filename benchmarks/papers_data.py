@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
-from ballpass.examples import Excerpt, load_examples
-from ballpass.manifest import read_manifest
+from ballpass.datasets.examples import Excerpt, load_examples
+from ballpass.datasets.manifest import read_manifest
 from ballpass_models.defects import parse_state
 from ballpass_models.examples import Example
 from ballpass_models.features.sets import feature_set

@@ -19,9 +19,9 @@ from pathlib import Path
 
 from scipy import fft
 
-from ballpass_models.features.hybrid import hybrid24
 from ballpass_models.features.sets import feature_set
-from ballpass_models.features.statistics import stats18, stats72
+from ballpass_models.papers.hybrid import hybrid24
+from ballpass_models.papers.statistics import stats18, stats72
 from ballpass_models.simulator.rigs import RIGS, record
 
 PLAIN = Path(__file__).parents[1] / "tests/support/plain_features.py"

@@ -40,8 +40,8 @@ SIZES = [
 ]
 EXTRACT = """
 import sys, time
-from ballpass.examples import Excerpt, load_examples
-from ballpass.manifest import read_manifest
+from ballpass.datasets.examples import Excerpt, load_examples
+from ballpass.datasets.manifest import read_manifest
 from ballpass_models.training import site
 quiet = lambda *_: None
 rows = read_manifest(sys.argv[1]).rows

@@ -140,7 +140,7 @@ build_release() {
         --constraint "$source_tree/deploy/constraints.txt" "$wheel${wanted:+[$wanted]}"
     cp -r "$source_tree/systemd" "$source_tree/deploy/examples" "$release"
     install -D -t "$release/deploy" "$source_tree"/deploy/{install.sh,validate.py}
-    "$release/bin/python" -I -c 'import ballpass.service' || fail "the new release does not load" 1
+    "$release/bin/python" -I -c 'import ballpass.service.service' || fail "the new release does not load" 1
     sync --file-system "$release"
     printf '%s\n' "$devices" "$extras" >"$release/options"
     unfinished=''

@@ -4,7 +4,7 @@ the running daemon may hold, and no broker."""
 import sys
 from pathlib import Path
 
-from ballpass.config import load_config
+from ballpass.config.config import load_config
 from ballpass.errors import InputError
 
 try:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from ballpass_models.analysis import diagnose
     from ballpass_models.bearing import Bearing
-    from ballpass_models.findings import Diagnosis
+    from ballpass_models.diagnosis import Diagnosis
     from ballpass_models.inference import Model, load_model
 
 __all__ = ["Bearing", "Diagnosis", "Model", "diagnose", "load_model"]
@@ -14,7 +14,7 @@ __all__ = ["Bearing", "Diagnosis", "Model", "diagnose", "load_model"]
 # Imported on first use, so that the command line starts without numpy.
 _HOMES = {
     "Bearing": "bearing",
-    "Diagnosis": "findings",
+    "Diagnosis": "diagnosis",
     "Model": "inference",
     "diagnose": "analysis",
     "load_model": "inference",

@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from ballpass_models.findings import Evidence, Reason, State
+from ballpass_models.diagnosis import Evidence, Reason, State
 
 SCHEMA = 1
 Severity = Literal["ok", "warning", "alarm", "unknown"]

@@ -3,7 +3,7 @@
 import logging
 import threading
 
-MOST_LISTED = 20
+MAX_LISTED = 20
 log = logging.getLogger("ballpass")
 
 
@@ -33,5 +33,5 @@ class Problems:
     def lines(self) -> list[str]:
         with self._lock:
             lines = list(self._lines.values())
-        more = len(lines) - MOST_LISTED
-        return lines[:MOST_LISTED] + [f"and {more} more, in the log"] * (more > 0)
+        more = len(lines) - MAX_LISTED
+        return lines[:MAX_LISTED] + [f"and {more} more, in the log"] * (more > 0)

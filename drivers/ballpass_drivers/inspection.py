@@ -42,7 +42,7 @@ class ChannelReport:
 
 
 @dataclass(frozen=True)
-class Report:
+class Inspection:
     requested_rate_hz: float | None
     rate_hz: float
     seconds: float
@@ -52,7 +52,9 @@ class Report:
     channels: tuple[ChannelReport, ...]
 
 
-def inspect_source(source: Source, seconds: float = 2.0, pulses: Collection[int] = ()) -> Report:
+def inspect_source(
+    source: Source, seconds: float = 2.0, pulses: Collection[int] = ()
+) -> Inspection:
     """Open, read and close a source. Raises `SetupError` or `DeviceError`.
 
     `pulses` are tachometer channels, which may rest and may reach full scale.
@@ -99,7 +101,7 @@ def timed_rate_hz(counts: Sequence[int], arrivals_s: Sequence[float]) -> float |
 
 def assess(
     blocks: Sequence[Block], source: Source, timed_hz: float | None, pulses: Collection[int] = ()
-) -> Report:
+) -> Inspection:
     hints = {**GENERAL_HINTS, **source.hints}
     rate_hz, lost = blocks[0].rate_hz, sum(block.lost for block in blocks)
     faults = [f"{lost} samples were lost: {hints['lost']}"] if lost else []
@@ -110,7 +112,7 @@ def assess(
         for channel in range(len(blocks[0].units))
     )
     seconds = sum(block.samples.shape[1] for block in blocks) / rate_hz
-    return Report(source.requested_rate_hz, rate_hz, seconds, lost, tuple(faults), channels)
+    return Inspection(source.requested_rate_hz, rate_hz, seconds, lost, tuple(faults), channels)
 
 
 def _assess_channel(

@@ -29,7 +29,7 @@ from ballpass_drivers.stream import Stream
 
 RANGE_V = 5.0
 FASTEST_HZ = 51_200
-MOST_SAMPLES_PER_S = 307_200
+MAX_SAMPLES_PER_S = 307_200
 SYNCHRONISE_S = 2.0
 
 # daqhats ends a board's scan when any object for that board is deleted, so all users share one.
@@ -52,9 +52,9 @@ class Mcc172Settings(SourceSettings, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         check_distinct([f"board {each.board} input {each.input}" for each in self.channels])
         rate_hz = FASTEST_HZ / int(FASTEST_HZ / self.rate_hz + 0.5)
-        if len(self.channels) * rate_hz > MOST_SAMPLES_PER_S:
+        if len(self.channels) * rate_hz > MAX_SAMPLES_PER_S:
             raise ValueError(
-                f"a stack carries {MOST_SAMPLES_PER_S} samples a second, not "
+                f"a stack carries {MAX_SAMPLES_PER_S} samples a second, not "
                 f"{len(self.channels)} channels at {rate_hz:g} Hz: lower rate_hz"
             )
 

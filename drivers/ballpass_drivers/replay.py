@@ -14,7 +14,7 @@ from ballpass_drivers.source import Block, Source, SourceSettings
 
 PACED_BLOCK_S = 0.25  # a whole number of samples at the usual rates, so windows end with a block
 FLAT_OUT_BLOCK_S = 1.0
-MOST_BLOCK_SAMPLES = 2**18
+MAX_BLOCK_SAMPLES = 2**18
 
 
 class ReplaySettings(SourceSettings, frozen=True, kw_only=True):
@@ -102,7 +102,7 @@ class Replay(Source):
                 if len(recording.names) < count:
                     raise RecordingError(f"{path}: it has lost channels since the replay began")
                 rate_hz, units, done = recording.rate_hz, recording.units[:count], 0
-                frames = min(math.ceil(block_s * rate_hz), MOST_BLOCK_SAMPLES // count)
+                frames = min(math.ceil(block_s * rate_hz), MAX_BLOCK_SAMPLES // count)
                 for samples in recording.blocks(frames):
                     start_s = epoch_s + played_s + done / rate_hz
                     gap = index > 0 and done == 0

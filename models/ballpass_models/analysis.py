@@ -11,19 +11,19 @@ from numpy.typing import ArrayLike
 from ballpass_models.arrays import Samples
 from ballpass_models.bearing import Bearing
 from ballpass_models.defects import DEFECTS
+from ballpass_models.diagnosis import Diagnosis, Reason
 from ballpass_models.errors import ModelError
 from ballpass_models.features.explanation import explain, still_shows
 from ballpass_models.features.levels import pool_levels
 from ballpass_models.features.sets import Observation
 from ballpass_models.features.unexplained import has_unexplained_impacts
-from ballpass_models.findings import Diagnosis, Reason
 from ballpass_models.inference import Model, shipped_model
 from ballpass_models.observer import MEMORY_WINDOWS, Observer, shortest_window_s, window_frames
 from ballpass_models.quality import STOPPED_BELOW_G
 
 __all__ = ["Analyser", "diagnose", "diagnose_windows", "shortest_window_s"]
 
-MOST_CHANNELS = 64
+MAX_CHANNELS = 64
 
 
 class Analyser:
@@ -62,7 +62,7 @@ class Analyser:
     def add(
         self, samples: Samples, rate_hz: float, shaft_hz: float, stopped_below: float
     ) -> Reason | None:
-        if self.model.misfit(len(samples), rate_hz, shaft_hz, self.observer.bearing):
+        if self.model.incompatibility(len(samples), rate_hz, shaft_hz, self.observer.bearing):
             return "out_of_range"
         if not self.model.features.long_enough(samples.shape[1] / rate_hz, shaft_hz):
             return "too_short"
@@ -172,16 +172,16 @@ def diagnose(
     array = np.atleast_2d(np.asarray(samples))
     if array.dtype.kind not in "fiu":
         raise ModelError(f"samples must be real numbers, not {array.dtype}")
-    if array.ndim != 2 or not 0 < len(array) <= MOST_CHANNELS:
+    if array.ndim != 2 or not 0 < len(array) <= MAX_CHANNELS:
         raise ModelError(
-            f"samples must be shaped (n,) or (channels, n) with at most {MOST_CHANNELS} "
+            f"samples must be shaped (n,) or (channels, n) with at most {MAX_CHANNELS} "
             f"channels, not {array.shape}; transpose an array with a column for each channel"
         )
     for name, value in (("rate_hz", rate_hz), ("shaft_hz", shaft_hz)):
         if not 0 < value < math.inf:
             raise ModelError(f"{name} must be a positive number, not {value}")
     model = model or shipped_model()
-    if problem := model.misfit(len(array), None, None, None):
+    if problem := model.incompatibility(len(array), None, None, None):
         raise ModelError(problem)
     rate_hz, shaft_hz, frames = float(rate_hz), float(shaft_hz), array.shape[1]
     size = window_frames(model.features, frames, rate_hz, shaft_hz)

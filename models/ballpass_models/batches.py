@@ -9,7 +9,7 @@ from ballpass_models.examples import Progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-MOST_BATCHES = 16
+MAX_BATCHES = 16
 
 
 def in_batches(
@@ -21,7 +21,7 @@ def in_batches(
     workers: bool,
 ) -> list[Result]:
     """What `work` gives for all the items, in order. Workers take about a second to start."""
-    size = -(-len(items) // MOST_BATCHES) or 1
+    size = -(-len(items) // MAX_BATCHES) or 1
     batches = [items[start : start + size] for start in range(0, len(items), size)]
     parallel = Parallel(-1 if workers else 1, return_as="generator", max_nbytes="32K")
     results = []

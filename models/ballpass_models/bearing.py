@@ -6,7 +6,7 @@ from typing import Self
 
 from ballpass_models.errors import ModelError
 
-MOST_ELEMENTS = 100
+MAX_ELEMENTS = 100
 
 
 @dataclass(frozen=True, init=False)
@@ -31,7 +31,7 @@ class Bearing:
         if bpfi <= bpfo:
             raise ModelError(f"bpfi ({bpfi:g}) must exceed bpfo ({bpfo:g}); are they swapped?")
         elements = bpfi + bpfo
-        if not 3 <= round(elements) <= MOST_ELEMENTS:
+        if not 3 <= round(elements) <= MAX_ELEMENTS:
             raise ModelError(
                 f"bpfi + bpfo is the number of rolling elements, which cannot be {elements:g}; "
                 "give multiples of shaft speed, not hertz"
@@ -62,9 +62,9 @@ class Bearing:
         contact_angle_deg: float = 0.0,
     ) -> Self:
         """Both diameters are in one unit, whichever it is; `elements` counts one row."""
-        if not 3 <= elements <= MOST_ELEMENTS or elements != int(elements):
+        if not 3 <= elements <= MAX_ELEMENTS or elements != int(elements):
             raise ModelError(
-                f"elements must be a whole number from 3 to {MOST_ELEMENTS}, not {elements:g}"
+                f"elements must be a whole number from 3 to {MAX_ELEMENTS}, not {elements:g}"
             )
         if not 0 < element_diameter < pitch_diameter < math.inf:
             raise ModelError(
@@ -82,6 +82,6 @@ class Bearing:
         )
 
     @property
-    def strike_orders(self) -> dict[str, float]:
+    def fault_orders(self) -> dict[str, float]:
         """Impacts per shaft turn of each defect."""
         return {"BPFI": self.bpfi, "BPFO": self.bpfo, "BSF": 2 * self.bsf}

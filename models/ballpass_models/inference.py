@@ -15,12 +15,12 @@ from ballpass_models.card import CARD_NAME, FORMAT, Card
 from ballpass_models.defects import DEFECTS
 from ballpass_models.errors import ModelError
 from ballpass_models.features.sets import feature_set
-from ballpass_models.features.spectra import highest_strike_hz
+from ballpass_models.features.spectra import max_fault_frequency_hz
 from ballpass_models.rules import RULES, Prediction
 
 SHIPPED = Path(__file__).with_name("shipped")
 INPUT, OUTPUT = "features", "probabilities"
-LARGEST_FILE = 256 * 2**20
+MAX_FILE = 256 * 2**20
 
 
 def open_session(graph: bytes) -> onnxruntime.InferenceSession:
@@ -72,7 +72,7 @@ class Model:
     def window_s(self, shaft_hz: float) -> float:
         return self.features.window_s(shaft_hz)
 
-    def misfit(
+    def incompatibility(
         self,
         channels: int | None,
         rate_hz: float | None,
@@ -88,14 +88,14 @@ class Model:
             if value is not None and not low <= value <= high:
                 return f"model {card.name} covers {low:g} to {high:g} {unit}, not {value:g}"
         if rate_hz and shaft_hz and bearing:
-            strike_hz = shaft_hz * max(bearing.bpfi, 2 * bearing.bsf)
-            if strike_hz > highest_strike_hz(rate_hz):
-                needed_hz = rate_hz * strike_hz / highest_strike_hz(rate_hz)
+            fault_frequency_hz = shaft_hz * max(bearing.bpfi, 2 * bearing.bsf)
+            if fault_frequency_hz > max_fault_frequency_hz(rate_hz):
+                needed_hz = rate_hz * fault_frequency_hz / max_fault_frequency_hz(rate_hz)
                 return (
-                    f"impacts at {strike_hz:.0f} Hz need a rate of at least {needed_hz:.0f} Hz, "
-                    f"not {rate_hz:g}"
+                    f"impacts at {fault_frequency_hz:.0f} Hz need a rate of at least "
+                    f"{needed_hz:.0f} Hz, not {rate_hz:g}"
                 )
-        return self.features.misfit(channels, rate_hz)
+        return self.features.incompatibility(channels, rate_hz)
 
     def predict(self, vector: Samples) -> Prediction:
         """Each classifier takes as much of the vector's start as it was trained on."""
@@ -112,8 +112,8 @@ class _Versioned(msgspec.Struct):
 
 def _read(path: Path) -> bytes:
     try:
-        if path.stat().st_size > LARGEST_FILE:
-            raise ModelError(f"{path}: larger than {LARGEST_FILE >> 20} MB")
+        if path.stat().st_size > MAX_FILE:
+            raise ModelError(f"{path}: larger than {MAX_FILE >> 20} MB")
         return path.read_bytes()
     except OSError as error:
         raise ModelError(f"{path}: {error.strerror}; a model is a folder from train") from error

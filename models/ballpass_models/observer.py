@@ -2,15 +2,15 @@
 
 from ballpass_models.arrays import Samples
 from ballpass_models.bearing import Bearing
+from ballpass_models.diagnosis import Levels, Reason
 from ballpass_models.features.evidence import read_evidence
 from ballpass_models.features.levels import levels
 from ballpass_models.features.sets import FeatureSet, Observation
 from ballpass_models.features.spectra import Spectra, measure
-from ballpass_models.findings import Levels, Reason
 from ballpass_models.quality import inspect
 
-FEWEST_TURNS = 9.5
-FEWEST_FRAMES = 512
+MIN_TURNS = 9.5
+MIN_FRAMES = 512
 MEMORY_WINDOWS = 6
 """The mean is even up to this many windows; after that older ones fade."""
 # Long enough to part a defect's lines from the shaft's, short enough for the speed to hold.
@@ -18,7 +18,7 @@ RECORDING_TURNS = 72.0
 
 
 def shortest_window_s(shaft_hz: float) -> float:
-    return FEWEST_TURNS / shaft_hz
+    return MIN_TURNS / shaft_hz
 
 
 def window_frames(features: FeatureSet, frames: int, rate_hz: float, shaft_hz: float) -> int:
@@ -50,7 +50,7 @@ class Observer:
         self, samples: Samples, rate_hz: float, shaft_hz: float, stopped_below: float
     ) -> Reason | None:
         """Take in a window shaped (channels, n), or say why it is unfit."""
-        if samples.shape[1] < max(FEWEST_FRAMES, shortest_window_s(shaft_hz) * rate_hz - 1):
+        if samples.shape[1] < max(MIN_FRAMES, shortest_window_s(shaft_hz) * rate_hz - 1):
             return "too_short"
         window = inspect(samples, stopped_below)
         if isinstance(window, str):

@@ -8,7 +8,7 @@ from scipy import fft
 
 from ballpass_models.arrays import Floats, Samples
 
-FEWEST_TURNS = 3
+MIN_TURNS = 3
 # Straight lines between plain samples would dull the highest frequencies by turns, and that
 # beat would show in the envelope. Between samples this close together they lose 1 % at most.
 _UPSAMPLING = 8
@@ -46,7 +46,7 @@ def measure_rotation(
     # Whole turns only: the teeth of a wheel are never evenly spaced.
     step = max(1, round(pulses_per_turn))
     marks = pulses[::step]
-    if len(marks) <= FEWEST_TURNS:
+    if len(marks) <= MIN_TURNS:
         return None
     periods, gaps = np.diff(marks), np.diff(pulses)
     if np.abs(np.log(gaps[1:] / gaps[:-1])).max() > np.log(1.5):

@@ -7,8 +7,8 @@ from scipy import fft
 
 from ballpass_models.arrays import Floats, Samples
 from ballpass_models.bearing import Bearing
+from ballpass_models.diagnosis import Evidence
 from ballpass_models.features.spectra import ENVELOPE_HARMONICS, ENVELOPE_PADDING, measure
-from ballpass_models.findings import Evidence
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def markers(bearing: Bearing, shaft_hz: float) -> list[Marker]:
     steps = {"BPFI": 1.0, "BPFO": 0.0, "BSF": bearing.ftf}
     return [
         Marker(defect, harmonic, sideband, shaft_hz * (harmonic * order + sideband * steps[defect]))
-        for defect, order in bearing.strike_orders.items()
+        for defect, order in bearing.fault_orders.items()
         for harmonic in range(1, ENVELOPE_HARMONICS + 1)
         for sideband in ((-1, 0, 1) if steps[defect] else (0,))
     ]

@@ -5,12 +5,12 @@ import time
 import numpy as np
 import pytest
 
-from ballpass.acquisition import MOST_STUCK_THREADS, Acquisition, Patience
+from ballpass.acquisition.acquisition import MAX_STUCK_THREADS, Acquisition, Timeouts
 from ballpass_drivers.errors import DeviceError, SetupError
 from ballpass_drivers.source import Block, Source
 from support.broker import wait_until
 
-QUICK = Patience(silence_s=0.05, first_block_s=0.05, stuck_s=60, first_retry_s=0.001)
+QUICK = Timeouts(silence_s=0.05, first_block_s=0.05, stuck_s=60, first_retry_s=0.001)
 
 
 def block(**fields):
@@ -57,8 +57,8 @@ def hang():
 def start(hang):
     started = []
 
-    def start(*devices, patience=QUICK):
-        acquisition = Acquisition("rig", iter(devices).__next__, lambda: None, patience)
+    def start(*devices, timeouts=QUICK):
+        acquisition = Acquisition("rig", iter(devices).__next__, lambda: None, timeouts)
         acquisition.ring.keep([0], 10)
         acquisition.start()
         started.append(acquisition)
@@ -112,7 +112,7 @@ def test_every_loss_is_counted_once(start, hang):
 def test_a_read_that_never_returns_is_noticed_and_another_thread_takes_over(start, hang):
     for_ever = threading.Event()
     stuck = Device([block(), hang])
-    acquisition = start(stuck, Device([block(), for_ever]), patience=Patience())
+    acquisition = start(stuck, Device([block(), for_ever]), timeouts=Timeouts())
     wait_until(lambda: acquisition.state == "running" and not stuck.steps)
     acquisition.supervise(time.monotonic() + 4)
     assert (acquisition.state, acquisition.health().error) == ("lost", "no samples came for 3 s")
@@ -127,8 +127,8 @@ def test_a_read_that_never_returns_is_noticed_and_another_thread_takes_over(star
 def test_stuck_threads_do_not_pile_up(start, hang):
     devices = [Device([hang]) for _ in range(20)]
     acquisition = start(*devices)
-    for device in devices[: MOST_STUCK_THREADS + 1]:
+    for device in devices[: MAX_STUCK_THREADS + 1]:
         wait_until(lambda device=device: getattr(device, "steps", None) == [])
         acquisition.supervise(time.monotonic() + 100)
     acquisition.supervise(time.monotonic() + 100)
-    assert sum(bool(device.opened_at) for device in devices) == MOST_STUCK_THREADS + 1
+    assert sum(bool(device.opened_at) for device in devices) == MAX_STUCK_THREADS + 1

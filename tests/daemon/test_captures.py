@@ -4,9 +4,10 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from ballpass.captures import Captures, CaptureSettings, export
+from ballpass.captures import Captures, export
+from ballpass.config.storage_settings import CaptureSettings
+from ballpass.datasets.manifest import read_manifest
 from ballpass.errors import InputError
-from ballpass.manifest import read_manifest
 from ballpass_drivers.recordings import open_recording
 from ballpass_models.bearing import Bearing
 from support.broker import wait_until

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ballpass import point_settings
-from ballpass.checkup import examine
-from ballpass.config import NodeSettings, load_config
+from ballpass.cli.checkup import examine
+from ballpass.config import point_settings
+from ballpass.config.config import NodeSettings, load_config
+from ballpass.config.settings import Settings
 from ballpass.errors import InputError
-from ballpass.settings import Settings
 from ballpass_drivers.recordings.wav_writer import write_wav
 
 MANUAL = (Path(__file__).parents[2] / "docs/configuration.md").read_text()

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
-from ballpass.config import load_config
-from ballpass.service import Service
+from ballpass.config.config import load_config
+from ballpass.service.service import Service
 from ballpass_models.errors import ModelError
 from ballpass_models.inference import SHIPPED
 from support.broker import wait_until

@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ballpass.commands.evaluate import evaluate
-from ballpass.commands.simulate import simulate
-from ballpass.commands.train import train
+from ballpass.cli.commands.evaluate import evaluate
+from ballpass.cli.commands.simulate import simulate
+from ballpass.cli.commands.train import train
+from ballpass.datasets.evaluation import study
+from ballpass.datasets.manifest import append_row, read_manifest
 from ballpass.errors import InputError
-from ballpass.evaluation import study
-from ballpass.manifest import append_row, read_manifest
 from ballpass_drivers.recordings.wav_writer import write_wav
 from ballpass_models import methods
 from ballpass_models.defects import STATES, state_name

@@ -1,4 +1,4 @@
-from ballpass.health import ClockWatch
+from ballpass.service.health import ClockWatch
 
 
 def test_a_step_of_the_clock_is_reported_for_a_while_and_a_slew_is_not():

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ballpass.datasets.manifest import append_row, read_manifest
 from ballpass.errors import InputError
-from ballpass.manifest import append_row, read_manifest
 from ballpass_drivers.errors import RecordingError
 from ballpass_models.bearing import Bearing
 from support.recording_files import noise, write_npy

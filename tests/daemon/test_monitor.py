@@ -4,10 +4,10 @@ import msgspec
 import numpy as np
 import pytest
 
-from ballpass import memory
+from ballpass.condition import state as memory
+from ballpass.condition.monitor import Monitor, Window
+from ballpass.config.point_settings import BearingSettings, PointSettings, TachometerSettings
 from ballpass.errors import InputError
-from ballpass.monitor import Monitor, Window
-from ballpass.point_settings import BearingSettings, PointSettings, TachometerSettings
 from ballpass_drivers.replay import ReplaySettings
 from ballpass_models.inference import shipped_model
 from ballpass_models.simulator.machine import typical_machine
@@ -115,7 +115,7 @@ def test_only_channels_sensitivity_and_bearing_discard_a_baseline(tmp_path):
     assert setup(settings(bearing=BearingSettings(bpfi=4.95, bpfo=3.05))) != usual
     assert setup(settings(), sensitivity_mv_per_g=10) != usual
 
-    monitor = Monitor("de", settings(), shipped_model(), memory.Memory(usual))
+    monitor = Monitor("de", settings(), shipped_model(), memory.PointState(usual))
     watch(np.concatenate([simulated(seconds=3), simulated("BPFO", seconds=8)]), monitor)
     assert not monitor.memory.adopt(usual)
     assert monitor.memory.baseline.bands

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from ballpass.commands.diagnose import diagnose
-from ballpass.display import LOWEST_RATE_HZ, extremes, peaks, picture
+from ballpass.cli.commands.diagnose import diagnose
 from ballpass.errors import InputError
 from ballpass.report.charts import signal_charts
+from ballpass.report.display import LOWEST_RATE_HZ, extremes, peaks, picture
 from ballpass_drivers.recordings.wav_writer import write_wav
 from ballpass_models.views import Curve
 from support.daemon import BEARING, RATE_HZ, RPM, simulated

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ballpass.ring import Ring
-from ballpass.windows import Break, Cutter, Sizes, Span
+from ballpass.acquisition.ring import Ring
+from ballpass.acquisition.windows import Break, Sizes, Span, Windower
 from ballpass_drivers.errors import SetupError
 from ballpass_drivers.source import Block
 
@@ -19,7 +19,7 @@ class Feed:
         self.wakes = 0
         self.ring = Ring(self.wake)
         self.ring.keep(channels, seconds)
-        self.cutter = Cutter(0)
+        self.windower = Windower(0)
 
     def wake(self):
         self.wakes += 1
@@ -31,8 +31,8 @@ class Feed:
 
     def cuts(self, sizes=SIZES):
         segments, version = self.ring.segments()
-        found = list(iter(lambda: self.cutter.next(segments, self.ring.oldest, sizes), None))
-        self.ring.await_position(self.cutter.awaited, version)
+        found = list(iter(lambda: self.windower.next(segments, self.ring.oldest, sizes), None))
+        self.ring.await_position(self.windower.awaited, version)
         return found
 
 

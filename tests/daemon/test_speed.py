@@ -5,8 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ballpass.point_settings import BearingSettings, PointSettings, SpeedSettings, TopicSettings
-from ballpass.speed import Inputs, Motion, parse_value
+from ballpass.acquisition.speed import Inputs, ShaftSpeed, parse_value
+from ballpass.config.point_settings import (
+    BearingSettings,
+    PointSettings,
+    SpeedSettings,
+    TopicSettings,
+)
 
 BEARING = BearingSettings(bpfi=5.415, bpfo=3.585)
 
@@ -56,7 +61,7 @@ def test_any_payload_gives_a_number_or_a_refusal(payload, field):
 
 
 def test_a_steady_speed_proves_that_the_machine_runs():
-    assert after((0, -1800), (1, -1800), now=1.5) == Motion(30.0, running=True, certain=True)
+    assert after((0, -1800), (1, -1800), now=1.5) == ShaftSpeed(30.0, running=True, certain=True)
     assert after((0, 50), now=1, rpm_per_unit=30).shaft_hz == 25
 
 
@@ -90,9 +95,9 @@ def test_a_retained_speed_is_not_believed_and_a_bad_one_is_reported():
 def test_the_running_topic_holds_but_proves_only_while_fresh():
     running = TopicSettings(topic="plc")
     point = inputs(rpm=1800, running=running)
-    assert point.motion(0, 1.0) == Motion(30.0)
+    assert point.motion(0, 1.0) == ShaftSpeed(30.0)
     point.receive(running, b"false", True, 0)
     assert point.motion(1000, 1.0).reason == "stopped"
     point.receive(running, b"true", False, 1000)
-    assert point.motion(1005, 1.0) == Motion(30.0, running=True, certain=True)
-    assert point.motion(2000, 1.0) == Motion(30.0, running=True, certain=False)
+    assert point.motion(1005, 1.0) == ShaftSpeed(30.0, running=True, certain=True)
+    assert point.motion(2000, 1.0) == ShaftSpeed(30.0, running=True, certain=False)

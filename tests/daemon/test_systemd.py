@@ -6,7 +6,7 @@ import uuid
 
 import pytest
 
-from ballpass.systemd import Notifier
+from ballpass.service.systemd import Notifier
 from support.broker import TIMEOUT_S, free_port
 from support.daemon import simulated
 

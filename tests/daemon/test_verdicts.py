@@ -3,13 +3,13 @@
 import msgspec
 import pytest
 
-from ballpass.likely_source import likely_source
-from ballpass.memory import Memory
-from ballpass.point_settings import BearingSettings, PointSettings
-from ballpass.speed import Motion
-from ballpass.verdicts import Context, Verdicts
+from ballpass.acquisition.speed import ShaftSpeed
+from ballpass.condition.likely_source import likely_source
+from ballpass.condition.state import PointState
+from ballpass.condition.verdicts import Context, Verdicts
+from ballpass.config.point_settings import BearingSettings, PointSettings
 from ballpass_models.defects import DEFECTS
-from ballpass_models.findings import Diagnosis, Evidence, Levels, Line
+from ballpass_models.diagnosis import Diagnosis, Evidence, Levels, Line
 
 UNKNOWN = dict.fromkeys(DEFECTS)
 
@@ -18,7 +18,7 @@ class Script:
     def __init__(self, memory=None, machine=None, name="a", **keys):
         bearing = BearingSettings(bpfi=5.415, bpfo=3.585)
         settings = PointSettings(source="rig", rpm=1800, bearing=bearing, **keys)
-        self.memory = memory or Memory()
+        self.memory = memory or PointState()
         machine = {} if machine is None else machine
         machine[name] = self.memory.flags
         self.verdicts = Verdicts(settings, dict.fromkeys(DEFECTS, 0.5), self.memory, machine)
@@ -53,7 +53,7 @@ class Script:
         )
         for _ in range(windows):
             self.verdicts.judge(
-                found, Context(motion or Motion(30.0), 25_600, in_g, weight, weight)
+                found, Context(motion or ShaftSpeed(30.0), 25_600, in_g, weight, weight)
             )
         return self.verdicts
 
@@ -139,7 +139,7 @@ def test_a_flag_falls_slowly_and_only_well_under_the_threshold(flagged):
         ({"level": 0.1}, "stopped"),
         ({"level": 0.4}, None),
         ({"shaft_seen": False}, None),
-        ({"level": 0.1, "motion": Motion(30.0, running=True)}, None),
+        ({"level": 0.1, "motion": ShaftSpeed(30.0, running=True)}, None),
     ],
     ids=["standby", "quieter", "no shaft", "old word from the PLC"],
 )
@@ -149,7 +149,7 @@ def test_a_flag_does_not_fall_unless_the_machine_is_known_to_run(flagged, window
 
 
 def test_a_speed_input_overrides_vibration(flagged):
-    turning = Motion(30.0, running=True, certain=True)
+    turning = ShaftSpeed(30.0, running=True, certain=True)
     assert flagged.play(30, level=0.1, shaft_seen=False, motion=turning).state == "normal"
 
 
@@ -186,7 +186,7 @@ def test_growth_makes_an_alarm_that_holds(flagged):
 
 
 def test_a_higher_speed_is_not_growth(flagged):
-    assert flagged.play(50, "BPFO", amplitude=0.6, motion=Motion(60.0)).severity == "warning"
+    assert flagged.play(50, "BPFO", amplitude=0.6, motion=ShaftSpeed(60.0)).severity == "warning"
 
 
 @pytest.mark.parametrize("baseline_s", [0, 100])
@@ -226,7 +226,7 @@ def test_a_lasting_change_is_an_anomaly_and_never_a_flag():
 def test_each_speed_has_its_own_baseline():
     script = Script(baseline_hours=100 / 3600)
     script.play(100)
-    assert script.play(300, level=4, motion=Motion(50.0)).anomaly is False
+    assert script.play(300, level=4, motion=ShaftSpeed(50.0)).anomaly is False
     assert script.play(60, level=4).anomaly is True
 
 
@@ -240,7 +240,7 @@ def test_flags_and_baseline_survive_being_stored():
     script = Script(baseline_hours=100 / 3600)
     script.play(100)
     script.play(10, "BPFI", amplitude=2)
-    stored = msgspec.json.decode(msgspec.json.encode(script.memory), type=Memory)
+    stored = msgspec.json.decode(msgspec.json.encode(script.memory), type=PointState)
     again = Script(stored, baseline_hours=100 / 3600)
     verdicts = again.verdicts
     assert (verdicts.defects, verdicts.severity) == (UNKNOWN | {"BPFI": True}, "alarm")
@@ -271,7 +271,7 @@ def test_the_likely_source_is_the_first_unless_another_is_far_stronger(lead, amp
 def test_different_lines_have_different_sources():
     machine = {}
     Script(machine=machine, name="a").play(10, "BPFO", amplitude=0.9)
-    Script(machine=machine, name="b").play(10, "BPFO", motion=Motion(12.0))
+    Script(machine=machine, name="b").play(10, "BPFO", motion=ShaftSpeed(12.0))
     assert [likely_source(flags["BPFO"], machine) for flags in machine.values()] == ["a", "b"]
 
 
@@ -285,7 +285,7 @@ def test_a_flag_that_rose_without_measured_lines_holds_on_standby():
 def test_a_sensor_that_comes_off_a_running_machine_clears_no_flag():
     script = Script()
     script.play(12, "BPFO")
-    verdicts = script.play(60, level=0.007, motion=Motion(30.0, running=True))
+    verdicts = script.play(60, level=0.007, motion=ShaftSpeed(30.0, running=True))
     assert (verdicts.reason, verdicts.defects["BPFO"]) == ("sensor_fault", True)
 
 

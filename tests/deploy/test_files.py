@@ -10,9 +10,10 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from ballpass.config import load_config
+from ballpass.config.config import load_config
+from ballpass.config.output_settings import MqttSettings, SparkplugSettings
 from ballpass.errors import RunError
-from ballpass.outputs import MqttSettings, Outputs, SparkplugSettings
+from ballpass.outputs import Outputs
 from ballpass.outputs.one_off import probe, publish_all
 from ballpass.store import Store
 from support.broker import Mosquitto, Subscriber, wait_until

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from ballpass.config import load_config
+from ballpass.config.config import load_config
 from ballpass_drivers.inspection import inspect_source, read_blocks
 from ballpass_drivers.registry import load_driver
 

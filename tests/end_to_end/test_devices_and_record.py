@@ -7,11 +7,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from ballpass.commands.devices import devices
-from ballpass.commands.record import record
-from ballpass.config import load_config
+from ballpass.cli.commands.devices import devices
+from ballpass.cli.commands.record import record
+from ballpass.config.config import load_config
+from ballpass.datasets.manifest import read_manifest
 from ballpass.errors import InputError
-from ballpass.manifest import read_manifest
 from ballpass_drivers.errors import DeviceError, SetupError
 from ballpass_drivers.recordings import open_recording
 from ballpass_drivers.recordings.wav_writer import write_wav
@@ -52,7 +52,7 @@ def test_a_missing_extra_is_one_line_with_the_command(tmp_path):
         (tmp_path / f"{package}.py").write_text("raise ModuleNotFoundError")
     script = (
         "import serial.tools.list_ports as ports; ports.comports = list\n"
-        "from ballpass.commands.devices import devices; devices()"
+        "from ballpass.cli.commands.devices import devices; devices()"
     )
     environment = os.environ | {"PYTHONPATH": str(tmp_path)}
     listing = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import soundfile
 
-from ballpass.commands.simulate import simulate
+from ballpass.cli.commands.simulate import simulate
+from ballpass.datasets.manifest import read_manifest
 from ballpass.errors import InputError
-from ballpass.manifest import read_manifest
 from ballpass_drivers.recordings.wav_writer import write_wav
 from support.daemon import ballpass
 

@@ -5,8 +5,8 @@ from dataclasses import asdict
 import numpy as np
 
 from ballpass import diagnose, load_model
-from ballpass.commands.simulate import simulate
-from ballpass.commands.train import train
+from ballpass.cli.commands.simulate import simulate
+from ballpass.cli.commands.train import train
 from ballpass_models.defects import STATES, state_name
 from ballpass_models.simulator.rigs import RIGS, record
 

@@ -176,9 +176,9 @@ def test_a_model_holds_only_for_what_it_was_trained_on():
     assert model.card.trained_on["recordings"] == {"normal": 2, "BPFI": 1, "BPFO": 1, "BSF": 1}
     assert "slow.wav: its rate is under the 4000 Hz" in trained.notes[0]
     assert "never BPFI+BPFO" in trained.notes[1]
-    assert model.misfit(1, 4000, MOTOR.shaft_hz, MOTOR.bearing) is None
-    assert "takes 1 channel(s), not 2" in model.misfit(2, None, None, None)
-    assert "3960 to 4040 Hz" in model.misfit(1, 8000, None, None)
+    assert model.incompatibility(1, 4000, MOTOR.shaft_hz, MOTOR.bearing) is None
+    assert "takes 1 channel(s), not 2" in model.incompatibility(2, None, None, None)
+    assert "3960 to 4040 Hz" in model.incompatibility(1, 8000, None, None)
     assert (
         diagnose(samples, 4000, 2 * MOTOR.shaft_hz, MOTOR.bearing, model).reason == "out_of_range"
     )

@@ -3,9 +3,9 @@ import pytest
 
 from ballpass_models.bearing import Bearing
 from ballpass_models.examples import Example
-from ballpass_models.features.hybrid import hybrid24
 from ballpass_models.features.sets import feature_set
-from ballpass_models.features.statistics import stats18, stats72
+from ballpass_models.papers.hybrid import hybrid24
+from ballpass_models.papers.statistics import stats18, stats72
 from ballpass_models.simulator.rigs import RIGS, record
 from ballpass_models.training.lessons import observe_vector
 from support import plain_features

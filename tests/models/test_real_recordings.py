@@ -2,8 +2,8 @@
 
 import pytest
 
-from ballpass.manifest import read_manifest
-from ballpass.offline import diagnose_recording
+from ballpass.datasets.manifest import read_manifest
+from ballpass.datasets.offline import diagnose_recording
 from ballpass_models.inference import shipped_model
 
 

@@ -20,7 +20,7 @@ def envelope_spectrum(state, rate_hz):
 def test_a_plain_hilbert_envelope_shows_each_defect_and_its_sidebands(defect, spacing, rate_hz):
     orders, spectrum = envelope_spectrum(defect, rate_hz)
     strike = orders[(spectrum * (orders > 2.5)).argmax()]
-    assert strike == pytest.approx(BEARING.strike_orders[defect], rel=0.006)
+    assert strike == pytest.approx(BEARING.fault_orders[defect], rel=0.006)
     floor = np.median(spectrum[orders < 10])
     for side in (-spacing, spacing):
         assert spectrum[np.abs(orders - strike - side) < 0.02].max() > 8 * floor

@@ -1,6 +1,6 @@
 """Saved waveforms, in bounded space."""
 
 from ballpass.captures.files import Capture, export, read_captures
-from ballpass.captures.keeper import ROUTINE, Captures, CaptureSettings
+from ballpass.captures.keeper import ROUTINE, Captures
 
-__all__ = ["ROUTINE", "Capture", "CaptureSettings", "Captures", "export", "read_captures"]
+__all__ = ["ROUTINE", "Capture", "Captures", "export", "read_captures"]

@@ -8,8 +8,8 @@ from typing import Annotated
 
 import msgspec
 
+from ballpass.datasets.manifest import append_row
 from ballpass.errors import InputError
-from ballpass.manifest import append_row
 from ballpass_drivers.source import Unit
 from ballpass_models.bearing import Bearing
 from ballpass_models.defects import parse_state

@@ -9,7 +9,6 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from time import time_ns
-from typing import Annotated
 
 import msgspec
 import numpy as np
@@ -17,27 +16,21 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from ballpass.captures.files import OVERHEAD_BYTES, Capture, read_captures
+from ballpass.config.storage_settings import CaptureSettings
 from ballpass.errors import InputError
 from ballpass.messages import timestamp
 from ballpass.problems import Problems
-from ballpass.settings import Settings
 from ballpass_drivers.recordings.wav_writer import write_wav
 from ballpass_drivers.source import Unit
 from ballpass_models.bearing import Bearing
 from ballpass_models.defects import state_name
 
 ROUTINE = "daily"
-MOST_WAITING_BYTES = 128 * 10**6
-MOST_HELD_BYTES = 16 * 10**6
+MAX_WAITING_BYTES = 128 * 10**6
+MAX_HELD_BYTES = 16 * 10**6
 RETRY_S = (1.0, 600.0)
-MOST_NOTE_CHARACTERS = 2000
+MAX_NOTE_CHARACTERS = 2000
 Job = tuple[Capture, NDArray[np.float32]]
-
-
-class CaptureSettings(Settings, frozen=True, kw_only=True):
-    space_mb: Annotated[float, msgspec.Meta(ge=0)] = 1000.0
-    """0 turns captures off."""
-    keep_free_mb: Annotated[float, msgspec.Meta(ge=0)] = 200.0
 
 
 def next_to_go(captures: Iterable[Capture], space_bytes: float) -> Capture:
@@ -97,7 +90,7 @@ class Captures:
             self._problems.report("size", f"a capture of {point} is larger than captures.space_mb")
             return None
         with self._lock:
-            if self._waiting_bytes > MOST_WAITING_BYTES:
+            if self._waiting_bytes > MAX_WAITING_BYTES:
                 self._problems.report("save", "captures come faster than the disk takes them")
                 return None
             self._number += 1
@@ -137,8 +130,8 @@ class Captures:
         group: str | None = None,
     ) -> Capture:
         """Record what inspection found; None takes it back. Raises KeyError or OSError."""
-        if max(len(note), len(group or "")) > MOST_NOTE_CHARACTERS:
-            raise InputError(f"a note may hold at most {MOST_NOTE_CHARACTERS:,} characters")
+        if max(len(note), len(group or "")) > MAX_NOTE_CHARACTERS:
+            raise InputError(f"a note may hold at most {MAX_NOTE_CHARACTERS:,} characters")
         label = None if defects is None else state_name(defects)
         with self._files:
             capture = replace(self._index[capture_id], label=label, note=note, group=group)
@@ -186,7 +179,7 @@ class Captures:
                 self._problems.report("save", f"cannot save a capture in {self.folder}: {cause}")
                 self._remove(capture)
                 held = sorted(jobs[at:], key=lambda job: job[0].cause == ROUTINE)
-                while len(held) > 1 and _size(job[0] for job in held) > MOST_HELD_BYTES:
+                while len(held) > 1 and _size(job[0] for job in held) > MAX_HELD_BYTES:
                     held.pop()
                 return held
             self._problems.clear("save")

@@ -8,9 +8,9 @@ from collections import deque
 log = logging.getLogger(__name__)
 
 GUESS_WINDOW_S = 60
-MOST_GUESSES_FROM_ONE_ADDRESS = 5
-MOST_GUESSES = 30
-MOST_SESSIONS = 100
+MAX_GUESSES_FROM_ONE_ADDRESS = 5
+MAX_GUESSES = 30
+MAX_SESSIONS = 100
 SESSION_IDLE_S = 12 * 3600
 
 
@@ -31,7 +31,7 @@ class Access:
         while self._failures and self._failures[0][0] <= now - GUESS_WINDOW_S:
             self._failures.popleft()
         own = sum(address == other for _, other in self._failures)
-        if own >= MOST_GUESSES_FROM_ONE_ADDRESS or len(self._failures) >= MOST_GUESSES:
+        if own >= MAX_GUESSES_FROM_ONE_ADDRESS or len(self._failures) >= MAX_GUESSES:
             raise TooManyGuesses
         if secrets.compare_digest(hashlib.sha256(password).digest(), self._digest):
             return True
@@ -40,7 +40,7 @@ class Access:
         return False
 
     def open_session(self, now: float) -> str:
-        if len(self._sessions) >= MOST_SESSIONS:
+        if len(self._sessions) >= MAX_SESSIONS:
             del self._sessions[next(iter(self._sessions))]
         token = secrets.token_urlsafe()
         self._sessions[token] = now

@@ -17,17 +17,17 @@ from ballpass.console import history, reports, signals, status
 from ballpass.console.archive import archive, chunks
 from ballpass.console.exchange import named, read_json, read_query, reply
 from ballpass.console.guard import CONFINED
-from ballpass.console.shelf import Shelf
+from ballpass.console.model_repository import ModelRepository
 from ballpass.console.worker import Worker
-from ballpass.controls import Controls, PointView
-from ballpass.display import Picture
 from ballpass.messages import timestamp
+from ballpass.report.display import Picture
 from ballpass.report.page import POLICY, Subject, render
+from ballpass.service.controls import Controls, PointView
 from ballpass_models.defects import parse_state
 
 log = logging.getLogger(__name__)
 
-MOST_UPLOAD_BYTES = 16 * 2**20
+MAX_UPLOAD_BYTES = 16 * 2**20
 
 
 class CaptureQuery(msgspec.Struct, forbid_unknown_fields=True):
@@ -41,7 +41,7 @@ class Label(msgspec.Struct, forbid_unknown_fields=True):
     group: str | None = None
 
 
-class ModelChoice(msgspec.Struct, forbid_unknown_fields=True):
+class ModelRequest(msgspec.Struct, forbid_unknown_fields=True):
     folder: Annotated[str, Meta(max_length=255)] | None
 
 
@@ -50,8 +50,10 @@ class Upload(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class Api:
-    def __init__(self, controls: Controls, shelf: Shelf, *, has_password: bool) -> None:
-        self._controls, self._shelf, self._has_password = controls, shelf, has_password
+    def __init__(
+        self, controls: Controls, repository: ModelRepository, *, has_password: bool
+    ) -> None:
+        self._controls, self._repository, self._has_password = controls, repository, has_password
         self._worker = Worker()
         self._uploading = asyncio.Lock()
 
@@ -125,8 +127,10 @@ class Api:
         return await self._act(request, "bearing replaced", self._controls.reset)
 
     async def load_model(self, request: Request) -> Response:
-        folder = (await read_json(request, ModelChoice)).folder
-        return await self._act(request, "model loaded", lambda name: self._shelf.load(name, folder))
+        folder = (await read_json(request, ModelRequest)).folder
+        return await self._act(
+            request, "model loaded", lambda name: self._repository.load(name, folder)
+        )
 
     async def take_capture(self, request: Request) -> Response:
         name, captures = self._point(request).name, self._controls.captures
@@ -187,9 +191,9 @@ class Api:
         def describe() -> object:
             models = [
                 {"folder": folder, "name": card.name, "trained_on": card.trained_on}
-                for folder, card in self._shelf.cards()
+                for folder, card in self._repository.cards()
             ]
-            place = str(self._shelf.folder.absolute()).encode(errors="replace").decode()
+            place = str(self._repository.folder.absolute()).encode(errors="replace").decode()
             return {"models_dir": place, "takes_uploads": self._has_password, "models": models}
 
         return await self._reply(describe)
@@ -198,8 +202,10 @@ class Api:
         if not self._has_password:
             raise HTTPException(403, "a model is a program, so uploads need a console password")
         async with self._uploading:
-            files = (await read_json(request, Upload, MOST_UPLOAD_BYTES)).files
-            return reply({"folder": await self._worker.run(lambda: self._shelf.add(files))}, 201)
+            files = (await read_json(request, Upload, MAX_UPLOAD_BYTES)).files
+            return reply(
+                {"folder": await self._worker.run(lambda: self._repository.add(files))}, 201
+            )
 
     def _point(self, request: Request) -> PointView:
         name = request.path_params["point"]

@@ -9,13 +9,13 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
+from ballpass.config.console_settings import ConsoleSettings
 from ballpass.console.api import Api
 from ballpass.console.exchange import refusal
 from ballpass.console.guard import Guard
-from ballpass.console.settings import ConsoleSettings
-from ballpass.console.shelf import Shelf
-from ballpass.controls import Controls
+from ballpass.console.model_repository import ModelRepository
 from ballpass.errors import InputError
+from ballpass.service.controls import Controls
 from ballpass_drivers.errors import RecordingError
 from ballpass_models.errors import ModelError
 
@@ -47,8 +47,10 @@ async def _refuse(_: Request, error: Exception) -> Response:
 
 
 def application(settings: ConsoleSettings, controls: Controls, password: str | None) -> ASGIApp:
-    shelf = Shelf(settings.models_dir or controls.config.state_dir / "models", controls)
-    routes = Api(controls, shelf, has_password=bool(password)).routes()
+    repository = ModelRepository(
+        settings.models_dir or controls.config.state_dir / "models", controls
+    )
+    routes = Api(controls, repository, has_password=bool(password)).routes()
     routes += [_file_route(path) for path in STATIC.rglob("*") if path.suffix in _MEDIA_TYPES]
     handlers = dict.fromkeys((HTTPException, *_STATUS), _refuse)
     return Guard(Starlette(routes=routes, exception_handlers=handlers), settings, password)

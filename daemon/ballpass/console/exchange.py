@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 T = TypeVar("T")
-MOST_BODY_BYTES = 32_768
+MAX_BODY_BYTES = 32_768
 JSON = "application/json"
 
 
@@ -35,7 +35,7 @@ def read_query(request: Request, shape: type[T]) -> T:
         raise HTTPException(400, f"the query is wrong: {error}") from error
 
 
-async def read_json(request: Request, shape: type[T], most_bytes: int = MOST_BODY_BYTES) -> T:
+async def read_json(request: Request, shape: type[T], most_bytes: int = MAX_BODY_BYTES) -> T:
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != JSON:
         raise HTTPException(415, f"the body's Content-Type must be {JSON}")
     body = bytearray()

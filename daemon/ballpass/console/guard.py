@@ -12,10 +12,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from ballpass.config.console_settings import ConsoleSettings
+from ballpass.config.output_settings import is_loopback
 from ballpass.console.access import GUESS_WINDOW_S, Access, TooManyGuesses
 from ballpass.console.exchange import read_json, refusal, reply
-from ballpass.console.settings import ConsoleSettings
-from ballpass.outputs.settings import is_loopback
 
 SESSION_PATH = "/api/session"
 CONFINED = "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"

@@ -11,15 +11,15 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from ballpass.controls import Controls, PointView
+from ballpass.condition.trends import rounded
 from ballpass.messages import EventMessage, timestamp
+from ballpass.report.summary import Summary
+from ballpass.service.controls import Controls, PointView
 from ballpass.store import Store
 from ballpass.store.history import FIGURES
-from ballpass.summary import Summary
-from ballpass.trends import rounded
 
 PAGE_ROWS = 200
-MOST_EVENTS_SEARCHED = 10_000
+MAX_EVENTS_SEARCHED = 10_000
 Time = Annotated[float, Meta(ge=0, le=1e11)]
 
 
@@ -59,26 +59,28 @@ def _newest_first(store: Store, point: str) -> Iterator[EventMessage]:
         before = page[-1].number
 
 
-class Onset(msgspec.Struct):
+class FlagRise(msgspec.Struct):
     time: str
     sentence: str | None
     capture: str | None
 
 
-def onsets(controls: Controls, view: PointView) -> dict[str, Onset]:
+def onsets(controls: Controls, view: PointView) -> dict[str, FlagRise]:
     """The event at which each raised flag rose. A stopped machine has no other evidence."""
     following = set(Summary.of(view.message).raised)
     found: dict[str, EventMessage] = {}
     if following:
         controls.store.flush()
-    for event in itertools.islice(_newest_first(controls.store, view.name), MOST_EVENTS_SEARCHED):
+    for event in itertools.islice(_newest_first(controls.store, view.name), MAX_EVENTS_SEARCHED):
         following = {defect for defect in following if event.defects[defect]}
         if not following:
             break
         found |= dict.fromkeys(following, event)
     captures = _captures_by_event(controls, view.name)
     return {
-        defect: Onset(event.time, Summary.of(event).sentences.get(defect), captures.get(event.id))
+        defect: FlagRise(
+            event.time, Summary.of(event).sentences.get(defect), captures.get(event.id)
+        )
         for defect, event in found.items()
     }
 

@@ -6,9 +6,9 @@ import selectors
 import socket
 import threading
 
-from ballpass.console.settings import ConsoleSettings
-from ballpass.controls import Controls
+from ballpass.config.console_settings import ConsoleSettings
 from ballpass.errors import InputError
+from ballpass.service.controls import Controls
 
 log = logging.getLogger(__name__)
 

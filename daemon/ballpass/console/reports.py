@@ -6,16 +6,16 @@ from contextlib import suppress
 from msgspec import convert
 
 from ballpass.captures import Capture
-from ballpass.console.history import Onset, onsets
+from ballpass.console.history import FlagRise, onsets
 from ballpass.console.signals import SignalQuery, capture_picture, judge, live_picture
 from ballpass.console.status import standing
-from ballpass.controls import Controls, PointView
-from ballpass.display import Picture
+from ballpass.report.display import Picture
 from ballpass.report.page import Subject, utc
 from ballpass.report.recording import recording_subject
+from ballpass.report.summary import Summary
 from ballpass.report.svg import COLUMNS
+from ballpass.service.controls import Controls, PointView
 from ballpass.store.history import unix_s
-from ballpass.summary import Summary
 from ballpass_drivers.errors import RecordingError
 
 TREND_S = 90 * 86_400
@@ -53,7 +53,7 @@ def point_subject(controls: Controls, view: PointView) -> Subject:
 
 
 def _drawings(
-    controls: Controls, view: PointView, risen: dict[str, Onset]
+    controls: Controls, view: PointView, risen: dict[str, FlagRise]
 ) -> tuple[list[Picture], str]:
     """One for each raised flag, and a few words on what signal they show."""
     summary = Summary.of(view.message)

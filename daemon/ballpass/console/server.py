@@ -16,8 +16,8 @@ from uvicorn.config import Config
 from uvicorn.protocols.http.h11_impl import H11Protocol
 from uvicorn.server import ServerState
 
-MOST_CONNECTIONS = 48
-MOST_FROM_ONE_ADDRESS = 24
+MAX_CONNECTIONS = 48
+MAX_FROM_ONE_ADDRESS = 24
 HANDSHAKE_S = 10.0
 STALLED_S = 30.0
 # So much received counts as progress; a byte now and then does not.
@@ -99,7 +99,7 @@ async def _accept(
                 await asyncio.sleep(0.5)
                 continue
             same = sum(address == other for other in addresses.values())
-            if len(addresses) >= MOST_CONNECTIONS or same >= MOST_FROM_ONE_ADDRESS:
+            if len(addresses) >= MAX_CONNECTIONS or same >= MAX_FROM_ONE_ADDRESS:
                 client.close()
                 continue
             task = asyncio.create_task(_attend(_Connection(config, app), client, tls))

@@ -9,11 +9,11 @@ from msgspec import Meta
 from starlette.exceptions import HTTPException
 
 from ballpass.captures import Capture
-from ballpass.controls import Controls, PointView
-from ballpass.display import Picture, Series, extremes, middle, peaks, picture
-from ballpass.offline import Job, Outcome, diagnose_files
-from ballpass.summary import Summary
-from ballpass.wording import diagnosis_fields
+from ballpass.datasets.offline import Job, Outcome, diagnose_files
+from ballpass.report.display import Picture, Series, extremes, middle, peaks, picture
+from ballpass.report.summary import Summary
+from ballpass.report.wording import diagnosis_fields
+from ballpass.service.controls import Controls, PointView
 from ballpass_drivers.recordings import open_recording
 from ballpass_models.bearing import Bearing
 

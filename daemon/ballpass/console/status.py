@@ -6,9 +6,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ballpass.controls import Controls, PointView
 from ballpass.messages import DiagnosisMessage, timestamp
-from ballpass.summary import Summary
+from ballpass.report.summary import Summary
+from ballpass.service.controls import Controls, PointView
 
 _SENSOR_FAULTS = ("sensor_fault", "clipped", "gap", "source_lost")
 _ORDER = ("alarm", "warning", "unknown", "ok")

@@ -3,24 +3,24 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from ballpass.errors import InputError
-from ballpass.messages import DiagnosisMessage, HealthMessage
-from ballpass.outputs.credentials import credentials
-from ballpass.outputs.link import Callback
-from ballpass.outputs.mqtt import PlainMqtt
-from ballpass.outputs.settings import (
+from ballpass.config.credentials import credentials
+from ballpass.config.output_settings import (
     BrokerSettings,
     MetricsSettings,
     MqttSettings,
     SparkplugSettings,
 )
+from ballpass.errors import InputError
+from ballpass.messages import DiagnosisMessage, HealthMessage
+from ballpass.outputs.link import Callback
+from ballpass.outputs.mqtt import PlainMqtt
 from ballpass.store import Store
 
 if TYPE_CHECKING:
     from ballpass.outputs.metrics import Metrics
     from ballpass.outputs.sparkplug import EdgeNode
 
-__all__ = ["MetricsSettings", "MqttSettings", "Outputs", "SparkplugSettings", "brokers"]
+__all__ = ["Outputs", "brokers"]
 
 
 def brokers(

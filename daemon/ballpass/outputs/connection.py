@@ -20,12 +20,12 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
-from ballpass.outputs.credentials import credentials
-from ballpass.outputs.settings import BrokerSettings
+from ballpass.config.credentials import credentials
+from ballpass.config.output_settings import BrokerSettings
 
-MOST_INCOMING_BYTES = 2**16
-MOST_READ_BYTES = 2**20
-MOST_IN_FLIGHT = 64
+MAX_INCOMING_BYTES = 2**16
+MAX_READ_BYTES = 2**20
+MAX_IN_FLIGHT = 64
 USUAL_IN_FLIGHT = 20
 CONNECT_S = 5.0
 Answer = Callable[[str | None], None]
@@ -51,8 +51,8 @@ class _BoundedClient(paho.Client):
 
     def _sock_recv(self, bufsize: int) -> bytes:
         # paho asks for all that remains of the packet.
-        if bufsize > MOST_READ_BYTES:
-            raise Oversized(f"it sent a message of over {MOST_READ_BYTES:,} bytes")
+        if bufsize > MAX_READ_BYTES:
+            raise Oversized(f"it sent a message of over {MAX_READ_BYTES:,} bytes")
         return super()._sock_recv(bufsize)
 
 
@@ -184,7 +184,7 @@ class Connection:
         properties = None
         if self.is_v5:
             properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
-            properties.MaximumPacketSize = MOST_INCOMING_BYTES
+            properties.MaximumPacketSize = MAX_INCOMING_BYTES
         try:
             password, context = credentials(settings)
             if settings.username:
@@ -233,8 +233,8 @@ class Connection:
             self._cause = f"it refused the connection ({reason})" + f": {hint}" * bool(hint)
         else:
             self._accepted = True
-            most = getattr(properties, "ReceiveMaximum", MOST_IN_FLIGHT)
-            self._window = min(most, MOST_IN_FLIGHT if self.is_v5 else USUAL_IN_FLIGHT)
+            most = getattr(properties, "ReceiveMaximum", MAX_IN_FLIGHT)
+            self._window = min(most, MAX_IN_FLIGHT if self.is_v5 else USUAL_IN_FLIGHT)
 
     def _on_disconnect(self, *arguments: Any) -> None:
         flags, reason = arguments[2:4]
@@ -249,7 +249,7 @@ class Connection:
             self._cause = f"it refused TLS ({line.rpartition('] ')[2].partition(' (_ssl')[0]})"
 
     def _on_message(self, _: object, __: object, message: paho.MQTTMessage) -> None:
-        if len(message.payload) <= MOST_INCOMING_BYTES:
+        if len(message.payload) <= MAX_INCOMING_BYTES:
             with suppress(UnicodeDecodeError):
                 self.incoming.append(
                     Incoming(message.topic, bytes(message.payload), bool(message.retain))

@@ -13,8 +13,8 @@ from functools import partial
 
 from paho.mqtt.client import topic_matches_sub
 
+from ballpass.config.output_settings import BrokerSettings
 from ballpass.outputs.connection import BrokerError, Connection, Incoming, Oversized
-from ballpass.outputs.settings import BrokerSettings
 from ballpass.problems import Problems
 
 TICK_S = 0.5

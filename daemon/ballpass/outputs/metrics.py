@@ -9,11 +9,11 @@ from prometheus_client import CollectorRegistry, ProcessCollector, start_http_se
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
+from ballpass.config.output_settings import MetricsSettings
 from ballpass.errors import InputError
 from ballpass.messages import DiagnosisMessage, HealthMessage, Severity
-from ballpass.outputs.settings import MetricsSettings
 from ballpass.store.history import LEVELS
-from ballpass_models.findings import State
+from ballpass_models.diagnosis import State
 
 Sample = tuple[str, dict[str, str], float | None]
 _HELP = {

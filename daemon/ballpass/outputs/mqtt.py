@@ -10,17 +10,17 @@ from functools import partial
 
 import msgspec
 
+from ballpass.config.output_settings import MqttSettings
 from ballpass.messages import DiagnosisMessage, HealthMessage
 from ballpass.outputs import home_assistant
 from ballpass.outputs.backlog import Backlog
 from ballpass.outputs.connection import Connection
 from ballpass.outputs.link import REFUSED_RETRY_S, Link
-from ballpass.outputs.settings import MqttSettings
 from ballpass.store import Store
 from ballpass_models.defects import DEFECTS
 
-MOST_QUEUED = 2048
-MOST_BEHIND_S = 5.0
+MAX_QUEUED = 2048
+MAX_BEHIND_S = 5.0
 ONLINE_VALID_S = 30
 ONLINE_WAIT_S = 1.0
 CONFIRM_EVERY_S = 30.0
@@ -72,7 +72,7 @@ class PlainMqtt(Link):
             self._latest[point] = update = _Update(point, message, now, after_s)
             self._queue.append(update)
             self._settled = False
-            behind = len(self._queue) > MOST_QUEUED or now - self._queue[0].made_at > MOST_BEHIND_S
+            behind = len(self._queue) > MAX_QUEUED or now - self._queue[0].made_at > MAX_BEHIND_S
             if behind or self._away:
                 self._queue = deque(self._latest.values())
             if 0 < after_s < RUSH_S:
@@ -96,7 +96,7 @@ class PlainMqtt(Link):
 
     @property
     def congested(self) -> bool:
-        return not self._away and len(self._queue) > MOST_QUEUED // 16
+        return not self._away and len(self._queue) > MAX_QUEUED // 16
 
     def _pause_s(self) -> float:
         """In a flat-out replay, waking for each message would cost more than sending it."""

@@ -5,10 +5,10 @@ import secrets
 from collections.abc import Iterable
 from contextlib import closing
 
+from ballpass.config.output_settings import BrokerSettings
 from ballpass.errors import RunError
 from ballpass.outputs.connection import BrokerError, Connection
 from ballpass.outputs.link import describe
-from ballpass.outputs.settings import BrokerSettings
 
 
 def probe(settings: BrokerSettings) -> None:

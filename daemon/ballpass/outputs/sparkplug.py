@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
+from ballpass.config.output_settings import BrokerSettings, SparkplugSettings
 from ballpass.messages import DiagnosisMessage, HealthMessage
 from ballpass.outputs import sparkplug_payload as wire
 from ballpass.outputs.connection import BrokerError, Connection
 from ballpass.outputs.link import FAREWELL_S, Link
-from ballpass.outputs.settings import BrokerSettings, SparkplugSettings
 from ballpass.outputs.sparkplug_metrics import device_metrics, node_metrics, trend_metrics
 from ballpass.outputs.sparkplug_payload import Metric
 from ballpass.store import Store

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from ballpass.display import WAVEFORM_TURNS, Picture, Series, extremes, peaks
+from ballpass.report.display import WAVEFORM_TURNS, Picture, Series, extremes, peaks
 from ballpass.report.svg import COLUMNS, WIDTH, Axis, Rule, chart, decades, linear
 from ballpass.store import TrendRow
 from ballpass_models.arrays import Floats
@@ -15,7 +15,7 @@ from ballpass_models.views import Curve
 POINTS = 2 * COLUMNS
 HALF = WIDTH // 2
 # On a scale of its own, the noise of a sound bearing would look like lines.
-LEAST_DEPTH = 0.2
+MIN_DEPTH = 0.2
 
 
 def _places(series: Series) -> Floats:
@@ -61,7 +61,7 @@ def _envelope(picture: Picture, height: int) -> str:
     if picture.defect and picture.markers:
         note += " Solid: harmonics. Dotted: sidebands."
     thin = peaks(curve, POINTS)
-    y = linear(0, max(LEAST_DEPTH, 1.05 * float(thin.values.max())), min(6, height // 24))
+    y = linear(0, max(MIN_DEPTH, 1.05 * float(thin.values.max())), min(6, height // 24))
     xs, x = _places(thin), _across(curve)
     return chart(title, note, xs, thin.values, x, y, height=height, rules=_rules(picture))
 

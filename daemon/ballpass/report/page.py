@@ -9,10 +9,10 @@ from datetime import UTC, datetime
 from html import escape
 from pathlib import Path
 
-from ballpass.display import Picture
 from ballpass.report.charts import signal_charts, trend_chart
+from ballpass.report.display import Picture
+from ballpass.report.summary import Summary
 from ballpass.store import TrendRow
-from ballpass.summary import Summary
 from ballpass_models.bearing import Bearing
 from ballpass_models.defects import DEFECTS, PARTS
 
@@ -109,11 +109,11 @@ def _levels(summary: Summary) -> list[tuple[str, str]]:
 def _defect_row(subject: Subject, defect: str) -> str:
     summary = subject.summary
     flag = summary.defects[defect]
-    strike_hz = summary.rpm and summary.rpm / 60 * subject.bearing.strike_orders[defect]
+    fault_frequency_hz = summary.rpm and summary.rpm / 60 * subject.bearing.fault_orders[defect]
     cells = (
         _FLAGS[flag],
         _figure(summary.probabilities[defect], ".2f"),
-        _figure(strike_hz, ".1f", "Hz"),
+        _figure(fault_frequency_hz, ".1f", "Hz"),
         subject.sentences.get(defect, "") if flag else "",
     )
     return (

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from ballpass.display import middle, picture
+from ballpass.datasets.offline import Job, Outcome
 from ballpass.errors import InputError
-from ballpass.offline import Job, Outcome
+from ballpass.report.display import middle, picture
 from ballpass.report.page import Subject, render
-from ballpass.summary import Summary
-from ballpass.wording import diagnosis_fields
+from ballpass.report.summary import Summary
+from ballpass.report.wording import diagnosis_fields
 
 
 def recording_subject(outcome: Outcome, job: Job, title: str, facts: Mapping[str, str]) -> Subject:
@@ -30,7 +30,8 @@ def recording_subject(outcome: Outcome, job: Job, title: str, facts: Mapping[str
         summary=summary,
         bearing=job.bearing,
         pictures=list(filter(None, drawn)),
-        remarks=summary.remarks() + ([f"Here, {outcome.misfit}."] if outcome.misfit else []),
+        remarks=summary.remarks()
+        + ([f"Here, {outcome.incompatibility}."] if outcome.incompatibility else []),
         sentences=summary.sentences,
     )
 

@@ -12,7 +12,7 @@ from ballpass.store.history import FIGURES
 
 FILE_NAME = "state.db"
 VERSION = 1
-MOST_DAMAGED_FILES = 3
+MAX_DAMAGED_FILES = 3
 _SUFFIXES = ("", "-wal", "-shm")
 _TREND = f"""point TEXT NOT NULL, number INTEGER NOT NULL, time_s REAL NOT NULL, interval_s REAL,
     windows INTEGER, flags INTEGER, severity INTEGER, {", ".join(f"{f} REAL" for f in FIGURES)}"""
@@ -90,7 +90,7 @@ def set_aside(path: Path) -> Path:
     kept = path.with_name(f"damaged-{time.time_ns()}.db")
     older = sorted(path.parent.glob("damaged-*.db"))
     # The first holds the longest history.
-    for surplus in older[1 : max(1, len(older) - MOST_DAMAGED_FILES + 2)]:
+    for surplus in older[1 : max(1, len(older) - MAX_DAMAGED_FILES + 2)]:
         for suffix in _SUFFIXES:
             Path(f"{surplus}{suffix}").unlink(missing_ok=True)
     for suffix in reversed(_SUFFIXES):

@@ -13,7 +13,7 @@ from typing import Literal
 Kind = Literal["event", "trend"]
 LaneKey = tuple[str, Kind]
 Entry = tuple[int, bytes]
-MOST_UNSAVED = 1000
+MAX_UNSAVED = 1000
 
 
 @dataclass
@@ -76,7 +76,7 @@ class Outbox:
             victim = trends if trends.depth else events
             self.dropped["trend" if victim is trends else "event"] += 1
             victim.advance(victim.head + 1)
-        elif len(lane.unsaved) > MOST_UNSAVED:
+        elif len(lane.unsaved) > MAX_UNSAVED:
             self.dropped[kind] += 1
             position, _ = lane.unsaved.popleft()
             if position == lane.head + 1:

@@ -10,13 +10,13 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Self
 
 import msgspec
 
+from ballpass.config.storage_settings import StoreSettings
 from ballpass.messages import EventMessage, TrendMessage
 from ballpass.problems import Problems
-from ballpass.settings import Settings
 from ballpass.store import history, outbox
 from ballpass.store.disk import Disk
 from ballpass.store.history import Row, StoredEvent, TrendRow
@@ -24,17 +24,9 @@ from ballpass.store.outbox import Entry, Kind, LaneKey, Outbox
 from ballpass.store.writer import RETRY_S, SOON_S, Writer
 
 BATCH_ROWS = 200
-MOST_UNWRITTEN = 5000
+MAX_UNWRITTEN = 5000
 PRUNE_EVERY = 500
 PAGE_ROWS = 1000
-Count = Annotated[int, msgspec.Meta(ge=1, le=100_000_000)]
-
-
-class StoreSettings(Settings, frozen=True, kw_only=True):
-    outbox_messages_per_point: Count = 50_000
-    events_per_point: Count = 10_000
-    trends_per_point: Count = 100_000
-    trend_hours_per_point: Count = 87_660
 
 
 class Store:
@@ -50,8 +42,8 @@ class Store:
         self._problems = Problems()
         self._outbox = Outbox(settings.outbox_messages_per_point)
         self._rows: dict[Kind, deque[Row]] = {
-            "event": deque(maxlen=MOST_UNWRITTEN),
-            "trend": deque(maxlen=MOST_UNWRITTEN),
+            "event": deque(maxlen=MAX_UNWRITTEN),
+            "trend": deque(maxlen=MAX_UNWRITTEN),
         }
         self._values: dict[tuple[str, str], bytes] = {}
         self._changed: set[tuple[str, str]] = set()

@@ -8,7 +8,7 @@ from ballpass_drivers.nidaq.errors import if_offered, translated
 from ballpass_drivers.registry import Found
 
 # Slower modules measure temperature and the like.
-LEAST_RATE_HZ = 1000
+MIN_RATE_HZ = 1000
 
 
 def discover() -> list[Found]:
@@ -21,7 +21,7 @@ def discover() -> list[Found]:
 def _describe(device: Any) -> Found | None:
     inputs = if_offered(lambda: device.ai_physical_chans.channel_names)
     most_hz = inputs and if_offered(lambda: device.ai_max_multi_chan_rate)
-    if not inputs or not most_hz or most_hz < LEAST_RATE_HZ:
+    if not inputs or not most_hz or most_hz < MIN_RATE_HZ:
         return None
     iepe = bool(iepe_currents_a(device))
     keys = {"sensitivity_mv_per_g": 100} if iepe else {"kind": "voltage"}

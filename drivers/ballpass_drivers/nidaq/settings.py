@@ -15,7 +15,7 @@ from ballpass_drivers.live import (
 )
 from ballpass_drivers.source import SourceSettings
 
-MOST_INPUTS = 256
+MAX_INPUTS = 256
 _INPUT = re.compile(r"([\w-]{1,255})/ai(\d{1,3})(?::(\d{1,3}))?", re.ASCII | re.IGNORECASE)
 
 
@@ -45,14 +45,14 @@ class NidaqChannel(AnalogueChannel, frozen=True, kw_only=True):
 
 
 class NidaqSettings(SourceSettings, frozen=True, kw_only=True):
-    channels: Annotated[tuple[NidaqChannel, ...], Meta(min_length=1, max_length=MOST_INPUTS)]
+    channels: Annotated[tuple[NidaqChannel, ...], Meta(min_length=1, max_length=MAX_INPUTS)]
     rate_hz: RateHz = DEFAULT_RATE_HZ
     settle_s: SettleSeconds = IEPE_SETTLE_S
 
     def __post_init__(self) -> None:
         names = [name for name, _ in self.inputs()]
-        if len(names) > MOST_INPUTS:
-            raise ValueError(f"one source takes at most {MOST_INPUTS} inputs")
+        if len(names) > MAX_INPUTS:
+            raise ValueError(f"one source takes at most {MAX_INPUTS} inputs")
         check_distinct(names)
 
     def inputs(self) -> list[tuple[str, NidaqChannel]]:

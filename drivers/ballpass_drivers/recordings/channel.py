@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 Read = Callable[[int, int], NDArray[Any]]
 """Gives the samples from a start up to a stop, both within the channel."""
 
-MOST_CHANNELS = 1024
+MAX_CHANNELS = 1024
 # Sensor noise does not compress: real recordings shrink to a tenth at best.
-MOST_EXPANSION = 100
+MAX_EXPANSION = 100
 ALWAYS_UNPACKED_BYTES = 64 * 2**20
 
 
@@ -49,15 +49,15 @@ class Channel:
 
 
 def check_channel_count(count: int) -> None:
-    if count > MOST_CHANNELS:
-        raise Unreadable(f"it has {count:,} channels, and the limit is {MOST_CHANNELS:,}")
+    if count > MAX_CHANNELS:
+        raise Unreadable(f"it has {count:,} channels, and the limit is {MAX_CHANNELS:,}")
 
 
 def check_expansion(unpacked_bytes: int, packed_bytes: int) -> None:
-    if unpacked_bytes > max(ALWAYS_UNPACKED_BYTES, MOST_EXPANSION * packed_bytes):
+    if unpacked_bytes > max(ALWAYS_UNPACKED_BYTES, MAX_EXPANSION * packed_bytes):
         raise Unreadable(
             f"it claims to unpack to {unpacked_bytes:,} bytes, "
-            f"over the limit of {MOST_EXPANSION} times its size"
+            f"over the limit of {MAX_EXPANSION} times its size"
         )
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ballpass_drivers.recordings.channel import Channel, Unreadable, option
 from ballpass_drivers.recordings.units import parse_unit
 
-MOST_LISTED = 24
+MAX_LISTED = 24
 # A stated rate may correct a rounded or nominal one, as 20,480 Hz does "20 kHz".
 RATE_CORRECTION = 0.03
 HIGHEST_RATE_HZ = 1e12
@@ -97,10 +97,10 @@ def _label(channel: Channel) -> str:
 def _ask(cause: str, channels: list[Channel]) -> Unreadable:
     differ = len({(channel.frames, channel.rate.hz) for channel in channels}) > 1
     choices = []
-    for index, channel in enumerate(channels[:MOST_LISTED]):
+    for index, channel in enumerate(channels[:MAX_LISTED]):
         rate = f" at {channel.rate.hz:g} Hz" if channel.rate.hz else ""
         size = f" [{channel.frames:,} samples{rate}]" if differ else ""
         choices.append(f"{index} = {_label(channel)[:120]!r}{size}")
-    if len(channels) > MOST_LISTED:
-        choices.append(f"and {len(channels) - MOST_LISTED} more")
+    if len(channels) > MAX_LISTED:
+        choices.append(f"and {len(channels) - MAX_LISTED} more")
     return Unreadable(f"{cause}: choose with {option('channels')} from {', '.join(choices)}")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ballpass_drivers.recordings.channel import Unreadable
 from ballpass_drivers.recordings.stored import read_exactly
 
-_MOST_READ_BYTES = 2**20
+_MAX_READ_BYTES = 2**20
 
 
 class Extents:
@@ -62,10 +62,10 @@ class Extents:
             end = self._firsts[entry + 1] if entry + 1 < len(self._firsts) else self.frames
             wanted = min(end, stop) - start - done
             run, skip = divmod(start + done - self._firsts[entry], count)
-            taken = min(count - skip, wanted, max(_MOST_READ_BYTES // stride, 1))
+            taken = min(count - skip, wanted, max(_MAX_READ_BYTES // stride, 1))
             runs = 1
             if taken == count and period:
-                runs = max(min(wanted // count, _MOST_READ_BYTES // period), 1)
+                runs = max(min(wanted // count, _MAX_READ_BYTES // period), 1)
             size = (runs - 1) * period + (taken - 1) * stride + self.dtype.itemsize
             data = read_exactly(self._file, offset + run * period + skip * stride, size)
             piece = np.ndarray((runs, taken), self.dtype, data, strides=(period, stride))

@@ -16,10 +16,10 @@ import numpy as np
 
 from ballpass_drivers.recordings.channel import Channel, Unreadable, check_expansion
 from ballpass_drivers.recordings.stored import read_exactly, scratch_file
-from ballpass_drivers.recordings.variables import MOST_TEXT, Name, Variables
+from ballpass_drivers.recordings.variables import MAX_TEXT, Name, Variables
 
 HEADER_BYTES = 128
-_MOST_FIELD_BYTES = 2**20
+_MAX_FIELD_BYTES = 2**20
 _STEP_BYTES = 2**20
 _NUMBERS = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 9: "f8"}
 _NUMBERS |= {12: "i8", 13: "u8"}
@@ -40,7 +40,7 @@ class _Element:
     size: int
 
     def content(self) -> bytes:
-        if self.size > _MOST_FIELD_BYTES:
+        if self.size > _MAX_FIELD_BYTES:
             raise Unreadable("it is damaged: an array's description is too long")
         return read_exactly(self.file, self.start, self.size)
 
@@ -120,7 +120,7 @@ def _walk(matrix: _Element, name: Name | None, variables: Variables) -> None:
             element = (f"({index + 1})",) if count > 1 else ()
             _walk(value, (*name, *element, fields[field]), variables)
     elif kind == _CHAR:
-        if shape[0] == 1 and 0 < count <= MOST_TEXT:
+        if shape[0] == 1 and 0 < count <= MAX_TEXT:
             text = next(parts)
             wide = "utf-16-le" if matrix.order == "<" else "utf-16-be"
             encoding = wide if text.kind in _WIDE_TEXT else "utf-8"
@@ -145,7 +145,7 @@ def _read_version_4(file: BinaryIO, size: int, variables: Variables) -> None:
         position = start + rows * columns * dtype.itemsize * (2 if imaginary else 1)
         if position > size:
             raise Unreadable("it is cut short")
-        name = (_text(file.read(min(name_bytes, MOST_TEXT))),)
+        name = (_text(file.read(min(name_bytes, MAX_TEXT))),)
         variables.visit(name)
         if code % 10 == 0 and not imaginary:
             variables.add_stored(name, (columns, rows), file, start, dtype, dtype.kind != "f")

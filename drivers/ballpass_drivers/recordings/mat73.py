@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ballpass_drivers.recordings.channel import Channel, Read, Unreadable, check_expansion
-from ballpass_drivers.recordings.variables import MOST_TEXT, MOST_VARIABLES, Name, Variables
+from ballpass_drivers.recordings.variables import MAX_TEXT, MAX_VARIABLES, Name, Variables
 
-MOST_CHUNK_BYTES = 2**28
+MAX_CHUNK_BYTES = 2**28
 _NUMERIC_CLASSES = ("double", "single", "int", "uint")
 
 
@@ -39,17 +39,17 @@ def _walk(node: Any, name: Name, variables: Variables, file_bytes: int) -> None:
     if not node.size or "MATLAB_empty" in node.attrs:
         return
     check_expansion(node.size * node.dtype.itemsize, file_bytes)
-    if math.prod(node.chunks or ()) * node.dtype.itemsize > MOST_CHUNK_BYTES:
-        raise Unreadable(f"its chunks are over the limit of {MOST_CHUNK_BYTES // 2**20} MiB")
+    if math.prod(node.chunks or ()) * node.dtype.itemsize > MAX_CHUNK_BYTES:
+        raise Unreadable(f"its chunks are over the limit of {MAX_CHUNK_BYTES // 2**20} MiB")
     kind = _matlab_class(node)
     if h5py.check_ref_dtype(node.dtype) is h5py.Reference:
-        references = node[()].flat if node.size <= MOST_VARIABLES else ()
+        references = node[()].flat if node.size <= MAX_VARIABLES else ()
         for index, reference in enumerate(references, 1):
             # Without a class, it is one field of each element of a struct array.
             inner = (*name, f"({index})") if kind else (*name[:-1], f"({index})", name[-1])
             _walk(node.file[reference], inner, variables, file_bytes)
     elif kind == "char":
-        if node.size <= MOST_TEXT:
+        if node.size <= MAX_TEXT:
             text = node[()].astype("<u2").tobytes().decode("utf-16-le", "replace")
             variables.texts[name] = text.strip()
     elif node.dtype.kind in "fiu" and (not kind or kind.startswith(_NUMERIC_CLASSES)):

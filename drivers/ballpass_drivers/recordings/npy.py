@@ -13,14 +13,14 @@ from numpy.lib import format as npy_format
 from numpy.typing import NDArray
 
 from ballpass_drivers.recordings.channel import (
-    MOST_CHANNELS,
+    MAX_CHANNELS,
     Channel,
     Read,
     Unreadable,
     check_expansion,
 )
 from ballpass_drivers.recordings.stored import contiguous, scratch_file
-from ballpass_drivers.recordings.variables import MOST_TEXT, Variables
+from ballpass_drivers.recordings.variables import MAX_TEXT, Variables
 
 _PICKLED = "it holds pickled objects, which are never loaded; save plain arrays of numbers"
 
@@ -63,7 +63,7 @@ def _add(variables: Variables, name: str, file: IO[bytes], end: int) -> None:
     elif dtype.kind in "fiu":
         shape = shape[::-1] if fortran else shape
         variables.add_stored((name,), shape, file, offset, dtype, dtype.kind != "f")
-    elif dtype.kind in "US" and count <= MOST_CHANNELS and 0 < dtype.itemsize <= 4 * MOST_TEXT:
+    elif dtype.kind in "US" and count <= MAX_CHANNELS and 0 < dtype.itemsize <= 4 * MAX_TEXT:
         texts = contiguous(file, offset, dtype)(0, count).astype(str)
         for index, text in enumerate(texts, 1):
             variables.texts[(name, f"({index})") if count > 1 else (name,)] = str(text)

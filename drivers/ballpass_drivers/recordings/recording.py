@@ -20,7 +20,7 @@ from ballpass_drivers.recordings.choice import HIGHEST_RATE_HZ, choose, settle_r
 from ballpass_drivers.recordings.units import conversion, parse_unit
 from ballpass_drivers.source import Unit
 
-MOST_SAMPLES_AT_ONCE = 2**29
+MAX_SAMPLES_AT_ONCE = 2**29
 _STEP_SAMPLES = 2**18
 
 
@@ -81,8 +81,8 @@ class Recording:
         shape = len(self._channels), max(stop - start, 0)
         step = _STEP_SAMPLES // shape[0]
         with _refusing(self.path, "the file"):
-            if math.prod(shape) > MOST_SAMPLES_AT_ONCE:
-                raise Unreadable(f"over {MOST_SAMPLES_AT_ONCE:,} samples cannot be read at once")
+            if math.prod(shape) > MAX_SAMPLES_AT_ONCE:
+                raise Unreadable(f"over {MAX_SAMPLES_AT_ONCE:,} samples cannot be read at once")
             samples = np.empty(shape, np.float32)
             for first in range(start, stop, step):
                 last = min(first + step, stop)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ballpass_drivers.recordings.channel import Read, Unreadable
 
 SCRATCH_IN_MEMORY_BYTES = 4 * 2**20
-_MOST_READ_BYTES = 4 * 2**20
+_MAX_READ_BYTES = 4 * 2**20
 
 
 def scratch_file(stack: ExitStack) -> IO[bytes]:
@@ -30,7 +30,7 @@ def read_exactly(file: IO[bytes], offset: int, size: int) -> bytes:
 def interleaved(file: IO[bytes], offset: int, dtype: np.dtype[Any], width: int) -> list[Read]:
     """A reader for each column of an array that is stored row by row."""
     row_bytes = width * dtype.itemsize
-    step = max(_MOST_READ_BYTES // row_bytes, 1)
+    step = max(_MAX_READ_BYTES // row_bytes, 1)
 
     @lru_cache(maxsize=1)
     def rows(start: int, stop: int) -> NDArray[Any]:

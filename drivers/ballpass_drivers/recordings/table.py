@@ -19,8 +19,8 @@ from ballpass_drivers.recordings.encoding import text_encoding
 from ballpass_drivers.recordings.stored import interleaved, scratch_file
 
 HEAD_BYTES = 2**17
-MOST_LINE_CHARACTERS = 2**16
-MOST_FOOTER_LINES = 20
+MAX_LINE_CHARACTERS = 2**16
+MAX_FOOTER_LINES = 20
 MISSING = frozenset(("", "na", "n/a", "#n/a", "null", "none", "-", "--"))
 # Only minutes and seconds are kept, so the order of day and month never matters.
 CLOCK = re.compile(r"(?:[-\d/.]+[ T_]+)?(?:\d+:)?(\d\d):(\d\d(?:[.,]\d+)?)(?: ?[-+A-Za-z][\w:]*)?")
@@ -65,10 +65,10 @@ def open_text(file: BinaryIO, stack: ExitStack) -> IO[str]:
 def whole_lines(text: IO[str]) -> Iterator[str]:
     """Yield the rest of the text in pieces that end with a line."""
     while piece := text.read(_STEP_CHARACTERS):
-        rest = text.readline(MOST_LINE_CHARACTERS)
-        if len(rest) == MOST_LINE_CHARACTERS:
+        rest = text.readline(MAX_LINE_CHARACTERS)
+        if len(rest) == MAX_LINE_CHARACTERS:
             raise Unreadable(
-                f"a line is over {MOST_LINE_CHARACTERS:,} characters long; "
+                f"a line is over {MAX_LINE_CHARACTERS:,} characters long; "
                 "text needs one sample of each channel on a line"
             )
         piece += rest
@@ -182,7 +182,7 @@ class Table:
                 # It is a footer, or a last line cut short, unless more samples follow.
                 self._faults.append(f"line {line_number:,} {fault}")
                 row = []
-            if self._faults and (row or len(self._faults) > MOST_FOOTER_LINES):
+            if self._faults and (row or len(self._faults) > MAX_FOOTER_LINES):
                 raise Unreadable(self._faults[0])
             rows += row
         return np.array(rows, np.float64).tobytes()

@@ -16,7 +16,7 @@ from ballpass_drivers.recordings.extents import Extents
 from ballpass_drivers.recordings.tdms_segments import Object, read_objects
 from ballpass_drivers.recordings.timebase import SECONDS, separate
 
-MOST_SCALES = 16
+MAX_SCALES = 16
 _CHANNEL_PATH = re.compile(r"(/'((?:[^']|'')*)')/'((?:[^']|'')*)'")
 
 
@@ -79,8 +79,8 @@ def _scale_count(properties: dict[str, Any]) -> int:
     numbers = (re.match(r"NI_Scale\[(\d+)\]", key) for key in properties)
     highest = max((int(number[1]) for number in numbers if number), default=-1)
     count = int(properties.get("NI_Number_Of_Scales", highest + 1))
-    if count > MOST_SCALES:
-        raise Unreadable(f"a channel has over {MOST_SCALES} scales")
+    if count > MAX_SCALES:
+        raise Unreadable(f"a channel has over {MAX_SCALES} scales")
     return count
 
 

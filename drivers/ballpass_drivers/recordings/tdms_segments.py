@@ -17,9 +17,9 @@ from ballpass_drivers.recordings.channel import Unreadable
 from ballpass_drivers.recordings.extents import Extents
 from ballpass_drivers.recordings.stored import read_exactly
 
-MOST_OBJECTS = 10_000
-MOST_METADATA_BYTES = 16 * 2**20
-MOST_EXTENTS = 2_000_000
+MAX_OBJECTS = 10_000
+MAX_METADATA_BYTES = 16 * 2**20
+MAX_EXTENTS = 2_000_000
 _LEAD_IN_BYTES = 28
 _METADATA, _NEW_OBJECT_LIST, _INTERLEAVED, _BIG_ENDIAN = 0x02, 0x04, 0x20, 0x40
 _NO_DATA, _SAME_AS_BEFORE, _DAQMX_ANALOG, _DAQMX_DIGITAL = 0xFFFFFFFF, 0, 0x1269, 0x126A
@@ -107,7 +107,7 @@ def read_objects(file: BinaryIO) -> dict[str, Object]:
         if not start <= position <= size:
             raise Unreadable("it is cut short")
         if contents & _METADATA:
-            metadata = file.read(min(metadata_bytes, MOST_METADATA_BYTES))
+            metadata = file.read(min(metadata_bytes, MAX_METADATA_BYTES))
             if (contents, metadata) != last_metadata:
                 listed = {} if contents & _NEW_OBJECT_LIST else listed
                 _read_metadata(_Fields(metadata, order), objects, listed)
@@ -121,8 +121,8 @@ def read_objects(file: BinaryIO) -> dict[str, Object]:
             if dtype is not None:
                 channel.extents = channel.extents or Extents(file)
                 extents += channel.extents.add(dtype, start + offset, *run)
-        if extents > MOST_EXTENTS:
-            raise Unreadable(f"it is in over {MOST_EXTENTS:,} fragments: defragment it in LabVIEW")
+        if extents > MAX_EXTENTS:
+            raise Unreadable(f"it is in over {MAX_EXTENTS:,} fragments: defragment it in LabVIEW")
     return objects
 
 
@@ -132,8 +132,8 @@ def _read_metadata(
     for _ in range(fields.number()):
         path = fields.text()
         entry = objects.setdefault(path, Object())
-        if len(objects) > MOST_OBJECTS:
-            raise Unreadable(f"it is past the limit of {MOST_OBJECTS:,} groups and channels")
+        if len(objects) > MAX_OBJECTS:
+            raise Unreadable(f"it is past the limit of {MAX_OBJECTS:,} groups and channels")
         kind = fields.number()
         if kind in (_DAQMX_ANALOG, _DAQMX_DIGITAL):
             entry.index, entry.scale_id = _daqmx_index(fields, kind)

@@ -21,7 +21,7 @@ from ballpass_drivers.recordings.timebase import LOWEST_ASSUMED_RATE_HZ, SECONDS
 from ballpass_drivers.recordings.units import parse_unit, split_label
 
 _SETTINGS_ROWS = 40
-_MOST_HEADING_CHARACTERS = 256
+_MAX_HEADING_CHARACTERS = 256
 # A key, perhaps its unit, a value, perhaps its unit.
 _SETTING = r"(?<![a-z])(?:%s)[\s_(\[]*([a-zµ/]*)[)\]\s\"]*[:=,;\t ][\s\"]*(%s)[\s,;\"]*([a-zµ/]*)"
 _RATE_KEY = r"sampl(?:e|ing)[ _]?(?:rate|frequency|freq)|fs|rate_hz"
@@ -80,7 +80,7 @@ def _headings(above: list[str], layout: Layout) -> tuple[list[str], list[str]]:
     # H and V are names: horizontal and vertical.
     if 2 * len(known) < max(sum(map(bool, units)), 1) or (known == ["V"] and len(units) > 1):
         upper, units = lower, blank
-    labels = [split_label(label[:_MOST_HEADING_CHARACTERS]) for label in upper]
+    labels = [split_label(label[:_MAX_HEADING_CHARACTERS]) for label in upper]
     names = [f"CH{name}" if name.isdigit() else name for name, _ in labels]
     return names, [
         "s" if column in layout.clocks else layout.suffixes.get(column) or unit or own

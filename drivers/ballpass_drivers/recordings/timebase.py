@@ -12,8 +12,8 @@ from ballpass_drivers.recordings.units import parse_unit
 
 # Below this, a figure without a unit is likelier a shaft speed, or a time in milliseconds.
 LOWEST_ASSUMED_RATE_HZ = 500.0
-MOST_RATE_ERROR = 0.005
-_FEWEST_TO_JUDGE = 16
+MAX_RATE_ERROR = 0.005
+_MIN_TO_JUDGE = 16
 _STEP_FRAMES = 2**15
 SECONDS = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
@@ -38,9 +38,9 @@ def rate_from_interval(interval_s: float, error_s: float) -> Rate:
         return Rate(doubt="its sample interval is too coarsely rounded to give the rate")
     lowest, highest = 1 / (interval_s + error_s), 1 / (interval_s - error_s)
     usual = [hz for hz in _USUAL_RATES_HZ if lowest <= hz <= highest]
-    if len(usual) == 1 and error_s <= 3 * MOST_RATE_ERROR * interval_s:
+    if len(usual) == 1 and error_s <= 3 * MAX_RATE_ERROR * interval_s:
         return Rate(usual[0])
-    if error_s > MOST_RATE_ERROR * interval_s:
+    if error_s > MAX_RATE_ERROR * interval_s:
         return Rate(doubt=f"its times are rounded, and fit {lowest:.5g} to {highest:.5g} Hz")
     return Rate(float(f"{1 / interval_s:.7g}"))
 
@@ -91,14 +91,14 @@ def seconds_in(column: Channel) -> float | None:
 
 def separate(columns: list[Channel]) -> list[Channel]:
     """Drop time and index columns from columns of one length, and give the rest their rate."""
-    if len(columns) == 1 and columns[0].frames < _FEWEST_TO_JUDGE:
+    if len(columns) == 1 and columns[0].frames < _MIN_TO_JUDGE:
         return columns
     clock = _clock(columns)
     columns = columns[4:] if clock else columns
     axes = [clock] if clock else []
     signals = []
     for position, column in enumerate(columns):
-        judged = column.frames >= _FEWEST_TO_JUDGE or not (position or parse_unit(column.unit))
+        judged = column.frames >= _MIN_TO_JUDGE or not (position or parse_unit(column.unit))
         if _named_as_time(column) or (judged and _counts_up(column)):
             axes.append(column)
         else:

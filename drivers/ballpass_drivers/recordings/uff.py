@@ -14,7 +14,7 @@ from ballpass_drivers.recordings.stored import interleaved, scratch_file
 from ballpass_drivers.recordings.timebase import SECONDS, rate_from_printed, rate_from_times
 
 _HEADER_LINES = 11
-_MOST_LINE_BYTES = 1024
+_MAX_LINE_BYTES = 1024
 _STEP_LINES = 4096
 _TIME_RESPONSE = 1
 _IEEE_754 = b"2"
@@ -54,7 +54,7 @@ def read(file: BinaryIO, stack: ExitStack) -> list[Channel]:
     refusal = "it holds no dataset 58"
     places: list[tuple[_Function, IO[bytes], int, str]] = []
     while _skip_to_delimiter(file):
-        words = file.readline(_MOST_LINE_BYTES).split()
+        words = file.readline(_MAX_LINE_BYTES).split()
         if words[:1] in ([b"58"], [b"58b"]):
             function, binary = _function(file), words[0] == b"58b"
             start = file.tell()
@@ -89,14 +89,14 @@ def _is_delimiter(line: bytes) -> bool:
 
 
 def _skip_to_delimiter(file: BinaryIO) -> bool:
-    while line := file.readline(_MOST_LINE_BYTES):
+    while line := file.readline(_MAX_LINE_BYTES):
         if _is_delimiter(line):
             return True
     return False
 
 
 def _function(file: BinaryIO) -> _Function:
-    header = b"".join(file.readline(_MOST_LINE_BYTES) for _ in range(_HEADER_LINES))
+    header = b"".join(file.readline(_MAX_LINE_BYTES) for _ in range(_HEADER_LINES))
     lines = header.decode(text_encoding(header) or "ascii", "replace").split("\n")
     if len(lines) <= _HEADER_LINES:
         raise Unreadable("it is damaged or cut short in a dataset's header")
@@ -121,7 +121,7 @@ def _parse_numbers(file: BinaryIO, function: _Function, scratch: IO[bytes]) -> N
     """Read up to and including the dataset's closing line."""
     wanted, lines, ended = function.frames * function.width, [], False
     while not ended:
-        line = file.readline(_MOST_LINE_BYTES)
+        line = file.readline(_MAX_LINE_BYTES)
         if not line:
             raise Unreadable("it is cut short")
         ended = _is_delimiter(line)

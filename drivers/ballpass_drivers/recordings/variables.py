@@ -9,17 +9,17 @@ from typing import IO, Any
 
 import numpy as np
 
-from ballpass_drivers.recordings.channel import MOST_CHANNELS, Channel, Rate, Read, Unreadable
+from ballpass_drivers.recordings.channel import MAX_CHANNELS, Channel, Rate, Read, Unreadable
 from ballpass_drivers.recordings.choice import likeliest
 from ballpass_drivers.recordings.stored import contiguous, interleaved
 from ballpass_drivers.recordings.timebase import LOWEST_ASSUMED_RATE_HZ, separate
 from ballpass_drivers.recordings.units import split_label
 
-MOST_VARIABLES = 10_000
-MOST_DEPTH = 16
-MOST_TEXT = 256
+MAX_VARIABLES = 10_000
+MAX_DEPTH = 16
+MAX_TEXT = 256
 # Beside a longer array, one this short is a setting or a date.
-_FEWEST_SAMPLES = 64
+_MIN_SAMPLES = 64
 # Likeliest first: a bare "rate" is the shaft's in some files that also have "sr".
 _RATE_NAMES = (
     r"(sampl(e|ing)(rate|freq|frequency)|ratehz|fsampl?e?|fs|sr|srate|sfreq)(hz)?",
@@ -46,16 +46,16 @@ class Variables:
     _scalars: dict[Name, Read] = field(default_factory=dict)
     texts: dict[Name, str] = field(default_factory=dict)
     """A list's items end in `(1)`, `(2)` and so on, as do the cells of a cell array."""
-    refusal: str = f"it holds no real vector, or matrix of up to {MOST_CHANNELS:,} channels"
+    refusal: str = f"it holds no real vector, or matrix of up to {MAX_CHANNELS:,} channels"
     """What to say if no array is found."""
     _visited: int = 0
 
     def visit(self, name: Name) -> None:
         """Call for each variable, field and cell, before reading it."""
         self._visited += 1
-        if self._visited > MOST_VARIABLES or len(name) > MOST_DEPTH:
+        if self._visited > MAX_VARIABLES or len(name) > MAX_DEPTH:
             raise Unreadable(
-                f"it is past the limit of {MOST_VARIABLES:,} variables, nested {MOST_DEPTH} deep"
+                f"it is past the limit of {MAX_VARIABLES:,} variables, nested {MAX_DEPTH} deep"
             )
 
     def add(
@@ -76,7 +76,7 @@ class Variables:
         frames, width = max(rows, across), min(rows, across)
         if frames == 1:
             self._scalars[name] = columns(1, 1, True)[0]
-        elif width <= MOST_CHANNELS:
+        elif width <= MAX_CHANNELS:
             self._arrays[name] = _Array(frames, columns(frames, width, rows >= across), counts)
 
     def add_stored(
@@ -101,10 +101,10 @@ class Variables:
     def channels(self) -> list[Channel]:
         if not self._arrays:
             raise Unreadable(self.refusal)
-        long = {name: a for name, a in self._arrays.items() if a.frames >= _FEWEST_SAMPLES}
+        long = {name: a for name, a in self._arrays.items() if a.frames >= _MIN_SAMPLES}
         arrays = long or self._arrays
-        if sum(len(array.columns) for array in arrays.values()) > MOST_VARIABLES:
-            raise Unreadable(f"it is past the limit of {MOST_CHANNELS:,} channels")
+        if sum(len(array.columns) for array in arrays.values()) > MAX_VARIABLES:
+            raise Unreadable(f"it is past the limit of {MAX_CHANNELS:,} channels")
         rates = self._rates()
         texts = {tuple(map(_plain, name)): text for name, text in self.texts.items()}
         by_length: dict[int, list[Channel]] = defaultdict(list)

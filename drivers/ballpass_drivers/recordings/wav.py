@@ -14,8 +14,8 @@ from ballpass_drivers import digiducer
 from ballpass_drivers.recordings.channel import Channel, Rate, Unreadable, check_expansion
 from ballpass_drivers.recordings.wav_writer import NOTE_START, NOTE_VERSION, Note
 
-MOST_CHUNKS = 256
-MOST_CHUNK_BYTES = 2**20
+MAX_CHUNKS = 256
+MAX_CHUNK_BYTES = 2**20
 # Recorders that write to a pipe, or are killed, leave one of these in place of the size.
 _UNKNOWN_SIZES = (0x7FFFF000, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFF)
 
@@ -65,7 +65,7 @@ def _chunks(file: BinaryIO, size: int) -> dict[bytes, bytes]:
     order = {b"RIFF": "<", b"RF64": "<", b"RIFX": ">"}.get(file.read(4))
     chunks: dict[bytes, bytes] = {}
     position = 12
-    for _ in range(MOST_CHUNKS):
+    for _ in range(MAX_CHUNKS):
         if not order or position + 8 > size:
             break
         file.seek(position)
@@ -76,7 +76,7 @@ def _chunks(file: BinaryIO, size: int) -> dict[bytes, bytes]:
             held = size - position - 8
             if length > held and length not in _UNKNOWN_SIZES:
                 raise Unreadable(f"it is cut short: {held:,} of {length:,} bytes of samples remain")
-        elif name in (b"ds64", b"LIST", b"CAL1") and length <= MOST_CHUNK_BYTES:
+        elif name in (b"ds64", b"LIST", b"CAL1") and length <= MAX_CHUNK_BYTES:
             chunks.setdefault(name, file.read(length))
         position += 8 + length + length % 2
     return chunks

@@ -15,7 +15,7 @@ from ballpass_drivers.source import Unit
 
 NOTE_VERSION = 1
 NOTE_START = b'{"ballpass":'
-LARGEST_RIFF_BYTES = 2**32 - 1
+MAX_RIFF_BYTES = 2**32 - 1
 _IEEE_FLOAT = 3
 _STEP_FRAMES = 2**16
 
@@ -89,7 +89,7 @@ class WavWriter:
         data_bytes = self.frames * frame_bytes
         riff_bytes = len(b"WAVE") + 8 + sizes.size + len(body) + 8 + data_bytes
         kind, first = b"RIFF", _chunk(b"JUNK", bytes(sizes.size))
-        if riff_bytes > LARGEST_RIFF_BYTES:
+        if riff_bytes > MAX_RIFF_BYTES:
             kind, first = (
                 b"RF64",
                 _chunk(b"ds64", sizes.pack(riff_bytes, data_bytes, self.frames, 0)),

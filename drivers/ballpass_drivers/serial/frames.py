@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 SYNC = b"\xb5BP\x9a"
 VERSION = 1
-MOST_CHANNELS = 64
-MOST_PAYLOAD_BYTES = 4096
-LEAST_RATE_HZ = 200
+MAX_CHANNELS = 64
+MAX_PAYLOAD_BYTES = 4096
+MIN_RATE_HZ = 200
 _HEADER = struct.Struct("<4sBBHHIfI")
 _CRC_BYTES = 4
 # What CRC-32 gives over any message that is followed by its own CRC.
@@ -63,7 +63,7 @@ class FrameParser:
             at = start + 1
             if version != VERSION:
                 self.other_version = version
-            elif 0 < size <= MOST_PAYLOAD_BYTES and _is_sound(layout):
+            elif 0 < size <= MAX_PAYLOAD_BYTES and _is_sound(layout):
                 if end > len(data):
                     break
                 if zlib.crc32(data[start:end]) == _CRC_RESIDUE:
@@ -78,7 +78,7 @@ class FrameParser:
 def _is_sound(layout: Layout) -> bool:
     return (
         8 <= layout.bits <= 24
-        and layout.channels <= MOST_CHANNELS
-        and layout.rate_hz >= LEAST_RATE_HZ
+        and layout.channels <= MAX_CHANNELS
+        and layout.rate_hz >= MIN_RATE_HZ
         and (layout.counts_per_g == 0 or 0.001 <= layout.counts_per_g <= 1e9)
     )

@@ -19,7 +19,7 @@ from ballpass_drivers.source import Hints
 
 # Linux hands over at most 4 KiB at a time, however much is waiting.
 READ_BYTES = 4000
-MOST_READS = 256
+MAX_READS = 256
 STOP_S = 0.2
 QUIET_S = 0.1
 STABLE_NAMES = (Path("/dev/serial/by-id"), Path("/dev/serial/by-path"))
@@ -83,7 +83,7 @@ class Serial(LiveSource):
     def fetch(self) -> bool:
         try:
             now_s, chunks = time.monotonic(), [self._port.read(READ_BYTES)]
-            while len(chunks[-1]) == READ_BYTES and len(chunks) < MOST_READS:
+            while len(chunks[-1]) == READ_BYTES and len(chunks) < MAX_READS:
                 chunks.append(self._port.read(READ_BYTES))
         except _PORT_ERRORS as error:
             cause = "it cannot be read: was it unplugged, or has another program opened it?"
@@ -93,7 +93,7 @@ class Serial(LiveSource):
         except SourceError as error:
             raise type(error)(f"{self._settings.port}: {error}") from error
         self.stream = self._receiver.stream
-        return len(chunks) == MOST_READS
+        return len(chunks) == MAX_READS
 
     def _release(self) -> None:
         with suppress(*_PORT_ERRORS), self._port:

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from ballpass_drivers.live import RateHz, SettleSeconds
-from ballpass_drivers.serial.frames import MOST_CHANNELS
+from ballpass_drivers.serial.frames import MAX_CHANNELS
 from ballpass_drivers.source import SourceSettings
 
 DEFAULT_BAUD = 921_600
@@ -20,7 +20,7 @@ class SerialSettings(SourceSettings, frozen=True, kw_only=True):
     baud: Annotated[int, Meta(ge=1200, le=480_000_000)] = DEFAULT_BAUD
     format: Literal["frames", "s16le", "s16be", "s24le", "s24be"] = "frames"
     rate_hz: RateHz | None = None
-    channels: Annotated[int, Meta(ge=1, le=MOST_CHANNELS)] | None = None
+    channels: Annotated[int, Meta(ge=1, le=MAX_CHANNELS)] | None = None
     counts_per_g: Annotated[float, Meta(ge=0.001, le=1e9)] | None = None
     settle_s: SettleSeconds = 0.0
     start_command: Command = ""

@@ -7,14 +7,14 @@ import numpy as np
 
 from ballpass_models.bearing import Bearing
 from ballpass_models.defects import DEFECTS
+from ballpass_models.diagnosis import Evidence, Line
 from ballpass_models.features.evidence import Reading
 from ballpass_models.features.families import OUTER, comb_lines
 from ballpass_models.features.spectra import ENVELOPE_PADDING, Spectra
-from ballpass_models.findings import Evidence, Line
 
 DB_PER_NEPER = 10 / math.log(10)
-MOST_SIDEBANDS = 4
-LEAST_SCORE = 2.5  # noise alone makes combs nearly as good
+MAX_SIDEBANDS = 4
+MIN_SCORE = 2.5  # noise alone makes combs nearly as good
 FADED_BELOW = 0.3  # of the mean's power
 
 
@@ -32,7 +32,7 @@ def _evidence(
 ) -> Evidence | None:
     peaks, families, spectra = reading.peaks, reading.families, reading.spectra
     family, envelopes = families.defects[defect], peaks.envelope_count
-    strike_hz, cage_hz = rates
+    fault_frequency_hz, cage_hz = rates
     shaft_hz = stated_hz * reading.shaft.ratio
     worth = families.fit * families.free * peaks.weight[families.peak]
     mine = (families.comb == defect) & (worth > 0.3)
@@ -43,7 +43,7 @@ def _evidence(
     if not chosen.size:
         return None
     found = [
-        (peak, harmonic, 0, harmonic * strike_hz)
+        (peak, harmonic, 0, harmonic * fault_frequency_hz)
         for peak, harmonic in zip(
             families.peak[chosen].tolist(), families.harmonic[chosen].tolist(), strict=True
         )
@@ -51,10 +51,12 @@ def _evidence(
     row = int(peaks.row[families.peak[chosen[worth[chosen].argmax()]]])
     if in_envelope:
         sidebands = family.sidebands[:envelopes]
-        for peak in np.sort(sidebands.argsort()[-MOST_SIDEBANDS:]).tolist():
+        for peak in np.sort(sidebands.argsort()[-MAX_SIDEBANDS:]).tolist():
             harmonic, by_shaft, by_cage = comb_lines()[defect][:, family.line[peak]].tolist()
             if sidebands[peak] > 1 and harmonic % 1 == 0 and by_shaft + by_cage:
-                expected_hz = harmonic * strike_hz + by_shaft * shaft_hz + by_cage * cage_hz
+                expected_hz = (
+                    harmonic * fault_frequency_hz + by_shaft * shaft_hz + by_cage * cage_hz
+                )
                 found.append((peak, int(harmonic), int(by_shaft + by_cage), expected_hz))
         channel, band = divmod(row, len(spectra.layout.bands))
         low_hz, high_hz = spectra.layout.bands_hz[band]
@@ -83,8 +85,8 @@ def explain(reading: Reading, bearing: Bearing, named: frozenset[str]) -> dict[s
     stated_hz = spectra.turns * spectra.layout.bin_hz
     shaft_hz = stated_hz * reading.shaft.ratio
     explained = {}
-    for index, (defect, order) in enumerate(bearing.strike_orders.items()):
-        if defect in named or reading.families.defects[index].score > LEAST_SCORE:
+    for index, (defect, order) in enumerate(bearing.fault_orders.items()):
+        if defect in named or reading.families.defects[index].score > MIN_SCORE:
             rates = (order * shaft_hz, bearing.ftf * shaft_hz)
             evidence = _evidence(reading, index, stated_hz, rates)
             if evidence is None and defect in named:

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from ballpass_models.arrays import Floats
+from ballpass_models.diagnosis import Levels
 from ballpass_models.features.spectra import Spectra
-from ballpass_models.findings import Levels
-from ballpass_models.quality import Window
+from ballpass_models.quality import GatedWindow
 
 MM_S2_PER_G = 9806.65
 VELOCITY_BAND_HZ = (10.0, 1000.0)
@@ -28,7 +28,7 @@ def _power_below(spectra: Spectra, edges_hz: Floats) -> Floats:
     return below / channels
 
 
-def levels(window: Window, spectra: Spectra) -> Levels:
+def levels(window: GatedWindow, spectra: Spectra) -> Levels:
     bin_hz = spectra.layout.bin_hz
     # A tone on the band's edge spreads a bin either way.
     first = max(2, math.ceil(VELOCITY_BAND_HZ[0] / bin_hz - 1))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ballpass_models.arrays import Floats, Indices, Samples
 from ballpass_models.features.spectra import ENVELOPE_PADDING, Spectra
 
-MOST_PEAKS = 120  # of each kind
+MAX_PEAKS = 120  # of each kind
 MAINS_HZ = np.array([50.0, 60.0])
 QUIETEST = 0.15  # Gaussian noise gives about 2, over the bins in a band
 _AROUND = np.array([[-1], [0], [1]])
@@ -78,8 +78,8 @@ def _pick(
     at = (
         (inner > np.maximum(best[first - 1 : -2], noise)) & (inner >= best[first + 1 :])
     ).nonzero()[0]
-    if at.size > MOST_PEAKS:
-        at = np.sort(at[np.argpartition(inner[at], -MOST_PEAKS)[-MOST_PEAKS:]])
+    if at.size > MAX_PEAKS:
+        at = np.sort(at[np.argpartition(inner[at], -MAX_PEAKS)[-MAX_PEAKS:]])
     at += first
     row = heights[:, at].argmax(axis=0)
     before, level, after = logs.ravel()[(row * size + at) + _AROUND]

@@ -46,7 +46,7 @@ class FeatureSet:
     vector: Callable[[Observation], Samples]
     window_s: Callable[[float], float] = _default_window_s
     """The length of a window at a shaft speed."""
-    misfit: Callable[[int | None, float | None], str | None] = _fits_all
+    incompatibility: Callable[[int | None, float | None], str | None] = _fits_all
     """Why it cannot work with that many channels at that rate, if so."""
     pooled: bool = False
     """It reads the averaged evidence, not the latest window, and takes windows of any length."""
@@ -71,11 +71,11 @@ EVIDENCE_AND_SHAPE = FeatureSet(version=1, vector=_with_shape, pooled=True)
 
 # Module and name of each, imported on use.
 FEATURE_SETS = {
-    "evidence": ("sets", "EVIDENCE"),
-    "evidence+shape": ("sets", "EVIDENCE_AND_SHAPE"),
-    "stats18": ("statistics", "STATS18"),
-    "stats72": ("statistics", "STATS72"),
-    "hybrid24": ("hybrid", "HYBRID24"),
+    "evidence": ("features.sets", "EVIDENCE"),
+    "evidence+shape": ("features.sets", "EVIDENCE_AND_SHAPE"),
+    "stats18": ("papers.statistics", "STATS18"),
+    "stats72": ("papers.statistics", "STATS72"),
+    "hybrid24": ("papers.hybrid", "HYBRID24"),
 }
 
 
@@ -83,5 +83,5 @@ def feature_set(name: str) -> FeatureSet:
     if name not in FEATURE_SETS:
         raise ModelError(f"no feature set is named {name!r}; choose from {', '.join(FEATURE_SETS)}")
     module, attribute = FEATURE_SETS[name]
-    found: FeatureSet = getattr(import_module(f"ballpass_models.features.{module}"), attribute)
+    found: FeatureSet = getattr(import_module(f"ballpass_models.{module}"), attribute)
     return found

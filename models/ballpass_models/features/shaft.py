@@ -47,7 +47,7 @@ def _trust(bearing: Bearing) -> Floats:
     """How much each harmonic counts: without, then with, those that a defect's could pass for."""
     harmonic = np.arange(1, HARMONICS + 1)
     clear = np.ones(HARMONICS, bool)
-    for order in bearing.strike_orders.values():
+    for order in bearing.fault_orders.values():
         nearest = np.maximum(1, np.rint(harmonic / order)) * order
         clear &= np.abs(nearest / harmonic - 1) > 1.5 * REACH
     trust: Floats = np.pad(

@@ -22,7 +22,7 @@ WIDEST_TILE = 0.62  # of the usable band
 WHITENING_HZ = 128.0
 TONE_LIMIT = 4.0  # times the local mean magnitude
 COMPRESSION_KNEE = 0.5  # of the envelope's mean power
-MOST_BANDS = 5
+MAX_BANDS = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,28 +103,28 @@ class Layout:
         return self.cell_bins * self.bin_hz
 
 
-def highest_strike_hz(rate_hz: float) -> float:
+def max_fault_frequency_hz(rate_hz: float) -> float:
     """The fastest train of impacts whose envelope a tile can hold."""
     return 0.7 * WIDEST_TILE * USABLE_BAND * rate_hz
 
 
 @lru_cache(maxsize=64)
-def _layout(frames: int, rate_hz: float, strike_hz: float) -> Layout:
+def _layout(frames: int, rate_hz: float, fault_frequency_hz: float) -> Layout:
     length = fft.prev_fast_len(frames, real=True)
     bin_hz = rate_hz / length
-    strike_bins = strike_hz / bin_hz
+    fault_bins = fault_frequency_hz / bin_hz
     cell_bins = max(16, round(WHITENING_HZ / bin_hz))
     top = min(int(USABLE_BAND * length), length // 2 // cell_bins * cell_bins)
-    bottom = min(round(1.5 * strike_bins), top // 8)
-    tile_bins = round(min(max(12 * strike_bins, 1500 / bin_hz), WIDEST_TILE * top))
+    bottom = min(round(1.5 * fault_bins), top // 8)
+    tile_bins = round(min(max(12 * fault_bins, 1500 / bin_hz), WIDEST_TILE * top))
     tiles = max(3, math.ceil(1.25 * (top - bottom) / tile_bins))
     starts = np.linspace(bottom, top - tile_bins, tiles).astype(np.intp)
     # A slow shaft's impacts are short beside their spacing. Summing the envelope's power down to
     # the rate that the lines need, before it is compressed, keeps their weight.
-    decimation = fft.prev_fast_len(max(1, int(1.4 * tile_bins / (16 * strike_bins))), real=True)
+    decimation = fft.prev_fast_len(max(1, int(1.4 * tile_bins / (16 * fault_bins))), real=True)
     points = fft.next_fast_len(math.ceil(1.4 * tile_bins / decimation), real=True)
 
-    count = min(tiles, MOST_BANDS)
+    count = min(tiles, MAX_BANDS)
     edges = np.maximum(np.arange(count + 1), np.rint(np.geomspace(2, tiles + 2, count + 1) - 2))
     groups = [*pairwise(edges.astype(int)), (0, tiles)]
     bands = np.zeros((len(groups), tiles), np.float32)
@@ -135,12 +135,12 @@ def _layout(frames: int, rate_hz: float, strike_hz: float) -> Layout:
     inside = (middles >= spans[:-1, 0]) & (middles < spans[:-1, 1])
     taper = np.sin(np.pi * (np.arange(points) + 0.5) / points) ** 1.4
     edge = np.sin(np.linspace(0, np.pi / 2, max(2, length // 128))) ** 2
-    reach = min((ENVELOPE_HARMONICS + 0.4) * strike_bins, 0.85 * tile_bins, points / 2)
+    reach = min((ENVELOPE_HARMONICS + 0.4) * fault_bins, 0.85 * tile_bins, points / 2)
     return Layout(
         length=length,
         rate_hz=rate_hz,
         cell_bins=cell_bins,
-        plain_bins=min(top, round(max((PLAIN_HARMONICS + 0.4) * strike_bins, 1010 / bin_hz))),
+        plain_bins=min(top, round(max((PLAIN_HARMONICS + 0.4) * fault_bins, 1010 / bin_hz))),
         tile_starts=starts,
         tile_bins=tile_bins,
         tile_length=points * decimation,
@@ -157,8 +157,8 @@ def _layout(frames: int, rate_hz: float, strike_hz: float) -> Layout:
 def measure(centred: Samples, rate_hz: float, shaft_hz: float, bearing: Bearing) -> Spectra:
     """Transform a window, shaped (channels, n) with its mean removed. It is overwritten."""
     # In steps of 9 %, so that a speed input does not need a new layout for each window.
-    strike_hz = 2 ** (math.ceil(8 * math.log2(shaft_hz * bearing.bpfi)) / 8)
-    layout = _layout(centred.shape[1], rate_hz, strike_hz)
+    fault_frequency_hz = 2 ** (math.ceil(8 * math.log2(shaft_hz * bearing.bpfi)) / 8)
+    layout = _layout(centred.shape[1], rate_hz, fault_frequency_hz)
     signal = centred[:, -layout.length :]
     # Without this the step between the two ends would be the window's sharpest impact.
     signal[:, : layout.edge.size] *= layout.edge

@@ -130,7 +130,7 @@ def _damage(dice: Dice, defects: frozenset[str], rate_hz: float) -> list[Defect]
 
 def _clear_of(order: float, bearing: Bearing) -> bool:
     """Another shaft at a defect's own rate cannot be told from the defect."""
-    rates = (*bearing.strike_orders.values(), bearing.ftf, 2 * bearing.ftf)
+    rates = (*bearing.fault_orders.values(), bearing.ftf, 2 * bearing.ftf)
     return all(abs(order / rate - 1) > 0.04 for rate in rates)
 
 

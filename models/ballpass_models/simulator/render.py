@@ -113,8 +113,8 @@ def render(machine: Machine, speed_hz: Floats, rate_hz: float, chance: Generator
         spectrum += structure.respond(force, defect.strength, joins_background=False)
         if defect.tones_db:
             cycles = np.interp(turns, angles, np.arange(angles.size))
-            strike_hz = top_hz * excitation.strike_order(machine, defect.kind)
-            waves += _tones(cycles, defect.tones_db, strike_hz, structure, rate_hz)
+            fault_frequency_hz = top_hz * excitation.strike_order(machine, defect.kind)
+            waves += _tones(cycles, defect.tones_db, fault_frequency_hz, structure, rate_hz)
     waves += fft.irfft(spectrum, length, norm="ortho")
     # A slowing machine grows quiet, down to the noise of the sensor.
     waves *= np.float32(machine.background_g) * np.maximum(pace, 0.01)

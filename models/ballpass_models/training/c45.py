@@ -9,7 +9,7 @@ from scipy.special import ndtri, xlogy
 
 from ballpass_models.arrays import Floats, Indices, Samples
 
-FEWEST_CASES = 2
+MIN_CASES = 2
 CONFIDENCE = 0.25
 DEEPEST = 200  # keeps the recursion within Python's limit
 _SMALL = 1e-6  # gains and ratios that differ by less are equal
@@ -55,7 +55,7 @@ def _best_cut(values: Samples, classes: Indices, counts: Indices) -> tuple[float
     """One feature's gain, gain ratio and cut. The gain is not positive if no cut is worth it."""
     cases, order = values.size, values.argsort()
     ordered = values[order]
-    fewest = min(25, max(FEWEST_CASES, 0.1 * cases / counts.size))
+    fewest = min(25, max(MIN_CASES, 0.1 * cases / counts.size))
     sizes = np.flatnonzero(ordered[:-1] < ordered[1:]) + 1
     sizes = sizes[(sizes >= fewest - _SMALL) & (cases - sizes >= fewest - _SMALL)]
     if not sizes.size:

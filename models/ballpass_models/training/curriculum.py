@@ -8,7 +8,7 @@ from ballpass_models.arrays import Samples
 from ballpass_models.bearing import Bearing
 from ballpass_models.defects import DEFECTS, STATES
 from ballpass_models.features.evidence import Reading, read_evidence
-from ballpass_models.features.spectra import Spectra, highest_strike_hz
+from ballpass_models.features.spectra import Spectra, max_fault_frequency_hz
 from ballpass_models.observer import Observer
 from ballpass_models.simulator.machine import Machine
 from ballpass_models.simulator.population import Dice, random_bearing, random_machine
@@ -18,8 +18,8 @@ from ballpass_models.training.damage import damage
 STATE_SHARES = (0.34, 0.13, 0.15, 0.14, 0.11, 0.045, 0.045, 0.04)  # in the order of STATES
 # The features are in orders and bands, so low rates teach nearly as much as high ones, for less.
 RATES_HZ = (4000, 4000, 4000, 4000, 6400, 8000, 10_000, 12_000, 12_800, 20_000, 25_600, 32_768)
-MOST_SAMPLES = 125_000
-LEAST_SCORE = 0.6
+MAX_SAMPLES = 125_000
+MIN_SCORE = 0.6
 # Two kinds of case are commoner in plants than among our machines: a bearing with no flaw at all,
 # and an outer race whose resonances lie above a low rate's band.
 FLAWLESS_WEIGHT = 2.5
@@ -49,8 +49,8 @@ def _setting(dice: Dice) -> tuple[Bearing, float, float, int]:
         shaft_hz = dice.scale(17, 60) if dice.chance(0.85) else dice.scale(2, 150)
         turns = dice.scale(24, 105) if dice.chance(0.85) else dice.between(10, 24)
         frames = int(turns / shaft_hz * rate_hz)
-        fits = 1.04 * shaft_hz * bearing.bpfi < highest_strike_hz(rate_hz)
-        if fits and 600 < frames < 0.6 * MOST_SAMPLES:
+        fits = 1.04 * shaft_hz * bearing.bpfi < max_fault_frequency_hz(rate_hz)
+        if fits and 600 < frames < 0.6 * MAX_SAMPLES:
             return bearing, shaft_hz, rate_hz, frames
 
 
@@ -58,9 +58,9 @@ def trial(dice: Dice) -> Trial:
     defects = STATES[dice.rng.choice(len(STATES), p=STATE_SHARES)]
     bearing, shaft_hz, rate_hz, frames = _setting(dice)
     machine = random_machine(dice.rng, defects, shaft_hz, rate_hz, bearing)
-    machine = replace(machine, channels=min(machine.channels, MOST_SAMPLES // frames))
+    machine = replace(machine, channels=min(machine.channels, MAX_SAMPLES // frames))
     windows = int(dice.pick(1, 1, 1, 2, 3, 5, 14))
-    windows = min(windows, MOST_SAMPLES // (frames * machine.channels))
+    windows = min(windows, MAX_SAMPLES // (frames * machine.channels))
     speed_hz = np.full(frames * windows, shaft_hz)
     if not defects and dice.chance(0.06):
         speed_hz *= np.linspace(dice.scale(0.85, 1.15), dice.scale(0.7, 1.3), speed_hz.size)
@@ -97,7 +97,7 @@ def teach(made: Trial, dice: Dice) -> list[Lesson]:
             reading = _misstated(spectra, bearing, 1 + error, dice)
             # A race whose lines all hide under others would teach the model to guess.
             scores = dict(zip(DEFECTS, (f.score for f in reading.families.defects), strict=True))
-            if all(scores[race] > LEAST_SCORE for race in defects - {"BSF"}):
+            if all(scores[race] > MIN_SCORE for race in defects - {"BSF"}):
                 lessons.append(Lesson(reading.vector, defects, weight))
         if dice.chance(0.12):
             # At a speed far from the stated one no line may be named, whatever it happens to hit.

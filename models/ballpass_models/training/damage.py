@@ -14,7 +14,7 @@ from ballpass_models.simulator.machine import Defect, Machine
 # sound outer race smoothly, which shows in the first harmonic alone.
 DAMAGE_DEPTH = {"BPFI": 0.26, "BPFO": 0.22, "BSF": 0.26}
 HARMONIC_SHARES = {"BPFI": (1, 0.5, 0.25), "BPFO": (0.5, 1, 1), "BSF": (0.8, 0.8, 0.8)}
-LEAST_TONES_DB = 8.5  # for each of an outer race's third to fifth plain harmonics
+MIN_TONES_DB = 8.5  # for each of an outer race's third to fifth plain harmonics
 
 
 def _depth(spectra: Spectra, order: float, shares: tuple[float, ...], width: float = 0.0) -> float:
@@ -54,7 +54,7 @@ def _hums(machine: Machine, spectra: Spectra) -> bool:
             return False
         floor = np.median(spectra.plain[:, at - around : at + around], axis=1)
         heights.append((spectra.plain[:, at - 1 : at + 2].max(axis=1) / floor).max())
-    return spectra.layout.rate_hz < 9000 and min(heights) > 10 ** (LEAST_TONES_DB / 10)
+    return spectra.layout.rate_hz < 9000 and min(heights) > 10 ** (MIN_TONES_DB / 10)
 
 
 def damage(machine: Machine, meant: frozenset[str], spectra: Spectra) -> frozenset[str] | None:

@@ -16,8 +16,8 @@ from ballpass_models.features.levels import SHAPE_BANDS
 from ballpass_models.features.sets import SETTING_SIZE
 
 RATE_REACH, SPEED_REACH = 1.01, 1.15
-MOST_PROTOTYPES = 1200
-LEAST_RADIUS, LOAD_RADIUS = 0.3, 0.6  # RMS differences of the logarithm of power
+MAX_PROTOTYPES = 1200
+MIN_RADIUS, LOAD_RADIUS = 0.3, 0.6  # RMS differences of the logarithm of power
 FADE = 0.15  # the share of the squared radius over which trust falls to nothing
 _DIMENSIONS = 40
 
@@ -76,5 +76,5 @@ def familiar(
 
     same = 1.2 * np.quantile(distances([folds, folds[::-1]], 0), 0.9)
     other = 0.8 * np.median(distances(strangers, np.inf))
-    radius = max(LEAST_RADIUS, float(same), min(LOAD_RADIUS, float(other)))
-    return Familiar(low, high, projection, damaged[:MOST_PROTOTYPES] @ projection, radius)
+    radius = max(MIN_RADIUS, float(same), min(LOAD_RADIUS, float(other)))
+    return Familiar(low, high, projection, damaged[:MAX_PROTOTYPES] @ projection, radius)

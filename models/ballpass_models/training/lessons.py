@@ -17,7 +17,7 @@ from ballpass_models.features.sets import FeatureSet, feature_set
 from ballpass_models.observer import MEMORY_WINDOWS, RECORDING_TURNS, Observer
 
 SEED = 1
-MOST_WINDOWS = 2000  # an SVM's time grows with the square of this
+MAX_WINDOWS = 2000  # an SVM's time grows with the square of this
 POOLED_WINDOWS = 600
 SUMS = 600
 GAIN_DB = 4.0
@@ -144,7 +144,7 @@ def make_lessons(examples: Sequence[Example], name: str, sums: bool, progress: P
             count = math.ceil(POOLED_WINDOWS * share)
             cuts += [_random_cut(features, examples, [index], rng) for _ in range(count)]
         else:
-            cuts += _tiles(features, example, index, math.ceil(MOST_WINDOWS * share))
+            cuts += _tiles(features, example, index, math.ceil(MAX_WINDOWS * share))
     states = np.array([STATES.index(example.defects) for example in examples])
     for _ in range(SUMS * sums):
         cuts.append(_random_cut(features, examples, _sum_parts(examples, states, rng), rng))

@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from ballpass_models.arrays import Samples
 
 BATCH = 256
-LEAST_SCALE = 0.15
+MIN_SCALE = 0.15
 
 
 def fit_networks(
@@ -34,7 +34,7 @@ def fit_networks(
     """
     scaler = StandardScaler().fit(vectors)
     # A feature that barely varies in training, such as one site's rate, must not be magnified.
-    scaler.scale_ = np.maximum(scaler.scale_, LEAST_SCALE)
+    scaler.scale_ = np.maximum(scaler.scale_, MIN_SCALE)
     scaled = scaler.transform(vectors)
     fitted = []
     for member in range(members):

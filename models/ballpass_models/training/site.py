@@ -27,8 +27,8 @@ from ballpass_models.training.mixtures import Mixture, mixtures
 from ballpass_models.training.network import fit_networks
 
 SEED = 1
-FEWEST_MIXTURES, MIXTURES = 1000, 5000
-MOST_SAMPLES = 7e8  # in all mixtures together; about half a minute of one core
+MIN_MIXTURES, MIXTURES = 1000, 5000
+MAX_SAMPLES = 7e8  # in all mixtures together; about half a minute of one core
 MARGIN = 0.5  # in log-odds, above what the machine gives without the defect
 LOWEST_THRESHOLD, HIGHEST_THRESHOLD = 0.2, 0.99
 FALSE_ALARM_COST = 3.0  # beside a miss
@@ -172,8 +172,8 @@ def _mixture_count(examples: Sequence[Example]) -> int:
     """Little signal soon repeats itself, and many fast channels take long."""
     worthwhile = 2 * sum(example.turns for example in examples)
     sizes = [e.samples.size * min(1, RECORDING_TURNS / e.turns) for e in examples]
-    affordable = MOST_SAMPLES * len(sizes) / sum(sizes)
-    return int(max(FEWEST_MIXTURES, min(MIXTURES, worthwhile, affordable)))
+    affordable = MAX_SAMPLES * len(sizes) / sum(sizes)
+    return int(max(MIN_MIXTURES, min(MIXTURES, worthwhile, affordable)))
 
 
 def train_site(examples: Sequence[Example], progress: Progress) -> Trained:

@@ -16,7 +16,7 @@ from ballpass_models.training.graphs import Graph
 from ballpass_models.training.lessons import Lessons
 
 FOLDS = 3
-MOST_ITERATIONS = 200_000
+MAX_ITERATIONS = 200_000
 SHARPNESS = 4.0  # puts a vector on the margin at a membership of 0.9
 VOTE_WEIGHT = 3.0  # a class one vote behind is a twentieth as likely
 
@@ -41,7 +41,7 @@ def _fit(vectors: Floats, classes: Indices, kernel: Kernel) -> SVC:
         gamma=1 / vectors.shape[1],
         coef0=1.0,
         decision_function_shape="ovo",
-        max_iter=MOST_ITERATIONS,
+        max_iter=MAX_ITERATIONS,
     )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         return machine.fit(vectors, classes)

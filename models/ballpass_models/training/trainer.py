@@ -14,8 +14,8 @@ from ballpass_models.training.site import Trained, at_rate, train_site
 from ballpass_models.training.strategies import fit_model
 
 
-def _misfit(features: FeatureSet, example: Example, rate_hz: float) -> str | None:
-    if problem := features.misfit(len(example.samples), min(rate_hz, example.rate_hz)):
+def _incompatibility(features: FeatureSet, example: Example, rate_hz: float) -> str | None:
+    if problem := features.incompatibility(len(example.samples), min(rate_hz, example.rate_hz)):
         return problem
     if example.rate_hz < 0.99 * rate_hz:
         return f"its rate is under the {rate_hz:g} Hz of most recordings"
@@ -83,7 +83,7 @@ class Trainer:
         rate_hz = commonest_rate_hz(self._examples)
         usable, skipped = [], []
         for example in self._examples:
-            if problem := _misfit(features, example, rate_hz):
+            if problem := _incompatibility(features, example, rate_hz):
                 skipped.append(f"{example.name}: {problem}")
             else:
                 usable.append(at_rate(example, rate_hz))

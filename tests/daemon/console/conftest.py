@@ -4,8 +4,8 @@ from functools import cache
 import numpy as np
 import pytest
 
-from ballpass.config import load_config
-from ballpass.service import Service
+from ballpass.config.config import load_config
+from ballpass.service.service import Service
 from ballpass_drivers.recordings.wav_writer import write_wav
 from support.broker import wait_until
 from support.console import PASSWORD, Client, password_file

@@ -13,9 +13,9 @@ import numpy as np
 import pytest
 
 from ballpass.console.api import Api
-from ballpass.console.shelf import MOST_SPARE_UPLOADS
+from ballpass.console.model_repository import MAX_SPARE_UPLOADS
 from ballpass.console.status import point_row
-from ballpass.manifest import read_manifest
+from ballpass.datasets.manifest import read_manifest
 from ballpass_models.inference import SHIPPED
 from support.broker import wait_until
 from support.daemon import ORDERS, RPM
@@ -137,7 +137,7 @@ def test_a_model_loads_only_by_the_name_of_a_folder_on_the_shelf(serve, tmp_path
 
 
 def test_uploads_are_checked_and_bounded_and_spare_the_model_in_use(serve, tmp_path):
-    client, shelf = serve(password=True), tmp_path / "state" / "models"
+    client, repository = serve(password=True), tmp_path / "state" / "models"
     files = model_files("used")
     for broken, cause in (
         ({"model.json": files["model.json"]}, "is missing"),
@@ -145,14 +145,14 @@ def test_uploads_are_checked_and_bounded_and_spare_the_model_in_use(serve, tmp_p
         (files | {"model.json": b"\xff"}, "model.json: "),
     ):
         assert cause in upload(client, broken).json["error"]
-    assert not list(shelf.glob("*"))
+    assert not list(repository.glob("*"))
     used = upload(client, files | {"../stray.txt": b"x"}).json["folder"]
     assert not list(tmp_path.rglob("stray.txt"))
     client.send("PUT", "/api/points/sound/model", {"folder": used})
-    for number in range(MOST_SPARE_UPLOADS + 1):
+    for number in range(MAX_SPARE_UPLOADS + 1):
         assert upload(client, model_files(f"spare-{number}")).status == 201
-    assert len(list(shelf.iterdir())) == MOST_SPARE_UPLOADS + 1
-    assert (shelf / used / "model.json").exists()
+    assert len(list(repository.iterdir())) == MAX_SPARE_UPLOADS + 1
+    assert (repository / used / "model.json").exists()
 
 
 def test_bad_requests_get_a_cause_and_no_traceback(serve, caplog):

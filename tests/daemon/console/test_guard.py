@@ -4,10 +4,10 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
-from ballpass.config import load_config
+from ballpass.config.config import load_config
+from ballpass.config.console_settings import ConsoleSettings
 from ballpass.console import access, server
 from ballpass.console.access import Access, TooManyGuesses
-from ballpass.console.settings import ConsoleSettings
 from ballpass.errors import InputError
 from support.broker import TIMEOUT_S, wait_until
 from support.certificates import Authority
@@ -67,7 +67,7 @@ def test_a_password_guards_all_data_and_a_session_ends(serve):
 
 def test_guesses_are_limited_for_each_address_and_in_all():
     gate = Access("right one")
-    for count in range(access.MOST_GUESSES):
+    for count in range(access.MAX_GUESSES):
         assert gate.accepts(b"right one", "honest", 0)
         assert not gate.accepts(b"wrong", f"address {count // 5}", 0)
     with pytest.raises(TooManyGuesses):
@@ -77,7 +77,7 @@ def test_guesses_are_limited_for_each_address_and_in_all():
 
 def test_sessions_expire_and_the_longest_unused_makes_room():
     gate = Access("right one")
-    used, unused, *_ = (gate.open_session(0) for _ in range(access.MOST_SESSIONS))
+    used, unused, *_ = (gate.open_session(0) for _ in range(access.MAX_SESSIONS))
     assert gate.knows(used, 1)
     gate.open_session(2)
     assert (gate.knows(used, 3), gate.knows(unused, 3)) == (True, False)
@@ -111,7 +111,7 @@ def test_stuck_browsers_hold_up_nothing_and_their_number_is_bounded(serve):
         count = client.get("/api/points/sound").json["message"]["count"]
         wait_until(lambda: client.controls.point("sound").message.count > count + 10)
         assert client.get("/api/points/sound/events").json
-        for _ in range(server.MOST_FROM_ONE_ADDRESS + 2):
+        for _ in range(server.MAX_FROM_ONE_ADDRESS + 2):
             surplus = stack.enter_context(connect(client))
         surplus.settimeout(server.STALLED_S / 2)
         assert is_closed(surplus)

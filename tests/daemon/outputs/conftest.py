@@ -1,6 +1,7 @@
 import pytest
 
-from ballpass.outputs import MqttSettings, Outputs
+from ballpass.config.output_settings import MqttSettings
+from ballpass.outputs import Outputs
 from ballpass.store import Store
 
 

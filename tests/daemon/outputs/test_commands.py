@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from ballpass.commands.captures import captures
-from ballpass.commands.resend import resend
+from ballpass.cli.commands.captures import captures
+from ballpass.cli.commands.resend import resend
+from ballpass.datasets.manifest import read_manifest
 from ballpass.errors import InputError
-from ballpass.manifest import read_manifest
 from support.daemon import ORDERS, RPM, ballpass, simulated
 
 

@@ -10,8 +10,9 @@ import msgspec
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from ballpass.config.output_settings import MetricsSettings
 from ballpass.errors import InputError
-from ballpass.outputs import MetricsSettings, home_assistant
+from ballpass.outputs import home_assistant
 from ballpass.outputs.schemas import schema_files
 from support import messages
 from support.broker import free_port

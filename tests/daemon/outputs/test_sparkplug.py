@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from ballpass.outputs import SparkplugSettings, sparkplug, sparkplug_payload
-from ballpass.outputs.settings import BrokerSettings
+from ballpass.config.output_settings import BrokerSettings, SparkplugSettings
+from ballpass.outputs import sparkplug, sparkplug_payload
 from support.broker import Mosquitto, Subscriber, free_port, wait_until
 from support.daemon import simulated
 from support.messages import START_S, diagnosis, event, health, trend

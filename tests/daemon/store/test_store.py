@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ballpass.config.storage_settings import StoreSettings
 from ballpass.errors import InputError
-from ballpass.store import Store, StoreSettings, outbox, writer
+from ballpass.store import Store, outbox, writer
 from support.broker import wait_until
 from support.messages import START_S, event, trend
 

@@ -18,7 +18,7 @@ def path(tmp_path):
 
 @pytest.mark.parametrize(("largest", "start"), [(2**32 - 1, b"RIFF"), (1000, b"RF64")])
 def test_rate_units_names_and_nan_survive_a_round_trip(path, monkeypatch, largest, start):
-    monkeypatch.setattr(wav_writer, "LARGEST_RIFF_BYTES", largest)
+    monkeypatch.setattr(wav_writer, "MAX_RIFF_BYTES", largest)
     samples = 50 * noise(channels=3)
     samples[0, 5:7] = np.nan, np.inf
     units, names = ("g", "V", "unscaled"), ("Lüfter", 'tach "1"', "ae")

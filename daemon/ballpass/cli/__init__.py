@@ -1,0 +1,61 @@
+"""The command line: finds the subcommand, and turns errors into one line and an exit code."""
+
+import os
+import sys
+from typing import NoReturn
+
+from cyclopts import App, CycloptsError
+
+from ballpass.errors import InputError, RunError
+from ballpass_drivers.errors import SetupError, SourceError
+from ballpass_models.errors import ModelError
+
+# Each is the function of that name in the module of that name, imported only when called.
+COMMANDS = {
+    "demo": "Show the whole product on a simulated machine.",
+    "run": "Run the daemon.",
+    "check": "Try a configuration's sources, models and broker.",
+    "diagnose": "Diagnose recordings.",
+    "train": "Train a model on labelled recordings.",
+    "evaluate": "Score a model, or compare methods.",
+    "reset": "Clear a point's flags, evidence and baseline after a bearing change.",
+    "resend": "Publish events from the history again.",
+    "captures": "List the daemon's saved waveforms, or export them for training.",
+    "simulate": "Write simulated recordings.",
+    "record": "Save a labelled capture from a source.",
+    "devices": "List the hardware that the drivers find.",
+}
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("ballpass")
+
+
+def _fail(error: object, code: int) -> NoReturn:
+    print(f"ballpass: {' '.join(str(error).splitlines())}", file=sys.stderr)
+    sys.exit(code)
+
+
+def main() -> None:
+    # Our arrays are small: BLAS threads would only spin, and each takes memory.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    app = App(
+        name="ballpass",
+        help="Name rolling-bearing defects from vibration, and publish them over MQTT.",
+        help_format="plaintext",
+        version=_version,
+    )
+    for name, summary in COMMANDS.items():
+        app.command(f"ballpass.cli.commands.{name}:{name}", name=name, help=summary)
+    try:
+        app(exit_on_error=False, print_error=False)
+    except (CycloptsError, InputError, ModelError, SetupError) as error:
+        _fail(error, 2)
+    except BrokenPipeError:
+        # The reader has all it wants, as `head` does. Python would complain again at its exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except (RunError, SourceError, OSError) as error:
+        _fail(error, 1)

@@ -1,0 +1,132 @@
+"""Tries a configuration's sources, models, broker and state folder, and changes nothing."""
+
+import os
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from ballpass.config.config import Config
+from ballpass.config.credentials import credentials
+from ballpass.config.output_settings import BrokerSettings
+from ballpass.errors import InputError, RunError
+from ballpass.outputs import brokers
+from ballpass.outputs.one_off import probe
+from ballpass.service.plans import Plan, guard_replay, plan_points, source_builder
+from ballpass_drivers.errors import SetupError, SourceError
+from ballpass_drivers.inspection import Inspection, inspect_source
+from ballpass_drivers.source import Source
+
+SOURCES_WITHIN_S = 40.0
+
+
+@dataclass(frozen=True)
+class Check:
+    mark: Literal["ok", "note", "FIX"]
+    key: str
+    text: str
+    in_settings: bool = False
+    """The fault is the configuration's, not the equipment's."""
+
+
+def examine(config: Config) -> Iterator[Check]:
+    """What would stop `run` from starting raises `InputError`, as it does there."""
+    sources = {name: source_builder(config, name)() for name in config.sources}
+    guard_replay(config, [name for name, source in sources.items() if source.replayed])
+    plans = plan_points(config, {name: source.channel_count for name, source in sources.items()})
+    users = {name: [plan for plan in plans if plan.settings.source == name] for name in sources}
+    readings = {name: _start_reading(source, users[name]) for name, source in sources.items()}
+    deadline = time.monotonic() + SOURCES_WITHIN_S
+    for name, reading in readings.items():
+        key = f"sources.{name}"
+        try:
+            report = reading.result(max(0.0, deadline - time.monotonic()))
+        except TimeoutError:
+            yield Check("FIX", key, "the driver does not answer")
+        except SourceError as error:
+            yield Check("FIX", key, str(error), isinstance(error, SetupError))
+        except Exception as error:  # Another package's driver may raise anything.
+            yield Check("FIX", key, f"the driver failed: {error!r}")
+        else:
+            yield from _source_findings(key, report, users[name])
+            for plan in users[name]:
+                yield _point_finding(plan, report)
+    yield _state_finding(config.store_dir)
+    for key, broker in brokers(config.settings.mqtt, config.settings.sparkplug).items():
+        yield _broker_finding(key, broker)
+    if console := config.settings.console:
+        try:
+            console.secrets()
+        except InputError as error:
+            yield Check("FIX", "console", str(error).removeprefix("console."), in_settings=True)
+        else:
+            yield Check("ok", "console", f"it will listen at {console.url}")
+    if not config.settings.mqtt:
+        yield Check("note", "mqtt", "without this table, no plain MQTT topic is published")
+
+
+def _start_reading(source: Source, plans: list[Plan]) -> Future[Inspection]:
+    """On a thread that cannot keep the command from ending, since a driver may hang."""
+    pulses = [plan.settings.tachometer.channel for plan in plans if plan.settings.tachometer]
+    reading: Future[Inspection] = Future()
+
+    def read() -> None:
+        try:
+            reading.set_result(inspect_source(source, pulses=pulses))
+        except Exception as error:
+            reading.set_exception(error)
+
+    threading.Thread(target=read, daemon=True).start()
+    return reading
+
+
+def _source_findings(key: str, report: Inspection, plans: list[Plan]) -> Iterator[Check]:
+    asked = f" (asked for {report.requested_rate_hz:g} Hz)" if report.requested_rate_hz else ""
+    yield Check("ok", key, f"read {report.seconds:.1f} s at {report.rate_hz:g} Hz{asked}")
+    yield from (Check("FIX", key, fault) for fault in report.faults)
+    used = {channel for plan in plans for channel in plan.settings.inputs}
+    for channel in report.channels:
+        place, unit = f"{key}, channel {channel.channel}", channel.unit
+        level = f"RMS {channel.rms:.3g} {unit}, peak {channel.peak:.3g} {unit}"
+        if channel.channel not in used:
+            yield Check("note", place, f"{level}; no point uses it")
+            continue
+        yield Check("note" if channel.faults else "ok", place, level)
+        yield from (Check("FIX", place, fault) for fault in channel.faults)
+        yield from (Check("note", place, doubt) for doubt in channel.doubts)
+
+
+def _point_finding(plan: Plan, report: Inspection) -> Check:
+    key, settings, count = f"points.{plan.name}", plan.settings, len(report.channels)
+    if max(settings.inputs) >= count:
+        cause = f"it uses channel {max(settings.inputs)}, but its source has 0 to {count - 1}"
+        return Check("FIX", key, cause, in_settings=True)
+    if incompatibility := plan.incompatibility(report.rate_hz):
+        return Check("FIX", key, incompatibility, in_settings=True)
+    orders, scale = settings.bearing.build().fault_orders, (settings.rpm or 60) / 60
+    strikes = ", ".join(f"{defect} {order * scale:.4g}" for defect, order in orders.items())
+    unit = "Hz" if settings.rpm else "a turn"
+    return Check("ok", key, f"model {plan.model.name} fits; impacts at {strikes} {unit}")
+
+
+def _state_finding(folder: Path) -> Check:
+    existing = next(path for path in (folder, *folder.parents) if os.access(path, os.F_OK))
+    if not existing.is_dir():
+        return Check("FIX", "state_dir", f"{existing} is not a folder", in_settings=True)
+    if not os.access(existing, os.W_OK | os.X_OK):
+        return Check(
+            "note", "state_dir", f"this user cannot write in {existing}; the daemon's must"
+        )
+    return Check("ok", "state_dir", str(folder))
+
+
+def _broker_finding(key: str, broker: BrokerSettings) -> Check:
+    try:
+        credentials(broker)
+        probe(broker)
+    except (InputError, RunError) as error:
+        return Check("FIX", key, str(error), isinstance(error, InputError))
+    return Check("ok", key, "connected to {}:{}".format(*broker.address))

@@ -1,0 +1,89 @@
+"""`ballpass diagnose`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from ballpass.cli.options import parse_bearing, positive
+from ballpass.errors import InputError
+
+
+def diagnose(
+    files: list[Path],
+    /,
+    *,
+    rpm: float,
+    orders: str | None = None,
+    geometry: str | None = None,
+    rate: float | None = None,
+    channels: Annotated[list[str] | None, Parameter(consume_multiple=True, negative=())] = None,
+    unit: str | None = None,
+    sensitivity_mv_per_g: float | None = None,
+    model: Path | None = None,
+    json: Annotated[bool, Parameter(negative=())] = False,
+    plot: Path | None = None,
+    report: Path | None = None,
+) -> None:
+    """Diagnose recordings.
+
+    Parameters
+    ----------
+    files
+        Recordings of one bearing at one speed.
+    rpm
+        Shaft speed, within 3 %.
+    orders
+        BPFI,BPFO[,BSF,FTF] as multiples of shaft speed. BSF is plain ball spin.
+    geometry
+        N,d,D[,ANGLE]: elements, their diameter, pitch diameter, contact angle in degrees.
+    rate
+        Samples a second, for a file that does not say.
+    channels
+        Numbers from 0, or names. Default: all that hold vibration.
+    unit
+        Of the samples, for a file that does not say: g, m/s2, V and so on.
+    sensitivity_mv_per_g
+        Of the sensor, for samples in volts.
+    model
+        A folder from train. Default: the shipped model.
+    json
+        Print a line of JSON for each file.
+    plot
+        Draw one file's waveform, spectrum and envelope spectrum to this PNG, SVG or PDF.
+    report
+        Write one file's printable report to this HTML file.
+    """
+    from ballpass.datasets.offline import Job, diagnose_files
+    from ballpass_models.inference import load_model, shipped_model
+
+    job = Job(
+        shaft_hz=positive("--rpm", rpm) / 60,
+        bearing=parse_bearing(orders, geometry),
+        model=load_model(model) if model else shipped_model(),
+        channels=channels,
+        rate_hz=rate,
+        unit=unit,
+        sensitivity_mv_per_g=sensitivity_mv_per_g,
+    )
+    if plot and len(files) > 1:
+        raise InputError("--plot draws one recording; give one file")
+    if report and len(files) > 1:
+        raise InputError("--report covers one recording; give one file")
+    failures = []
+    for outcome in diagnose_files(files, job):
+        if isinstance(outcome, str):
+            failures.append(outcome)
+            continue
+        print(outcome.as_json() if json else outcome.as_text(), flush=True)
+        if plot:
+            from ballpass.report.plots import plot_recording
+
+            plot_recording(outcome, job, plot)
+        if report:
+            from ballpass.report.recording import write_report
+
+            write_report(outcome, job, report)
+    if failures:
+        more = f" ({len(failures) - 1} more files failed: {'; '.join(failures[1:10])})"
+        raise InputError(failures[0] + more * (len(failures) > 1))

@@ -1,0 +1,104 @@
+"""`ballpass record`: saves a capture from one point, with its label."""
+
+import sys
+from pathlib import Path
+
+from ballpass.errors import InputError
+
+MAX_SECONDS = 3600
+USUAL_SECONDS = 10.0
+
+
+def record(
+    config: Path,
+    point: str,
+    /,
+    *,
+    label: str | None = None,
+    seconds: float | None = None,
+    out: Path = Path("recordings"),
+    rpm: float | None = None,
+    group: str | None = None,
+    note: str | None = None,
+) -> None:
+    """Save a point's channels as a WAV file, and add it to manifest.csv in the same folder.
+
+    Stop the daemon first: most devices serve one program at a time.
+
+    Parameters
+    ----------
+    config
+        The TOML configuration.
+    point
+        The name of a point in it.
+    label
+        What is known of the bearing: normal, BPFO, BPFI+BSF... Without it, training skips the row.
+    seconds
+        By default 10, or longer for a slow shaft.
+    out
+        The folder for the capture and the manifest.
+    rpm
+        The shaft's speed. By default the point's, or what its tachometer measures.
+    group
+        Names the physical bearing, so that evaluation never tests on one that it trained on.
+        By default NODE/POINT.
+    note
+        Free text for the manifest.
+    """
+    from ballpass.cli.recorder import take
+    from ballpass.config.config import load_config
+    from ballpass.config.tables import nearest
+    from ballpass.datasets.manifest import append_row
+    from ballpass_drivers.errors import SourceError
+    from ballpass_drivers.registry import load_driver
+    from ballpass_models.defects import parse_state, state_name
+    from ballpass_models.observer import shortest_window_s
+
+    loaded = load_config(config)
+    if point not in loaded.points:
+        raise loaded.error("points", f"none is named {point!r}{nearest(point, loaded.points)}")
+    settings = loaded.points[point]
+    defects = None if label is None else parse_state(label)
+    if rpm is not None and not 1 <= rpm <= 500_000:
+        raise InputError(f"--rpm must be from 1 to 500000, not {rpm:g}")
+    rpm = rpm or settings.rpm
+    if not (rpm or settings.tachometer):
+        raise InputError(f"{point} takes its speed from MQTT, which record does not: give --rpm")
+    least_s = shortest_window_s(rpm / 60 if rpm else settings.slowest_hz)
+    seconds = min(max(USUAL_SECONDS, 5 * least_s), MAX_SECONDS) if seconds is None else seconds
+    if not least_s <= seconds <= MAX_SECONDS:
+        raise InputError(
+            f"--seconds must be from {least_s:.3g}, which a diagnosis needs at this speed, "
+            f"to {MAX_SECONDS}, not {seconds:g}"
+        )
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"--out {out}: {error.strerror}") from error
+
+    configured = loaded.sources[settings.source]
+    print(f"Recording {seconds:g} s from {settings.source}...", file=sys.stderr)
+    try:
+        source = load_driver(configured.driver).source(configured.settings)
+        taken = take(source, settings, seconds, out, point)
+    except SourceError as error:
+        raise type(error)(f"{config}: sources.{settings.source}: {error}") from error
+    for warning in taken.warnings:
+        print(f"Warning: {warning}", file=sys.stderr)
+    shaft_hz = rpm / 60 if rpm else taken.shaft_hz
+    if shaft_hz is None and defects is not None:
+        defects = None
+        print("Warning: without a steady tachometer speed, the row has no label", file=sys.stderr)
+    print(f"{taken.path}: {seconds:g} s at {taken.rate_hz:g} Hz", flush=True)
+    manifest = out / "manifest.csv"
+    append_row(
+        manifest,
+        taken.path,
+        defects=defects,
+        shaft_hz=shaft_hz,
+        bearing=settings.bearing.build(),
+        channels=range(len(settings.channels)),
+        group=group or f"{loaded.settings.node}/{point}",
+        extra={"note": note} if note else None,
+    )
+    print(f"{manifest}: added as {'unlabelled' if defects is None else state_name(defects)}")

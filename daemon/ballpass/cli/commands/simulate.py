@@ -1,0 +1,139 @@
+"""`ballpass simulate`."""
+
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+from typing import Literal
+
+from ballpass.cli.options import parse_bearing, positive
+from ballpass.errors import InputError
+from ballpass_models.defects import STATES, parse_state, state_name
+
+MAX_SAMPLES = 2**25
+MAX_RECORDINGS = 10_000
+DEFAULT_GEOMETRY = "9,7.94,39.04"
+DEFAULT_RPM = 1797
+DEFAULT_RATE_HZ = 32_768
+CHANNEL_NAME = "simulated"
+
+
+def _is_simulated(path: Path) -> bool:
+    from ballpass_drivers.errors import RecordingError
+    from ballpass_drivers.recordings import open_recording
+
+    try:
+        with open_recording(path) as recording:
+            return all(name.startswith(CHANNEL_NAME) for name in recording.names)
+    except RecordingError:
+        return False
+
+
+def simulate(
+    out: Path,
+    *,
+    defects: str | None = None,
+    rig: Literal["motor", "fault-simulator", "acoustic"] | None = None,
+    size: Literal["small", "large"] | None = None,
+    rpm: float | None = None,
+    orders: str | None = None,
+    geometry: str | None = None,
+    rate: float | None = None,
+    seconds: float = 10,
+    seed: int = 0,
+    count: int = 1,
+) -> None:
+    """Write simulated recordings, as float WAV.
+
+    Parameters
+    ----------
+    out
+        A .wav file; or a folder, which gets a file for each state and a manifest.csv.
+    defects
+        normal, or any of BPFI, BPFO and BSF joined by +. Default: normal for a file, and all
+        eight states for a folder.
+    rig
+        One like a paper's, with its own speed, bearing and rate: a motor at 4,000 Hz, a fault
+        simulator with two sensors, or acoustic emission in volts at 250 kHz and 300 rpm.
+    size
+        Of a rig's defects. Default: large.
+    rpm
+        Shaft speed. Default: 1797.
+    orders
+        BPFI,BPFO[,BSF,FTF] as multiples of shaft speed.
+    geometry
+        N,d,D[,ANGLE]: elements, their diameter, pitch diameter, contact angle in degrees.
+        Default: 9,7.94,39.04.
+    rate
+        Samples a second. Default: 32768.
+    seconds
+        Length of each recording.
+    seed
+        The same seed gives the same samples.
+    count
+        Recordings of each state in a folder, with seeds that count up.
+    """
+    from ballpass.datasets.manifest import append_row, read_manifest
+    from ballpass_drivers.recordings.wav_writer import write_wav
+    from ballpass_models import simulator
+    from ballpass_models.simulator.rigs import RIGS, record
+
+    if size and not rig:
+        raise InputError(f"--size needs a --rig: {', '.join(RIGS)}")
+    like, size = RIGS.get(rig or ""), size or "large"
+    if like and not (orders or geometry):
+        bearing = like.bearing
+    else:
+        bearing = parse_bearing(orders, geometry or (None if orders else DEFAULT_GEOMETRY))
+    usual_rpm, usual_rate = (
+        (60 * like.shaft_hz, like.rate_hz) if like else (DEFAULT_RPM, DEFAULT_RATE_HZ)
+    )
+    rpm = positive("--rpm", usual_rpm if rpm is None else rpm)
+    rate, shaft_hz = positive("--rate", usual_rate if rate is None else rate), rpm / 60
+    if not 1 <= rate * positive("--seconds", seconds) <= MAX_SAMPLES:
+        raise InputError(f"--rate times --seconds must be from 1 to {MAX_SAMPLES:,} samples")
+    if not 1000 <= rate <= 1e6 or rate < 4 * shaft_hz * bearing.bpfi:
+        raise InputError("--rate must be 1,000 to 1,000,000, and four times BPFI's hertz or more")
+    if seed < 0:
+        raise InputError(f"--seed cannot be negative, as {seed} is")
+    one_file = out.suffix.lower() == ".wav"
+    if not 1 <= count <= (1 if one_file else MAX_RECORDINGS):
+        raise InputError(f"--count must be 1 for a file, or 1 to {MAX_RECORDINGS:,} for a folder")
+    states = [parse_state(defects or "normal")] if defects or one_file else STATES
+    (out.parent if one_file else out).mkdir(parents=True, exist_ok=True)
+    manifest = out / "manifest.csv"
+    listed = {row.path.name for row in read_manifest(manifest).rows} if manifest.exists() else ()
+    for state, number in product(states, range(seed, seed + count)):
+        # On a rig, one bearing serves for every run of its state and size.
+        label = f"{state_name(state)}_{rig}_{size}" if rig else state_name(state)
+        name = f"{label}_{rpm:g}rpm_{rate:g}Hz_seed{number}.wav"
+        path = out if one_file else out / name
+        if name in listed:
+            raise InputError(f"{path}: is already in {manifest}; give another --seed")
+        if path.exists() and not _is_simulated(path):
+            raise InputError(f"{path}: exists and is not a simulation; give another name")
+        if like:
+            like = replace(like, bearing=bearing, shaft_hz=shaft_hz, rate_hz=rate)
+            samples = record(like, state, seconds=seconds, size=size, seed=number)
+        else:
+            samples = simulator.simulate(
+                state,
+                rate_hz=rate,
+                seconds=seconds,
+                shaft_hz=shaft_hz,
+                bearing=bearing,
+                seed=number,
+            )
+        units = (like.unit,) * like.channels if like else None
+        names = [f"{CHANNEL_NAME} {index}" for index in range(like.channels if like else 1)]
+        write_wav(path, samples, rate, units, names)
+        if not one_file:
+            append_row(
+                manifest,
+                path,
+                defects=state,
+                shaft_hz=shaft_hz,
+                bearing=bearing,
+                group=label if rig else path.stem,
+                extra={"note": "simulated"},
+            )
+        print(path)

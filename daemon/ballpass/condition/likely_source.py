@@ -1,0 +1,42 @@
+"""Which bearing a line comes from, when several points of one machine show it."""
+
+from collections.abc import Iterable, Mapping
+
+from ballpass.condition.alarms import Flag
+
+# Stated speeds may each be 3 % off, but are refined where the signal shows the shaft.
+SAME_LINE = 0.03
+# Flags that rise within this many windows of each other rose together.
+TOGETHER_WINDOWS = 2.0
+# A point that showed the line later must be this many times stronger to be blamed.
+FIRST_ADVANTAGE = 2.0
+
+Machine = Mapping[str, Mapping[str, Flag]]
+"""For each point of a machine, its raised flags."""
+
+
+def _sharing(flag: Flag, machine: Machine) -> Iterable[tuple[str, Flag]]:
+    return [
+        (point, other)
+        for point, flags in machine.items()
+        for other in flags.values()
+        if abs(other.line_hz - flag.line_hz) <= SAME_LINE * flag.line_hz
+    ]
+
+
+def is_first(flag: Flag, machine: Machine) -> bool:
+    """For a flag that has just risen."""
+    return all(o.windows <= flag.windows + TOGETHER_WINDOWS for _, o in _sharing(flag, machine))
+
+
+def likely_source(flag: Flag, machine: Machine) -> str:
+    """Amplitudes are the highest so far, since a line fades as late damage smears it."""
+    sharing = list(_sharing(flag, machine))
+    comparable = len({other.in_g for _, other in sharing}) == 1
+
+    def claim(entry: tuple[str, Flag]) -> tuple[float, float]:
+        other = entry[1]
+        strength = other.peak if comparable else 1.0
+        return strength * (FIRST_ADVANTAGE if other.first else 1.0), other.windows
+
+    return max(sharing, key=claim)[0]

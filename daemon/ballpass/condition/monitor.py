@@ -1,0 +1,234 @@
+"""One point, from windows of samples to messages. It needs no thread, clock, store or broker."""
+
+import math
+import uuid
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import msgspec
+import numpy as np
+
+from ballpass.acquisition.speed import ShaftSpeed
+from ballpass.acquisition.tracking import Tracker
+from ballpass.condition.alarms import Flag
+from ballpass.condition.likely_source import likely_source
+from ballpass.condition.severity import RANKS, zone_of
+from ballpass.condition.state import PointState
+from ballpass.condition.trends import Trend, rounded
+from ballpass.condition.verdicts import INTERRUPTIONS, RESTART_ABOVE, Context, Verdicts
+from ballpass.config.point_settings import PointSettings
+from ballpass.messages import DiagnosisMessage, EventMessage, Severity, TrendMessage, timestamp
+from ballpass_drivers.inspection import QUIET_G
+from ballpass_models.analysis import Analyser
+from ballpass_models.arrays import Samples
+from ballpass_models.defects import DEFECTS, state_name
+from ballpass_models.diagnosis import Diagnosis, Reason
+from ballpass_models.inference import Model
+from ballpass_models.quality import inspect
+from ballpass_models.tachometer import to_shaft_angle
+
+VALID_FOR_S = 30
+_GLANCE_STEP = 7
+_NOTHING = Diagnosis("unknown")
+Cause = Literal["change", "reset", "acknowledged"]
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    samples: Samples
+    """Shaped (channels, n), in the order of the point's `channels`; then its tachometer."""
+    rate_hz: float
+    time: float
+    """Of the last sample, in seconds since the Unix epoch."""
+    in_g: bool = True
+    fresh_s: float | None = None
+    """Signal that no earlier window covered; all of it by default."""
+    device_fault: Reason | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Update:
+    diagnosis: DiagnosisMessage
+    event: EventMessage | None = None
+    trend: TrendMessage | None = None
+    raised: bool = False
+    """A flag has just risen."""
+
+
+class Monitor:
+    def __init__(
+        self,
+        name: str,
+        settings: PointSettings,
+        model: Model,
+        memory: PointState | None = None,
+        *,
+        machine: dict[str, dict[str, Flag]] | None = None,
+        replayed: bool = False,
+        count: int = 0,
+    ) -> None:
+        """The monitors of one machine are given the same `machine`, and share their flags in it."""
+        self.memory = memory or PointState()
+        self.count = count
+        self._name, self._replayed = name, replayed
+        self._trend = Trend()
+        self._found, self._in_g = _NOTHING, True
+        self.configure(settings, model, machine)
+        self._published = self._essence()
+
+    def configure(
+        self, settings: PointSettings, model: Model, machine: dict[str, dict[str, Flag]] | None
+    ) -> None:
+        """Begin again under these settings. Flags and the baseline stay."""
+        self.settings, self.model = settings, model
+        self.tracker = Tracker(settings, model)
+        self._analyser = Analyser(model, settings.bearing.build())
+        self.machine = machine
+        if machine is not None:
+            machine[self._name] = self.memory.flags
+        self._verdicts = Verdicts(settings, model.thresholds, self.memory, machine or {})
+
+    @property
+    def reason(self) -> Reason | None:
+        return self._verdicts.reason
+
+    def analyse(self, window: Window, motion: ShaftSpeed | None = None) -> Update:
+        """`motion` comes from the point's topics. Without it, the stated rpm holds."""
+        settings, rate_hz = self.settings, window.rate_hz
+        motion = motion or ShaftSpeed(settings.rpm / 60 if settings.rpm else None)
+        samples, rotation = window.samples[: len(settings.channels)], None
+        seconds = samples.shape[1] / rate_hz if window.fresh_s is None else window.fresh_s
+        weight = min(1.0, seconds / self.tracker.sizes.window_s)
+        if settings.tachometer and not motion.reason:
+            motion, rotation = self.tracker.read_tachometer(window.samples[-1], rate_hz, motion)
+        if motion.shaft_hz:
+            self.tracker.follow(motion.shaft_hz)
+        reason = window.device_fault or motion.reason
+        if not reason and window.in_g and self._has_dead_channel(samples, motion):
+            reason = "sensor_fault"
+        stopped_below = self._stopped_below(window.in_g, motion)
+        # Resampling would round off a clipped crest and put ripples on a flat stretch.
+        if rotation and not reason and isinstance(gate := inspect(samples, stopped_below), str):
+            reason = gate
+        if reason or not motion.shaft_hz:
+            found = Diagnosis("unknown", reason or "speed_unknown", shaft_hz=motion.shaft_hz)
+        else:
+            if rotation:
+                samples = to_shaft_angle(samples, rotation)
+            found = self._analyser.update(samples, rate_hz, motion.shaft_hz, stopped_below)
+        self._verdicts.judge(found, Context(motion, rate_hz, window.in_g, seconds, weight))
+        if found.reason in INTERRUPTIONS or self.reason == "stopped":
+            self._analyser.forget()
+        self._found, self._in_g = found, window.in_g
+        return self._report(window.time, found, seconds=seconds)
+
+    def unknown(self, reason: Reason, time: float) -> Update:
+        """There is no window to judge."""
+        self._verdicts.unknown(reason)
+        if reason in INTERRUPTIONS:
+            self._analyser.forget()
+        return self.repeat(time)
+
+    def interrupt(self) -> None:
+        """So much signal is missing that earlier evidence no longer counts."""
+        self._verdicts.interrupt()
+        self._analyser.forget()
+
+    def repeat(self, time: float, cause: Cause = "change") -> Update:
+        """The state as it stands, with the figures of the last window if it was judged."""
+        return self._report(time, _NOTHING if self.reason else self._found, cause=cause)
+
+    def conclude(self, time: float) -> Update | None:
+        """At the end of a replay. Returns a report if that changes anything."""
+        self._verdicts.conclude()
+        return self.repeat(time) if self._essence() != self._published else None
+
+    def acknowledge(self, time: float) -> Update:
+        self.memory.acknowledged = RANKS[self._verdicts.severity] > 0
+        return self.repeat(time, "acknowledged")
+
+    def reset(self, time: float) -> Update:
+        self.memory.clear()
+        self.configure(self.settings, self.model, self.machine)
+        return self.repeat(time, "reset")
+
+    def close_trend(self, latest: DiagnosisMessage) -> TrendMessage | None:
+        trend, self._trend = self._trend, Trend()
+        return trend.summary(latest) if trend.seconds else None
+
+    def _has_dead_channel(self, samples: Samples, motion: ShaftSpeed) -> bool:
+        """An open cable leaves only the converter's noise, while an input says that it runs."""
+        if not motion.running:
+            return False
+        with np.errstate(all="ignore"):  # The quality gate deals with what is not finite.
+            rms = samples[:, ::_GLANCE_STEP].std(axis=1)
+        return bool(rms.min() < min(QUIET_G, self.settings.stopped_below_g))
+
+    def _stopped_below(self, in_g: bool, motion: ShaftSpeed) -> float:
+        if motion.running or not in_g:
+            return 0.0
+        return self.settings.stopped_below_g * (RESTART_ABOVE if self.reason == "stopped" else 1)
+
+    def _essence(self) -> tuple[Reason | None, frozenset[str], Severity, bool]:
+        """A change in any of these is an event."""
+        memory, verdicts = self.memory, self._verdicts
+        return verdicts.reason, frozenset(memory.flags), verdicts.severity, memory.baseline.anomaly
+
+    def _report(
+        self, time: float, found: Diagnosis, seconds: float = 0.0, cause: Cause = "change"
+    ) -> Update:
+        before, now = self._published, self._essence()
+        self._published = now
+        raised = bool(now[1] - before[1])
+        if raised or RANKS[now[2]] > RANKS[before[2]] or not RANKS[now[2]]:
+            self.memory.acknowledged = False
+        message = self._message(time, found)
+        event = trend = None
+        if now != before or cause != "change":
+            fields = msgspec.structs.asdict(message)
+            event = EventMessage(**fields, id=uuid.uuid4().hex, cause=cause)
+        if seconds:
+            self._trend.add(message, seconds)
+            if math.ceil(1000 * self._trend.seconds) >= 1000 * self.settings.trend_interval_s:
+                trend = self.close_trend(message)
+        return Update(message, event, trend, raised)
+
+    def _message(self, time: float, found: Diagnosis) -> DiagnosisMessage:
+        verdicts, flags = self._verdicts, self.memory.flags
+        self.count += 1
+        sources = {}
+        if self.machine is not None:
+            sources = {defect: likely_source(flag, self.machine) for defect, flag in flags.items()}
+        return DiagnosisMessage(
+            time=timestamp(time),
+            state=verdicts.state,
+            reason=verdicts.reason,
+            diagnosis=state_name(flags) if flags else verdicts.state,
+            defects=verdicts.defects,
+            probabilities={defect: rounded(found.probabilities.get(defect)) for defect in DEFECTS},
+            severity=verdicts.severity,
+            acknowledged=self.memory.acknowledged,
+            anomaly=verdicts.anomaly,
+            likely_source=sources,
+            rpm=None if found.shaft_hz is None else rounded(60 * found.shaft_hz),
+            evidence=found.evidence,
+            model=self.model.name,
+            replayed=self._replayed,
+            count=self.count,
+            valid_for_s=VALID_FOR_S,
+            **self._levels(found),
+        )
+
+    def _levels(self, found: Diagnosis) -> dict[str, Any]:
+        levels, limits = found.levels, self.settings.zone_limits_mm_s
+        if levels is None:
+            return {}
+        shape = {"crest_factor": rounded(levels.crest_factor), "kurtosis": rounded(levels.kurtosis)}
+        if not self._in_g:
+            return shape
+        return shape | {
+            "rms_g": rounded(levels.rms),
+            "peak_g": rounded(levels.peak),
+            "velocity_mm_s": rounded(levels.velocity_mm_s),
+            "velocity_zone": zone_of(levels.velocity_mm_s, limits) if limits else None,
+        }

@@ -1,0 +1,97 @@
+"""What a point remembers across restarts, and its stored form."""
+
+import hashlib
+import logging
+import re
+
+import msgspec
+
+from ballpass.condition.alarms import Flag
+from ballpass.condition.baseline import Learned
+from ballpass.config.point_settings import PointSettings
+from ballpass.errors import InputError
+from ballpass_drivers.source import SourceSettings
+
+log = logging.getLogger(__name__)
+
+VERSION = 1
+# A count is stored this far ahead, so that it still rises after a power cut.
+COUNT_RESERVE = 10_000
+_SCALING_KEY = re.compile("sensitivity|scale|unit|channel")
+
+
+class PointState(msgspec.Struct):
+    """Of one bearing, from one kind of source."""
+
+    setup: str = ""
+    flags: dict[str, Flag] = {}
+    baseline: Learned = msgspec.field(default_factory=Learned)
+    acknowledged: bool = False
+    since_capture_s: float | None = None
+
+    def clear(self) -> None:
+        """The bearing is new."""
+        self.flags, self.baseline, self.acknowledged = {}, Learned(), False
+        self.since_capture_s = None
+
+    def adopt(self, setup: str) -> bool:
+        """Drop the amplitudes of another set-up, and say if there were any. Flags stay."""
+        changed, self.setup = self.setup not in ("", setup), setup
+        if changed:
+            self.baseline = Learned()
+            for flag in self.flags.values():
+                flag.onsets, flag.amplitude, flag.peak, flag.loudness = {}, 0.0, 0.0, None
+        return changed
+
+
+class ModelChoice(msgspec.Struct):
+    """A model loaded while running. It holds until the configuration names another."""
+
+    folder: str
+    instead_of: str
+
+
+class Saved(msgspec.Struct):
+    version: int = VERSION
+    count: int = 0
+    live: PointState = msgspec.field(default_factory=PointState)
+    replayed: PointState = msgspec.field(default_factory=PointState)
+    model: ModelChoice | None = None
+
+    def encode(self, count: int, *, last: bool = False) -> bytes:
+        self.count = count if last else count + COUNT_RESERVE
+        return msgspec.json.encode(self)
+
+    def is_running_out(self, count: int) -> bool:
+        return count > self.count - COUNT_RESERVE // 2
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+def decode(data: bytes | None, place: str) -> Saved:
+    if data is None:
+        return Saved()
+    try:
+        version = msgspec.json.decode(data, type=_Versioned).version
+        if version > VERSION:
+            raise InputError(
+                f"{place} has format {version}, but this ballpass reads up to {VERSION}: upgrade it"
+            )
+        return msgspec.json.decode(data, type=Saved)
+    except msgspec.DecodeError as error:
+        log.error("%s is damaged, so its flags and baseline start afresh: %s", place, error)
+        return Saved()
+
+
+def setup_of(point: PointSettings, driver: str, source: SourceSettings) -> str:
+    """Changes with the point's channels, their sensitivity or its bearing, and nothing else."""
+    scaling = {}
+    for key, value in msgspec.structs.asdict(source).items():
+        if value is not None and _SCALING_KEY.search(key):
+            # A list has an entry for each channel, and those of other points do not matter.
+            whole = not isinstance(value, tuple | list) or len(value) <= max(point.channels)
+            scaling[key] = value if whole else [value[channel] for channel in point.channels]
+    facts = (driver, scaling, point.channels, point.bearing.build())
+    return hashlib.sha256(msgspec.json.encode(facts, enc_hook=str, order="sorted")).hexdigest()[:16]

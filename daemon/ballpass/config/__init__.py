@@ -1,0 +1,1 @@
+"""The configuration file: one struct for each table, and errors that name the key."""

@@ -1,0 +1,138 @@
+"""The configuration file, read and checked as far as that needs no device, model or broker."""
+
+import os
+import re
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ballpass.config.console_settings import ConsoleSettings
+from ballpass.config.output_settings import MetricsSettings, MqttSettings, SparkplugSettings
+from ballpass.config.point_settings import PointSettings
+from ballpass.config.settings import Settings
+from ballpass.config.storage_settings import CaptureSettings, StoreSettings
+from ballpass.config.tables import TableError, convert, nearest, read_toml
+from ballpass.errors import InputError
+from ballpass_drivers.registry import driver_names, load_driver
+from ballpass_drivers.source import SourceSettings
+
+MAX_POINTS = 1000
+# Names become levels of topics and parts of file names.
+_NAME = re.compile(r"\w([\w .-]{0,62}\w)?")
+
+
+class NodeSettings(Settings, frozen=True, kw_only=True):
+    """The top level of the file."""
+
+    node: str = msgspec.field(default_factory=socket.gethostname)
+    state_dir: Path | None = None
+    mqtt: MqttSettings | None = None
+    sparkplug: SparkplugSettings | None = None
+    metrics: MetricsSettings | None = None
+    console: ConsoleSettings | None = None
+    store: StoreSettings = msgspec.field(default_factory=StoreSettings)
+    captures: CaptureSettings = msgspec.field(default_factory=CaptureSettings)
+    # Converted one by one: a source's keys depend on its driver, and errors must give the name.
+    sources: dict[str, Any] = msgspec.field(default_factory=dict)
+    points: dict[str, Any] = msgspec.field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class SourceConfig:
+    driver: str
+    settings: SourceSettings
+
+
+@dataclass(frozen=True)
+class Config:
+    path: Path
+    settings: NodeSettings
+    sources: dict[str, SourceConfig]
+    points: dict[str, PointSettings]
+
+    @property
+    def state_dir(self) -> Path:
+        if self.settings.state_dir:
+            return self.settings.state_dir
+        if from_systemd := os.environ.get("STATE_DIRECTORY"):
+            return Path(from_systemd.split(":")[0])
+        from platformdirs import user_data_path
+
+        return user_data_path("ballpass") / self.settings.node
+
+    @property
+    def store_dir(self) -> Path:
+        """A replay's history and outbox never mix with those of a machine."""
+        replay = all(source.driver == "replay" for source in self.sources.values())
+        return self.state_dir / "replay" if replay else self.state_dir
+
+    def error(self, key: str, cause: object) -> InputError:
+        return InputError(f"{self.path}: {key}: {cause}")
+
+    @contextmanager
+    def named_in_errors(self) -> Iterator[None]:
+        """For code whose errors name a key, but not the file."""
+        try:
+            yield
+        except InputError as error:
+            raise InputError(f"{self.path}: {error}") from error
+
+
+def load_config(path: Path, *, needs_points: bool = True) -> Config:
+    """Raises `InputError` with one line that names the file, the key and the cause."""
+    folder = path.absolute().parent
+    try:
+        settings = convert(read_toml(path), NodeSettings, "", folder)
+        _check_name("node", settings.node)
+        for table, entries in (("sources", settings.sources), ("points", settings.points)):
+            _check_entries(table, entries, needed=needs_points or table == "sources")
+        sources = {name: _source(name, keys, folder) for name, keys in settings.sources.items()}
+        points = {
+            name: convert(keys, PointSettings, f"points.{name}", folder)
+            for name, keys in settings.points.items()
+        }
+        for name, point in points.items():
+            if point.source not in sources:
+                cause = f"no source is named {point.source!r}{nearest(point.source, sources)}"
+                raise TableError(f"points.{name}.source", cause)
+            if (point.speed or point.running) and not settings.mqtt:
+                raise TableError(f"points.{name}", "its topics need a broker: add [mqtt]")
+    except TableError as error:
+        raise InputError(f"{path}: {error}") from error
+    return Config(path, settings, sources, points)
+
+
+def _check_name(key: str, name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise TableError(
+            key,
+            f"{name[:100]!r} cannot be a name: use up to 64 letters, digits and _, "
+            "with spaces, - or . between them",
+        )
+
+
+def _check_entries(table: str, entries: dict[str, Any], *, needed: bool) -> None:
+    if needed and not entries:
+        raise TableError(table, f"at least one [{table}.NAME] table is needed")
+    if len(entries) > MAX_POINTS:
+        raise TableError(table, f"one daemon takes at most {MAX_POINTS}")
+    for name, keys in entries.items():
+        _check_name(table, name)
+        if not isinstance(keys, dict):
+            raise TableError(f"{table}.{name}", f"keys belong in a table named [{table}.NAME]")
+
+
+def _source(name: str, table: dict[str, Any], folder: Path) -> SourceConfig:
+    key, keys = f"sources.{name}", dict(table)
+    driver = keys.pop("driver", None)
+    if driver is None:
+        found = f"{nearest('driver', keys)} in this table" if keys else ""
+        raise TableError(key, f"the key 'driver' is missing{found}")
+    if driver not in (names := driver_names()):
+        raise TableError(f"{key}.driver", f"choose from {', '.join(names)}, not {driver!r:.100}")
+    return SourceConfig(driver, convert(keys, load_driver(driver).settings, key, folder))

@@ -1,0 +1,69 @@
+"""A broker's password and certificates. No error here quotes what a file holds."""
+
+import os
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+
+from ballpass.config.output_settings import BrokerSettings
+from ballpass.errors import InputError
+
+MAX_FILE_BYTES = 2**22
+
+
+def credentials(settings: BrokerSettings) -> tuple[str | None, ssl.SSLContext | None]:
+    """Read afresh for each connection, so that a renewed file needs no restart."""
+    files = tuple(
+        _read(key, getattr(settings, key)) for key in ("ca_file", "cert_file", "key_file")
+    )
+    return _password(settings), _context(settings, hash(files)) if settings.tls else None
+
+
+def _password(settings: BrokerSettings) -> str | None:
+    key, file = "password_file", settings.password_file
+    if settings.password_credential:
+        key, folder = "password_credential", os.environ.get("CREDENTIALS_DIRECTORY")
+        if not folder:
+            raise InputError(f"{key}: systemd passed none: the unit needs LoadCredential=")
+        file = Path(folder, settings.password_credential)
+    if not file:
+        return None
+    with _naming(key, file), file.open(encoding="utf-8-sig") as text:
+        password = text.readline(4096).rstrip("\n")
+    if not password:
+        raise InputError(f"{key}: {file}: its first line is empty")
+    return password
+
+
+def _read(key: str, file: Path | None) -> bytes:
+    if not file:
+        return b""
+    with _naming(key, file), file.open("rb") as opened:
+        return opened.read(MAX_FILE_BYTES)
+
+
+@lru_cache(maxsize=8)
+def _context(settings: BrokerSettings, _contents: int) -> ssl.SSLContext:
+    """Cached, since parsing the system's authorities at every retry would keep a Pi busy."""
+    with _naming("ca_file", settings.ca_file):
+        context = ssl.create_default_context(cafile=settings.ca_file)
+    if settings.cert_file:
+        with _naming("cert_file", settings.cert_file):
+            # Without a password OpenSSL would prompt for one.
+            context.load_cert_chain(settings.cert_file, settings.key_file, password="")
+    return context
+
+
+@contextmanager
+def _naming(key: str, file: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError:
+        raise InputError(f"{key}: {file}: it is not UTF-8 text") from None
+    except ssl.SSLError as error:
+        need = " that match an unencrypted key" * (key == "cert_file")
+        raise InputError(f"{key}: {file}: it must hold PEM certificates{need}") from error
+    except OSError as error:
+        raise InputError(f"{key}: {file}: {error.strerror}") from error

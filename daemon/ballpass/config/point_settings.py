@@ -1,0 +1,137 @@
+"""The `[points.NAME]` table: one bearing, and how it is watched."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from ballpass.config.settings import Settings
+from ballpass_models.bearing import Bearing
+from ballpass_models.quality import STOPPED_BELOW_G
+
+Positive = Annotated[float, Meta(gt=0)]
+Channel = Annotated[int, Meta(ge=0, lt=1024)]
+Rpm = Annotated[float, Meta(ge=1, le=500_000)]
+WindowSeconds = Annotated[float, Meta(ge=0.01, le=300)]
+CaptureSeconds = Annotated[float, Meta(ge=0, le=300)]
+# RMS velocity in mm/s at the borders A/B, B/C and C/D of ISO 20816-3.
+ISO_LIMITS_MM_S = {
+    (1, "rigid"): (2.3, 4.5, 7.1),
+    (1, "flexible"): (3.5, 7.1, 11.0),
+    (2, "rigid"): (1.4, 2.8, 4.5),
+    (2, "flexible"): (2.3, 4.5, 7.1),
+}
+
+
+class BearingSettings(Settings, frozen=True, kw_only=True):
+    """Either the orders or the geometry."""
+
+    bpfi: float | None = None
+    bpfo: float | None = None
+    bsf: float | None = None
+    ftf: float | None = None
+    elements: int | None = None
+    element_diameter: float | None = None
+    pitch_diameter: float | None = None
+    contact_angle_deg: float | None = None
+
+    def __post_init__(self) -> None:
+        self.build()
+
+    def build(self) -> Bearing:
+        orders = {self.bpfi, self.bpfo, self.bsf, self.ftf}
+        count, ball, pitch = self.elements, self.element_diameter, self.pitch_diameter
+        if orders != {None} and {count, ball, pitch, self.contact_angle_deg} != {None}:
+            raise ValueError("give the orders or the geometry, not both")
+        if self.bpfi is not None and self.bpfo is not None:
+            return Bearing(self.bpfi, self.bpfo, self.bsf, self.ftf)
+        if count is not None and ball is not None and pitch is not None:
+            return Bearing.from_geometry(count, ball, pitch, self.contact_angle_deg or 0.0)
+        raise ValueError("give bpfi and bpfo, or elements, element_diameter and pitch_diameter")
+
+
+class TopicSettings(Settings, frozen=True, kw_only=True):
+    """A value that a drive or a PLC publishes."""
+
+    topic: str
+    field: str | None = None
+    """Where the value is in a JSON object, with dots between levels."""
+    stale_after_s: Positive = 10.0
+
+    def __post_init__(self) -> None:
+        if not 0 < len(self.topic) <= 1000 or set(self.topic) & set("+#\0"):
+            raise ValueError("topic must name one MQTT topic, without + or #")
+
+
+class SpeedSettings(TopicSettings, frozen=True, kw_only=True):
+    rpm_per_unit: Positive = 1.0
+
+
+class TachometerSettings(Settings, frozen=True, kw_only=True):
+    channel: Channel
+    pulses_per_turn: Positive = 1.0
+    least_swing: Positive = 0.2
+    """In the channel's unit. Anything smaller is the noise of a shaft at rest."""
+
+
+class PointSettings(Settings, frozen=True, kw_only=True):
+    source: str
+    channels: Annotated[tuple[Channel, ...], Meta(min_length=1)] = (0,)
+    bearing: BearingSettings
+    machine: str | None = None
+    model: Path | None = None
+
+    rpm: Rpm | None = None
+    speed: SpeedSettings | None = None
+    tachometer: TachometerSettings | None = None
+    min_rpm: Rpm = 300.0
+    """With a speed input. It sets the longest window, and so the size of the ring."""
+    running: TopicSettings | None = None
+    stopped_below_g: Annotated[float, Meta(ge=0)] = STOPPED_BELOW_G
+
+    window_s: WindowSeconds | None = None
+    hop_s: WindowSeconds | None = None
+    raise_after_windows: Annotated[int, Meta(ge=1)] = 4
+    clear_after_windows: Annotated[int, Meta(ge=1)] = 30
+
+    alarm_growth_ratio: Annotated[float, Meta(gt=1)] = 2.5
+    alarm_defect_g: Positive = 1.0
+    baseline_hours: Positive = 2.0
+    anomaly_db: Positive = 6.0
+    anomaly_after_s: Positive = 60.0
+    iso_group: Literal[1, 2] | None = None
+    iso_support: Literal["rigid", "flexible"] | None = None
+    velocity_limits_mm_s: tuple[Positive, Positive, Positive] | None = None
+    trend_interval_s: Annotated[float, Meta(ge=1)] = 60.0
+    capture_before_s: CaptureSeconds = 5.0
+    capture_after_s: CaptureSeconds = 3.0
+    capture_every_hours: Annotated[float, Meta(ge=0)] = 24.0
+    """Between routine captures; 0 takes none."""
+
+    def __post_init__(self) -> None:
+        if [self.rpm, self.speed, self.tachometer].count(None) != 2:
+            raise ValueError("give exactly one of rpm, speed and tachometer")
+        if len(set(self.inputs)) < len(self.inputs):
+            raise ValueError("a channel appears twice among channels and tachometer")
+        if (self.iso_group is None) != (self.iso_support is None):
+            raise ValueError("iso_group and iso_support go together")
+        if limits := self.velocity_limits_mm_s:
+            if self.iso_group:
+                raise ValueError("give iso_group or velocity_limits_mm_s, not both")
+            if not limits[0] < limits[1] < limits[2]:
+                raise ValueError("velocity_limits_mm_s must rise: A/B, B/C, C/D")
+
+    @property
+    def inputs(self) -> tuple[int, ...]:
+        """The source's channels that the point reads; a tachometer's comes last."""
+        return (*self.channels, self.tachometer.channel) if self.tachometer else self.channels
+
+    @property
+    def slowest_hz(self) -> float:
+        return (self.rpm or self.min_rpm) / 60
+
+    @property
+    def zone_limits_mm_s(self) -> tuple[float, float, float] | None:
+        if self.iso_group and self.iso_support:
+            return ISO_LIMITS_MM_S[self.iso_group, self.iso_support]
+        return self.velocity_limits_mm_s

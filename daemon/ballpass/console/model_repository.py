@@ -1,0 +1,85 @@
+"""The folder of models that the console may load, and to which it saves uploaded ones."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
+
+from ballpass.service.controls import Controls
+from ballpass_models.card import CARD_NAME, Card
+from ballpass_models.errors import ModelError
+from ballpass_models.inference import SHIPPED, load_model
+
+UPLOADED = "uploaded-"
+MAX_SPARE_UPLOADS = 5
+
+
+class ModelRepository:
+    """A request names one of its folders, never a path. Faults are `ModelError` or `OSError`."""
+
+    def __init__(self, folder: Path, controls: Controls) -> None:
+        self.folder, self._controls = folder, controls
+
+    def cards(self) -> Iterator[tuple[str, Card]]:
+        """By folder name."""
+        for path in sorted(self.folder.glob(f"[!.]*/{CARD_NAME}")):
+            with suppress(OSError, ValueError):
+                if path.parent.name.isprintable():
+                    yield path.parent.name, msgspec.json.decode(path.read_bytes(), type=Card)
+
+    def load(self, point: str, name: str | None) -> None:
+        """None goes back to the model that the configuration gives the point."""
+        if name is None:
+            folder = self._controls.point(point).settings.model or SHIPPED
+        elif name in dict(self.cards()):
+            folder = self.folder / name
+        else:
+            raise ModelError(f"{self.folder} has no model in a folder named {name!r}")
+        self._controls.load_model(point, folder)
+
+    def add(self, files: Mapping[str, bytes]) -> str:
+        """Keep a model if it is whole and runs, and return its folder's name."""
+        try:
+            card = msgspec.json.decode(files[CARD_NAME], type=Card)
+            names = {CARD_NAME, *(entry.file for entry in card.classifiers.values())}
+            needed = {name: files[name] for name in names}
+        except KeyError as error:
+            cause = f"{error.args[0]} is missing: choose all the files in the model's folder"
+            raise ModelError(cause) from error
+        except (ValueError, RecursionError) as error:
+            raise ModelError(f"{CARD_NAME}: {error}") from error
+        kept = self.folder / f"{UPLOADED}{hashlib.sha256(files[CARD_NAME]).hexdigest()[:12]}"
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=self.folder, prefix=".") as scratch:
+            new = Path(scratch, "model")
+            new.mkdir()
+            for name, content in needed.items():
+                with (new / name).open("wb") as file:
+                    file.write(content)
+                    file.flush()
+                    os.fsync(file.fileno())
+            try:
+                load_model(new)
+            except ModelError as error:
+                raise ModelError(str(error).replace(f"{new}/", "")) from error
+            self._make_room()
+            if kept.exists():
+                kept.rename(Path(scratch, "old"))
+            new.rename(kept)
+        return kept.name
+
+    def _make_room(self) -> None:
+        in_use = [view.model.card for view in self._controls.points()]
+        spare = [
+            self.folder / name
+            for name, card in self.cards()
+            if name.startswith(UPLOADED) and card not in in_use
+        ]
+        spare.sort(key=lambda path: path.stat().st_mtime_ns, reverse=True)
+        for path in spare[MAX_SPARE_UPLOADS - 1 :]:
+            shutil.rmtree(path)

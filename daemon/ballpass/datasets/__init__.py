@@ -1,0 +1,1 @@
+"""Recordings on disk: their manifests, and diagnosing, training and evaluating on them."""

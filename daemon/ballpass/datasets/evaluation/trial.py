@@ -1,0 +1,145 @@
+"""Tries models on recordings as `diagnose` would, and on healthy ones as the daemon would."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import partial
+
+from ballpass.condition.monitor import Monitor, Update, Window
+from ballpass.config.point_settings import BearingSettings, PointSettings
+from ballpass.datasets.examples import Excerpt
+from ballpass.datasets.manifest import Row
+from ballpass.datasets.offline import in_g, stopped_below
+from ballpass_drivers.recordings import Recording
+from ballpass_models.analysis import diagnose_windows
+from ballpass_models.arrays import Samples
+from ballpass_models.batches import in_batches
+from ballpass_models.defects import state_name
+from ballpass_models.evaluation.scores import Verdict, Watch
+from ballpass_models.examples import Progress
+from ballpass_models.inference import Model
+from ballpass_models.observer import window_frames
+
+WORKERS_PAY_ABOVE = 2e8  # bytes of recordings, times the models
+
+
+@dataclass
+class Trial:
+    """What one model did."""
+
+    verdicts: list[Verdict] = field(default_factory=list)
+    watches: list[Watch] = field(default_factory=list)
+    incompatibilities: list[str] = field(default_factory=list)
+    """For each recording that the model does not cover, why."""
+
+    def extend(self, other: "Trial") -> None:
+        self.verdicts += other.verdicts
+        self.watches += other.watches
+        self.incompatibilities += other.incompatibilities
+
+
+def group_of(row: Row) -> str:
+    """A recording that names no group stands for a bearing of its own."""
+    return row.group or str(row.path)
+
+
+def _windows(recording: Recording, span: range, frames: int) -> Iterator[Samples]:
+    for start in span[::frames]:
+        yield recording.read(start, min(start + frames, span.stop))
+
+
+class _Watcher:
+    """Plays one bearing's healthy recordings, one after another, to a point at its defaults."""
+
+    def __init__(self, row: Row, model: Model) -> None:
+        self._row, self._model = row, model
+        self._monitor: Monitor | None = None
+        self._judged_s = self._flagged_s = self._time = 0.0
+        self._alarms = 0
+
+    def play(self, recording: Recording, span: range) -> None:
+        row, rate_hz, channels = self._row, recording.rate_hz, len(recording.units)
+        if not self._monitor or len(self._monitor.settings.channels) != channels:
+            settings = PointSettings(
+                source="evaluate",
+                channels=tuple(range(channels)),
+                rpm=60 * row.shaft_hz,
+                bearing=BearingSettings(**asdict(row.bearing)),
+            )
+            self._monitor = Monitor("evaluate", settings, self._model)
+        frames = min(len(span), round(self._monitor.tracker.sizes.window_s * rate_hz)) or 1
+        for samples in _windows(recording, span[: len(span) // frames * frames], frames):
+            self._time += frames / rate_hz
+            report = self._monitor.analyse(Window(samples, rate_hz, self._time, in_g(recording)))
+            self._count(report, frames / rate_hz)
+
+    def finish(self) -> Watch:
+        """As a replay ends, so that a stretch too short to raise a flag does not pass for clean."""
+        if self._monitor and (report := self._monitor.conclude(self._time)):
+            self._count(report, 0.0)
+        return Watch(group_of(self._row), self._judged_s, self._flagged_s, self._alarms)
+
+    def _count(self, report: Update, seconds: float) -> None:
+        self._alarms += report.raised
+        if None not in report.diagnosis.probabilities.values():
+            self._judged_s += seconds
+            self._flagged_s += seconds * any(report.diagnosis.defects.values())
+
+
+def _verdict(excerpt: Excerpt, recording: Recording, model: Model) -> Verdict:
+    row, span, rate_hz = excerpt.row, excerpt.frames(recording), recording.rate_hz
+    size = window_frames(model.features, len(span), rate_hz, row.shaft_hz)
+    found = diagnose_windows(
+        _windows(recording, span, size),
+        len(span),
+        rate_hz,
+        row.shaft_hz,
+        row.bearing,
+        model,
+        stopped_below(recording),
+    )
+    actual = state_name(row.defects)
+    return Verdict(
+        excerpt.name, group_of(row), actual, found.name, found.reason, found.probabilities
+    )
+
+
+def _try_run(models: Sequence[Model], run: Sequence[Excerpt]) -> list[Trial]:
+    first, trials = run[0].row, [Trial() for _ in models]
+    watchers = [] if first.defects else [_Watcher(first, model) for model in models]
+    for excerpt in run:
+        with excerpt.row.open() as recording:
+            signal = (len(recording.units), recording.rate_hz, first.shaft_hz, first.bearing)
+            for model, trial in zip(models, trials, strict=True):
+                trial.verdicts.append(_verdict(excerpt, recording, model))
+                trial.incompatibilities += filter(None, [model.incompatibility(*signal)])
+            for watcher in watchers:
+                watcher.play(recording, excerpt.frames(recording))
+    for trial, watcher in zip(trials, watchers, strict=False):
+        trial.watches.append(watcher.finish())
+    return trials
+
+
+def _try_runs(models: Sequence[Model], runs: Sequence[Sequence[Excerpt]]) -> list[list[Trial]]:
+    return [_try_run(models, run) for run in runs]
+
+
+def try_models(
+    models: Sequence[Model], excerpts: Sequence[Excerpt], progress: Progress
+) -> list[Trial]:
+    """A trial for each model. Recordings are streamed, so their length does not matter."""
+    runs: dict[Hashable, list[Excerpt]] = defaultdict(list)
+    for excerpt in excerpts:
+        row = excerpt.row
+        point = (group_of(row), row.shaft_hz, row.bearing, row.channels)
+        runs[excerpt if row.defects else point].append(excerpt)
+    paths = [excerpt.row.path for excerpt in excerpts]
+    work = len(models) * sum(path.stat().st_size for path in paths if path.is_file())
+    trials = [Trial() for _ in models]
+    workers = work > WORKERS_PAY_ABOVE
+    for parts in in_batches(
+        partial(_try_runs, models), list(runs.values()), progress, "Scoring", workers=workers
+    ):
+        for trial, part in zip(trials, parts, strict=True):
+            trial.extend(part)
+    return trials

@@ -1,0 +1,136 @@
+"""Diagnoses recordings on disk."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from ballpass.errors import InputError
+from ballpass.messages import SCHEMA
+from ballpass.report.wording import REASONS, diagnosis_fields, evidence_sentence
+from ballpass_drivers.errors import RecordingError
+from ballpass_drivers.recordings import Recording, open_recording
+from ballpass_models.analysis import diagnose_windows
+from ballpass_models.bearing import Bearing
+from ballpass_models.defects import DEFECTS
+from ballpass_models.diagnosis import Diagnosis
+from ballpass_models.inference import Model
+from ballpass_models.observer import window_frames
+from ballpass_models.quality import STOPPED_BELOW_G
+
+WORKERS_PAY_AFTER_S = 1.5  # they take about half a second to start
+FILES_A_BATCH = 16
+
+
+def in_g(recording: Recording) -> bool:
+    return set(recording.units) == {"g"}
+
+
+def stopped_below(recording: Recording) -> float:
+    return STOPPED_BELOW_G if in_g(recording) else 0.0
+
+
+def diagnose_recording(
+    recording: Recording, shaft_hz: float, bearing: Bearing, model: Model
+) -> Diagnosis:
+    """Streams it, so its length does not matter."""
+    if problem := model.incompatibility(len(recording.units), None, None, None):
+        raise InputError(f"{recording.path}: {problem}")
+    frames, rate_hz = recording.frames, recording.rate_hz
+    windows = recording.blocks(window_frames(model.features, frames, rate_hz, shaft_hz))
+    return diagnose_windows(
+        windows, frames, rate_hz, shaft_hz, bearing, model, stopped_below(recording)
+    )
+
+
+@dataclass(frozen=True)
+class Job:
+    """How to read and judge each file."""
+
+    shaft_hz: float
+    bearing: Bearing
+    model: Model
+    channels: Sequence[str] | None = None
+    rate_hz: float | None = None
+    unit: str | None = None
+    sensitivity_mv_per_g: float | None = None
+
+    def open(self, path: Path) -> Recording:
+        return open_recording(
+            path, self.channels, self.rate_hz, self.unit, self.sensitivity_mv_per_g
+        )
+
+
+@dataclass(frozen=True)
+class Outcome:
+    path: Path
+    result: Diagnosis
+    in_g: bool
+    rate_hz: float
+    channels: tuple[str, ...]
+    model: str
+    incompatibility: str | None
+
+    def as_json(self) -> str:
+        fields = {
+            "file": str(self.path).encode(errors="replace").decode(),
+            "schema": SCHEMA,
+            **diagnosis_fields(self.result, self.in_g),
+            "model": self.model,
+            "rate_hz": self.rate_hz,
+            "channels": self.channels,
+        }
+        return msgspec.json.encode(fields).decode()
+
+    def as_text(self) -> str:
+        result, lines = self.result, [f"{self.path}: {self.result.name}"]
+        if result.reason:
+            lines[0] += f" ({result.reason}: {self.incompatibility or REASONS[result.reason]})"
+        if result.levels and result.shaft_hz:
+            figures = [f"{d} {probability:.2f}" for d, probability in result.probabilities.items()]
+            figures.append(f"{60 * result.shaft_hz:.0f} rpm")
+            if self.in_g:
+                figures.append(f"{result.levels.rms:.3g} g RMS")
+                figures.append(f"{result.levels.velocity_mm_s:.2g} mm/s")
+            if len(self.channels) > 1:
+                figures.append(f"channels {' '.join(self.channels)}")
+            lines.append(", ".join(figures))
+        named = (d for d in DEFECTS if d in result.defects and d in result.evidence)
+        lines += [f"{d}: {evidence_sentence(d, result.evidence[d])}" for d in named]
+        return "\n  ".join(lines)
+
+
+def _outcomes(paths: Sequence[Path], job: Job) -> list[Outcome | str]:
+    outcomes: list[Outcome | str] = []
+    for path in paths:
+        try:
+            with job.open(path) as recording:
+                result = diagnose_recording(recording, job.shaft_hz, job.bearing, job.model)
+        except (RecordingError, InputError) as error:
+            outcomes.append(str(error))
+            continue
+        rate_hz, name = recording.rate_hz, job.model.name
+        incompatibility = job.model.incompatibility(None, rate_hz, job.shaft_hz, job.bearing)
+        outcomes.append(
+            Outcome(path, result, in_g(recording), rate_hz, recording.names, name, incompatibility)
+        )
+    return outcomes
+
+
+def diagnose_files(paths: Sequence[Path], job: Job) -> Iterator[Outcome | str]:
+    """Each file's outcome, or why it cannot be read, in order. Many go to joblib's workers."""
+    for done, path in enumerate(paths, 1):
+        started = time.perf_counter()
+        yield from _outcomes([path], job)
+        rest = paths[done:]
+        # The first file pays for imports, so it says little about the others.
+        if done > 1 and (time.perf_counter() - started) * (len(rest) - 1) > WORKERS_PAY_AFTER_S:
+            from joblib import Parallel, delayed
+
+            size = min(FILES_A_BATCH, 1 + len(rest) // 16)
+            jobs = (delayed(_outcomes)(rest[i : i + size], job) for i in range(0, len(rest), size))
+            for batch in Parallel(n_jobs=-1, return_as="generator")(jobs):
+                yield from batch
+            return

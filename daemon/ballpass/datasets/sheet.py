@@ -1,0 +1,127 @@
+"""A CSV file as a spreadsheet or a person saved it: read tolerantly, extended in its own style."""
+
+import csv
+import fcntl
+import io
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from ballpass_drivers.recordings.encoding import text_encoding
+
+MAX_BYTES = 32 * 2**20
+MAX_TITLE_ROWS = 50
+FORMULA = re.compile(r"'*\s*[-=+@]")
+"""Text that a spreadsheet would run. It is written after an apostrophe, which reading removes."""
+
+
+class NoHeader(Exception):
+    """None of the first rows is the header that was looked for."""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    encoding: str
+    delimiter: str
+    lines: list[str]
+    """Each with its own ending."""
+    header_at: int
+    columns: list[str]
+    records: list[tuple[int, list[str]]]
+    """The line number and cells of each row that is not empty."""
+
+    @classmethod
+    def parse(cls, data: bytes, is_header: Callable[[list[str]], bool]) -> Self:
+        encoding = text_encoding(data)
+        if not encoding or data.startswith(b"PK\x03\x04"):
+            raise ValueError("it is not text: save it as CSV")
+        lines = list(io.StringIO(data.decode(encoding), newline=""))
+        for at, line in enumerate(lines[:MAX_TITLE_ROWS]):
+            for delimiter in ",;\t|":
+                heading = line.lstrip("\ufeff")
+                cells = next(csv.reader([heading], delimiter=delimiter, skipinitialspace=True), [])
+                columns = [column_name(cell) for cell in cells]
+                if is_header(columns):
+                    records = list(_records(lines, at + 1, delimiter, columns))
+                    return cls(encoding, delimiter, lines, at, columns, records)
+        raise NoHeader
+
+    def with_row(self, values: Mapping[str, str]) -> bytes:
+        """The file with one more row, and any column that the row needs."""
+        lines = self.lines.copy()
+        header = lines[self.header_at].rstrip("\r\n")
+        ending = lines[self.header_at][len(header) :] or "\n"
+        added = [key for key, value in values.items() if value and key not in self.columns]
+        lines[self.header_at] = self.delimiter.join([header, *added]) + ending
+        if not lines[-1].endswith(("\r", "\n")):
+            lines[-1] += ending
+        cells = [self._cell(values.get(key, "")) for key in self.columns + added]
+        return "".join([*lines, self.delimiter.join(cells), ending]).encode(self.encoding)
+
+    def _cell(self, text: str) -> str:
+        text = f"'{text}" if FORMULA.match(text) else text
+        # A spreadsheet in another locale splits on another separator, so those are quoted too.
+        if self.delimiter in text or re.search(r'["\r\n;\t]|,(?!\d)', text):
+            return '"' + text.replace('"', '""') + '"'
+        return text
+
+
+def column_name(heading: str) -> str:
+    """`Rate (Hz)` is `rate_hz`."""
+    return re.sub(r"[\W_]+", "_", heading.lower()).strip("_")
+
+
+def load(path: Path) -> bytes:
+    with path.open("rb") as file:
+        data = file.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise ValueError(f"it is over the limit of {MAX_BYTES // 2**20} MiB")
+    return data
+
+
+def save(path: Path, data: bytes) -> None:
+    """A full disk or a power cut leaves the old file or the new, never a part."""
+    path = path.resolve()
+    partial = path.with_name(f".{path.name}.part")
+    try:
+        with partial.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, partial)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keeps two writers from losing each other's rows. The folder outlasts each replaced file."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _records(
+    lines: list[str], start: int, delimiter: str, columns: list[str]
+) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = start + 1
+    try:
+        for cells in reader:
+            texts = [cell.strip() for cell in cells]
+            # Joining two files repeats the header.
+            if any(texts) and [column_name(text) for text in texts] != columns:
+                yield line, [t[1:] if t[:1] == "'" and FORMULA.match(t) else t for t in texts]
+            line = start + reader.line_num + 1
+    except csv.Error as error:
+        raise ValueError(f"line {line} has a misplaced quote or a huge cell ({error})") from error

@@ -1,0 +1,127 @@
+"""A signal's curves for a screen or a page, thinned so that no peak is lost."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import fft
+
+from ballpass_drivers.recordings import Recording
+from ballpass_models.arrays import Floats, Samples
+from ballpass_models.bearing import Bearing
+from ballpass_models.diagnosis import Evidence
+from ballpass_models.features.levels import MM_S2_PER_G, VELOCITY_BAND_HZ
+from ballpass_models.features.spectra import max_fault_frequency_hz
+from ballpass_models.observer import MIN_FRAMES, RECORDING_TURNS
+from ballpass_models.views import Curve, Marker, Views, markers, views
+
+WAVEFORM_TURNS = 12
+MAX_FRAMES = 2**21
+MAX_SAMPLES = 2**24
+MIN_TURNS = 2
+LOWEST_RATE_HZ = 500.0
+
+
+@dataclass(frozen=True)
+class Series:
+    """Values at equal steps from `start`."""
+
+    start: float
+    step: float
+    values: Floats
+
+
+@dataclass(frozen=True)
+class Picture:
+    views: Views
+    defect: str | None
+    """Whose best band the envelope is of. Concurrent defects often ring in different ones."""
+    channels: int
+    unit: str
+    rate_hz: float
+    shaft_hz: float | None
+    markers: list[Marker]
+    """Empty while the speed is not known."""
+
+    @property
+    def low_unit(self) -> str:
+        return "mm/s" if self.unit == "g" else self.unit
+
+    @property
+    def low_spectrum(self) -> Curve:
+        """The spectrum where shaft and defect lines lie, as velocity if the samples are in g."""
+        spectrum, envelope = self.views.spectrum, self.views.envelope
+        lowest_hz, highest_hz = VELOCITY_BAND_HZ
+        count = int(max(highest_hz, envelope.step * envelope.values.size) / spectrum.step) + 2
+        low = Curve(spectrum.step, spectrum.values[:count])
+        if self.unit != "g":
+            return low
+        # Dividing by the frequency would make a mountain of the noise below the shaft's line.
+        kept = low.axis >= min(lowest_hz, 0.7 * (self.shaft_hz or math.inf))
+        radians = 2 * math.pi * np.where(kept, low.axis, math.inf)
+        return Curve(low.step, low.values / radians * MM_S2_PER_G)
+
+
+def _runs(curve: Curve, size: int) -> Floats:
+    return np.pad(curve.values, (0, -curve.values.size % size), mode="edge").reshape(-1, size)
+
+
+def peaks(curve: Curve, most: int) -> Series:
+    """The highest of each run of values, at the run's middle."""
+    size = math.ceil(curve.values.size / most)
+    return Series(curve.step * (size - 1) / 2, curve.step * size, _runs(curve, size).max(axis=1))
+
+
+def extremes(curve: Curve, most: int) -> Series:
+    """The lowest and the highest of each run of values, in the order in which they came."""
+    if curve.values.size <= most:
+        return Series(0.0, curve.step, curve.values)
+    size = math.ceil(curve.values.size / (most // 2))
+    runs = _runs(curve, size)
+    places = np.sort(np.column_stack([runs.argmin(axis=1), runs.argmax(axis=1)]))
+    return Series(0.0, curve.step * size / 2, np.take_along_axis(runs, places, axis=1).ravel())
+
+
+def middle(recording: Recording, shaft_hz: float) -> Samples:
+    """As much of a recording's middle as is worth drawing."""
+    most = min(MAX_FRAMES, MAX_SAMPLES // len(recording.units))
+    frames = min(most, int(RECORDING_TURNS / shaft_hz * recording.rate_hz))
+    start = max(0, (recording.frames - frames) // 2)
+    return recording.read(start, start + frames)
+
+
+def picture(
+    samples: Samples,
+    rate_hz: float,
+    shaft_hz: float | None,
+    bearing: Bearing,
+    *,
+    unit: str,
+    evidence: Mapping[str, Evidence],
+    defect: str | None,
+    channel: int | None = None,
+) -> Picture | None:
+    """In the defect's band, and by default its channel. None if there are too few samples."""
+    if samples.shape[1] < MIN_FRAMES or rate_hz < LOWEST_RATE_HZ:
+        return None
+    # The transform of an awkward length takes ten times the memory, and its plan is kept.
+    samples = samples[:, -fft.prev_fast_len(min(samples.shape[1], MAX_FRAMES), real=True) :]
+    shown = evidence.get(defect) if defect else None
+    if channel is None:
+        channel = shown.channel if shown and shown.channel < len(samples) else 0
+    # The speed only sizes the envelope's bands here. One that is unknown, or that the signal
+    # cannot show, must not hide the waveform from someone who is looking for the cause.
+    sizing_hz = min(
+        max(shaft_hz or rate_hz / 1000, MIN_TURNS * rate_hz / samples.shape[1]),
+        max_fault_frequency_hz(rate_hz) / bearing.bpfi,
+    )
+    shown = replace(shown, channel=0) if shown else None
+    with np.errstate(all="ignore"):  # A faulty sensor may give any number.
+        seen = views(samples[channel : channel + 1], rate_hz, sizing_hz, bearing, shown)
+    for curve in (seen.waveform, seen.spectrum, seen.envelope):
+        np.nan_to_num(curve.values, copy=False, posinf=0, neginf=0)
+    marks = markers(bearing, shaft_hz) if shaft_hz else []
+    return Picture(
+        replace(seen, channel=channel), defect, len(samples), unit, rate_hz, shaft_hz, marks
+    )

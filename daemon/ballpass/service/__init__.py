@@ -1,0 +1,1 @@
+"""The running daemon: joins sources, points, the store and the outputs."""

@@ -1,0 +1,121 @@
+"""Checks a configuration against its sources and models, before anything is started or changed."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+from ballpass.condition.state import Saved, setup_of
+from ballpass.config.config import Config
+from ballpass.config.point_settings import PointSettings
+from ballpass.outputs import brokers
+from ballpass_drivers.errors import SetupError
+from ballpass_drivers.registry import load_driver
+from ballpass_drivers.source import Source
+from ballpass_models.analysis import shortest_window_s
+from ballpass_models.errors import ModelError
+from ballpass_models.inference import Model, load_model, shipped_model
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that a point needs in order to start."""
+
+    name: str
+    settings: PointSettings
+    model: Model
+    setup: str
+    saved: Saved = field(default_factory=Saved)
+
+    def incompatibility(self, rate_hz: float | None = None) -> str | None:
+        settings = self.settings
+        shaft_hz = settings.rpm / 60 if settings.rpm else None
+        window_s = settings.window_s
+        if shaft_hz and window_s and not self.model.features.long_enough(window_s, shaft_hz):
+            needed_s = self.model.window_s(shaft_hz)
+            return f"model {self.model.name} needs a window_s of {needed_s:.2f}, not {window_s:g}"
+        return self.model.incompatibility(
+            len(settings.channels), rate_hz, shaft_hz, settings.bearing.build()
+        )
+
+    def differs(self, other: "Plan") -> bool:
+        """A card holds the hashes of its model's files."""
+        return (self.settings, self.model.card) != (other.settings, other.model.card)
+
+    def with_model(self, model: Model, rate_hz: float | None = None) -> "Plan":
+        """Raises `ModelError` if it does not fit."""
+        plan = replace(self, model=model)
+        if incompatibility := plan.incompatibility(rate_hz):
+            raise ModelError(incompatibility)
+        return plan
+
+    def resumed(self, saved: Saved) -> "Plan":
+        """With what was stored, and so with any model that was loaded while running."""
+        plan = replace(self, saved=saved)
+        if saved.model and saved.model.instead_of == str(self.settings.model):
+            try:
+                return plan.with_model(load_model(Path(saved.model.folder)))
+            except ModelError as error:
+                log.error("point %s: %s; using the configured model", self.name, error)
+        else:
+            saved.model = None
+        return plan
+
+
+def source_builder(config: Config, name: str) -> Callable[[], Source]:
+    def build(source: Callable[[], Source]) -> Source:
+        try:
+            return source()
+        except SetupError as error:
+            raise config.error(f"sources.{name}", error) from error
+
+    source = config.sources[name]
+    return partial(build, partial(load_driver(source.driver).source, source.settings))
+
+
+def plan_points(config: Config, channel_counts: dict[str, int | None]) -> list[Plan]:
+    """`channel_counts` says how many channels each source has, where that is known."""
+    models: dict[Path, Model] = {}
+    return [
+        _plan_point(config, name, channel_counts[point.source], models)
+        for name, point in config.points.items()
+    ]
+
+
+def _plan_point(config: Config, name: str, channels: int | None, models: dict[Path, Model]) -> Plan:
+    settings, key = config.points[name], f"points.{name}"
+    if channels is not None and max(settings.inputs) >= channels:
+        raise config.error(
+            f"{key}.{'channels' if max(settings.channels) >= channels else 'tachometer.channel'}",
+            f"source {settings.source} has no channel {max(settings.inputs)}; "
+            f"it has {channels}, counted from 0",
+        )
+    if settings.rpm and settings.window_s:
+        shortest_s = shortest_window_s(settings.rpm / 60)
+        if settings.window_s < shortest_s:
+            cause = f"at {settings.rpm:g} rpm a window needs at least {shortest_s + 0.005:.2f} s"
+            raise config.error(f"{key}.window_s", cause)
+    source = config.sources[settings.source]
+    try:
+        if settings.model and settings.model not in models:
+            models[settings.model] = load_model(settings.model)
+        model = models[settings.model] if settings.model else shipped_model()
+        setup = setup_of(settings, source.driver, source.settings)
+        return Plan(name, settings, model, setup).with_model(model)
+    except ModelError as error:
+        raise config.error(f"{key}.model" if settings.model else key, error) from error
+
+
+def guard_replay(config: Config, replayed: list[str]) -> None:
+    """A recording must not pass for a machine on the plant's broker."""
+    mqtt = config.settings.mqtt
+    for key, broker in brokers(mqtt, config.settings.sparkplug).items():
+        if replayed and not broker.is_local and not (mqtt and mqtt.allow_replay):
+            raise config.error(
+                f"{key}.host",
+                f"source {replayed[0]} is a replay, and {broker.host} is not this host; "
+                "set allow_replay = true under [mqtt] to publish it there",
+            )

@@ -1,0 +1,235 @@
+"""One point in the running daemon: takes windows from the ring, and sends on what they show."""
+
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ballpass.acquisition.acquisition import Acquisition
+from ballpass.acquisition.ring import Segment
+from ballpass.acquisition.speed import Inputs
+from ballpass.acquisition.windows import Break, Span, Windower
+from ballpass.captures import Captures
+from ballpass.condition.alarms import Flag
+from ballpass.condition.monitor import VALID_FOR_S, Monitor, Update, Window
+from ballpass.outputs import Outputs
+from ballpass.service.capture_plan import CapturePlan
+from ballpass.service.plans import Plan
+from ballpass.store import Store
+from ballpass_models.diagnosis import Reason
+
+log = logging.getLogger(__name__)
+
+# How far, at the least, the analysis may fall behind a live source before samples are lost.
+SLACK_S = 4.0
+# A dropped frame is counted but not announced; an overrun is both.
+ANNOUNCED_LOSS_S = 0.05
+LONG_LOSS_S = 10.0
+IDLE_REPEAT_S = 2.0
+OVERDUE_S = 3.0
+# Baselines change with every window; an SD card should not.
+SAVE_EVERY_S = 600.0
+
+
+@dataclass(frozen=True)
+class Sinks:
+    store: Store
+    captures: Captures
+    outputs: Outputs
+
+
+class Point:
+    """Not thread-safe, but `latest` may be read from any thread."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        acquisition: Acquisition,
+        sinks: Sinks,
+        machine: dict[str, dict[str, Flag]] | None,
+        place: int,
+    ) -> None:
+        self.name, self.plan, self.acquisition = plan.name, plan, acquisition
+        self.inputs = Inputs(plan.name, plan.settings)
+        self._incompatibility: str | None = None
+        self._sinks, self._saved = sinks, plan.saved
+        remembered = self._saved.replayed if acquisition.replayed else self._saved.live
+        self.monitor = Monitor(
+            plan.name,
+            plan.settings,
+            plan.model,
+            remembered,
+            machine=machine,
+            replayed=acquisition.replayed,
+            count=self._saved.count,
+        )
+        self._adopt_setup()
+        self._windower = Windower(acquisition.ring.end)
+        self._capturing = CapturePlan(
+            plan.name, acquisition.ring, self.monitor, sinks.captures, 10.0 + place
+        )
+        self._span: Span | None = None
+        self._unused_s = 0.0
+        self._judged_at = self._saved_at = time.monotonic()
+        self._announced = False
+        self.latest = self.monitor.repeat(time.time()).diagnosis, self._judged_at
+        """The last message, and the monotonic time at which it went out."""
+
+    @property
+    def ring_s(self) -> float:
+        longest_s = self.monitor.tracker.longest_s
+        analysed_s = max(longest_s, self.plan.settings.hop_s or 0) + SLACK_S
+        return max(analysed_s, self._capturing.reach_s(longest_s))
+
+    @property
+    def awaited(self) -> int:
+        return min([self._windower.awaited, *self._capturing.awaited])
+
+    @property
+    def problems(self) -> list[str]:
+        incompatibility = (
+            [f"points.{self.name}: {self._incompatibility}"] if self._incompatibility else []
+        )
+        return [*incompatibility, *self.inputs.problems.values()]
+
+    def announce(self) -> None:
+        self._send(self.monitor.repeat(time.time()))
+
+    def replan(self, plan: Plan, machine: dict[str, dict[str, Flag]] | None) -> None:
+        """Take other settings or another model, on the same source."""
+        self._capturing.fill(self.acquisition.ring.segments()[0], now=True)
+        if plan.settings.inputs != self.plan.settings.inputs:
+            self._windower, self._span = Windower(self.acquisition.ring.end), None
+            self._capturing.since = self.acquisition.ring.end
+        self.plan, self._incompatibility, self._announced = plan, None, False
+        self._adopt_setup()
+        self.inputs.adopt(plan.settings)
+        self.monitor.configure(plan.settings, plan.model, machine)
+        self._save()
+
+    def step(self, segments: Sequence[Segment]) -> bool:
+        """Judge one window, if there is one. Returns whether there may be more."""
+        self._capturing.fill(segments)
+        cut = self._windower.next(
+            segments, self.acquisition.ring.oldest, self.monitor.tracker.sizes
+        )
+        if isinstance(cut, Span):
+            self._judge(cut)
+        elif cut:
+            self._bridge(cut, segments[-1].end_time)
+        return cut is not None
+
+    def window(self, span: Span | None = None) -> Window | None:
+        """The samples of a span, by default the latest, unless they have been overwritten."""
+        span, settings, ring = span or self._span, self.plan.settings, self.acquisition.ring
+        samples = ring.read(settings.inputs, span.start, span.end) if span else None
+        if span is None or samples is None:
+            return None
+        overloaded, faulty = ring.device_faults(span.start, span.end)
+        fault: Reason | None = "clipped" if overloaded.intersection(settings.channels) else None
+        if faulty.intersection(settings.channels):
+            fault = "sensor_fault"
+        segment = span.segment
+        in_g = all(segment.units[channel] == "g" for channel in settings.channels)
+        return Window(
+            samples, segment.rate_hz, segment.time_at(span.end), in_g, span.fresh_s, fault
+        )
+
+    def tick(self, now: float) -> None:
+        """Keep the published state true when no window comes."""
+        acquisition, monitor = self.acquisition, self.monitor
+        sizes, quiet_s = monitor.tracker.sizes, now - self._judged_at
+        repeat_s = VALID_FOR_S / 3 if acquisition.state == "running" else IDLE_REPEAT_S
+        reason = monitor.reason
+        if acquisition.state == "lost" or (acquisition.state == "finished" and quiet_s > OVERDUE_S):
+            reason = "source_lost"
+        elif not (reason or acquisition.replayed):
+            reason = "gap" if quiet_s > sizes.window_s + sizes.hop_s + OVERDUE_S else None
+        if reason and reason != monitor.reason:
+            self._send(monitor.unknown(reason, time.time()))
+        elif not self._announced or now - self.latest[1] >= repeat_s:
+            self.announce()
+        if now - self._saved_at >= SAVE_EVERY_S:
+            self._save()
+
+    def conclude(self) -> None:
+        """The replay is over."""
+        span = self._span
+        if span and (report := self.monitor.conclude(span.segment.time_at(span.end))):
+            self._send(report)
+            self._capturing.order(span, report, "flag")
+        self._flush()
+
+    def acknowledge(self) -> None:
+        self._send(self.monitor.acknowledge(time.time()))
+
+    def reset(self) -> None:
+        log.info("point %s: reset", self.name)
+        self._send(self.monitor.reset(time.time()))
+
+    def capture(self) -> str | None:
+        rpm = self.latest[0].rpm or self.plan.settings.rpm
+        return self._capturing.save_latest(rpm / 60 if rpm else None)
+
+    def close(self) -> None:
+        self._flush()
+        self._sinks.store.save_state(self.name, self._saved.encode(self.monitor.count, last=True))
+
+    def _flush(self) -> None:
+        self._capturing.fill(self.acquisition.ring.segments()[0], now=True)
+        if trend := self.monitor.close_trend(self.latest[0]):
+            self._sinks.store.add_trend(self.name, trend)
+
+    def _adopt_setup(self) -> None:
+        if self.monitor.memory.adopt(self.plan.setup):
+            log.info("point %s: its channels or bearing changed, so its baseline is new", self.name)
+
+    def _judge(self, span: Span) -> None:
+        window, monitor, now = self.window(span), self.monitor, time.monotonic()
+        if window is None:
+            lost = range(span.start, span.end)
+            self._bridge(Break(0.0, span.fresh_s, lost), span.segment.end_time)
+            return
+        self._span, self._unused_s, self._judged_at = span, 0.0, now
+        report = monitor.analyse(window, self.inputs.motion(now, monitor.tracker.sizes.window_s))
+        self._send(report)
+        self._capturing.consider(span, report)
+        if report.event:
+            self._incompatibility = (
+                self.plan.incompatibility(window.rate_hz) if monitor.reason else None
+            )
+            if self._incompatibility:
+                log.warning("point %s: %s", self.name, self._incompatibility)
+
+    def _bridge(self, cut: Break, at: float) -> None:
+        """A gap changes the state only if it is a real loss, or verdicts have stopped coming."""
+        monitor, acquisition = self.monitor, self.acquisition
+        acquisition.count_overwritten(cut.overwritten)
+        self._unused_s += cut.unused_s
+        if cut.lost_s > LONG_LOSS_S:
+            monitor.interrupt()
+        starved = self._span is None or self._unused_s > 2 * monitor.tracker.sizes.window_s
+        reason: Reason | None = None
+        if cut.lost_s >= ANNOUNCED_LOSS_S and monitor.reason != "source_lost":
+            reason = "gap"
+        elif cut.unused_s and starved and acquisition.state != "lost":
+            reason = "too_short" if acquisition.replayed else "gap"
+        if reason and reason != monitor.reason:
+            self._send(monitor.unknown(reason, at))
+
+    def _send(self, report: Update) -> None:
+        store, message = self._sinks.store, report.diagnosis
+        self.latest, self._announced = (message, time.monotonic()), True
+        self._sinks.outputs.diagnosis(self.name, message)
+        if report.event:
+            store.add_event(self.name, report.event, self._saved.encode(message.count))
+            detail = f" ({message.reason})" if message.reason else ""
+            log.info("point %s: %s%s, %s", self.name, message.diagnosis, detail, message.severity)
+        elif self._saved.is_running_out(message.count):
+            self._save()
+        if report.trend:
+            store.add_trend(self.name, report.trend)
+
+    def _save(self) -> None:
+        self._saved_at = time.monotonic()
+        self._sinks.store.save_state(self.name, self._saved.encode(self.monitor.count))
