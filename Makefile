@@ -24,7 +24,7 @@ lint: $(VENV)/dev.installed
 	$(BIN)/lint-imports
 
 model: $(VENV)/train.installed
-	$(BIN)/python -m ballpass_models.training.shipped
+	$(BIN)/python models/rebuild_shipped.py
 
 # Times every interface beside the peer, for about twenty minutes. ARGS picks parts.
 benchmark: system-packages $(VENV)/dev.installed

@@ -1,12 +1,16 @@
 """Bearing kinematics, for a turning inner ring and a fixed outer one."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
 from ballpass_models.errors import ModelError
 
 MAX_ELEMENTS = 100
+# The two ways to give a bearing, in configurations, manifests and on the command line.
+ORDERS = ("bpfi", "bpfo", "bsf", "ftf")
+GEOMETRY = ("elements", "element_diameter", "pitch_diameter", "contact_angle_deg")
 
 
 @dataclass(frozen=True, init=False)
@@ -56,7 +60,7 @@ class Bearing:
     @classmethod
     def from_geometry(
         cls,
-        elements: int,
+        elements: float,
         element_diameter: float,
         pitch_diameter: float,
         contact_angle_deg: float = 0.0,
@@ -79,6 +83,17 @@ class Bearing:
             bpfo=elements * (1 - ratio) / 2,
             bsf=pitch_diameter / (2 * element_diameter) * (1 - ratio**2),
             ftf=(1 - ratio) / 2,
+        )
+
+    @classmethod
+    def from_values(cls, values: Mapping[str, float]) -> Self:
+        """From values named as in `ORDERS` or, failing that, as in `GEOMETRY`."""
+        if values.keys() >= set(ORDERS[:2]):
+            return cls(**{key: values[key] for key in ORDERS if key in values})
+        if values.keys() >= set(GEOMETRY[:3]):
+            return cls.from_geometry(**{key: values[key] for key in GEOMETRY if key in values})
+        raise ModelError(
+            "the bearing needs bpfi and bpfo, or elements, element_diameter and pitch_diameter"
         )
 
     @property

@@ -69,6 +69,11 @@ class Model:
     def thresholds(self) -> dict[str, float]:
         return self.card.thresholds
 
+    def files(self) -> dict[str, bytes]:
+        """What its folder holds, by file name."""
+        graphs = {entry.file: self.graphs[name] for name, entry in self.card.classifiers.items()}
+        return graphs | {CARD_NAME: msgspec.json.format(msgspec.json.encode(self.card)) + b"\n"}
+
     def window_s(self, shaft_hz: float) -> float:
         return self.features.window_s(shaft_hz)
 

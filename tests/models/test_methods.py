@@ -6,6 +6,7 @@ import pytest
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 
+from ballpass.datasets.model_folder import save_model
 from ballpass_models.analysis import diagnose
 from ballpass_models.defects import DEFECTS, STATES, state_name
 from ballpass_models.errors import ModelError
@@ -49,7 +50,7 @@ def clusters(states, count, seed):
 def test_each_classifier_and_strategy_learns_and_loads(classifier, strategy, tmp_path, monkeypatch):
     monkeypatch.setattr(classifiers, "NETWORK_STEPS", 60)
     method = Method("stats18", classifier, strategy)
-    export.save(fit_model(method, clusters(SINGLES, 12, 0), [example(SINGLES[0])]), tmp_path / "m")
+    save_model(fit_model(method, clusters(SINGLES, 12, 0), [example(SINGLES[0])]), tmp_path / "m")
     model, tests = load_model(tmp_path / "m"), clusters(SINGLES, 10, 1)
     predictions = [model.predict(vector) for vector in tests.vectors]
     right = [p.defects == state for p, state in zip(predictions, tests.states, strict=True)]

@@ -5,13 +5,13 @@ import pytest
 from joblib import parallel_config
 
 import ballpass
+from ballpass.datasets.model_folder import save_model
 from ballpass_models.defects import parse_state
 from ballpass_models.errors import ModelError
 from ballpass_models.examples import Example
 from ballpass_models.inference import shipped_model
 from ballpass_models.simulator.machine import Defect, typical_machine
 from ballpass_models.simulator.render import render
-from ballpass_models.training import export
 from ballpass_models.training.site import train_site
 from support.signals import BEARING, SHAFT_HZ, judge, signal
 
@@ -48,7 +48,7 @@ def taught():
 
 
 def test_it_learns_a_defect_that_the_shipped_model_misses_and_its_unseen_compound(taught, tmp_path):
-    export.save(taught.model, tmp_path / "site")
+    save_model(taught.model, tmp_path / "site")
     model = ballpass.load_model(tmp_path / "site")
     outer = signal("BPFO", 4, RATE_HZ, seed=8)
     assert judge(hissing(9), RATE_HZ).name == "normal"
@@ -74,10 +74,10 @@ def test_healthy_recordings_alone_tune_it_to_the_machine():
 
 
 def test_saving_replaces_a_model_but_never_other_files(tmp_path):
-    export.save(shipped_model(), tmp_path / "model")
-    export.save(shipped_model(), tmp_path / "model")
+    save_model(shipped_model(), tmp_path / "model")
+    save_model(shipped_model(), tmp_path / "model")
     (tmp_path / "model" / "notes.txt").write_text("mine")
     with pytest.raises(ModelError, match=r"notes\.txt"):
-        export.save(shipped_model(), tmp_path / "model")
+        save_model(shipped_model(), tmp_path / "model")
     assert (tmp_path / "model" / "notes.txt").read_text() == "mine"
     assert [path.name for path in tmp_path.iterdir()] == ["model"]

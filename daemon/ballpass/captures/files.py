@@ -10,6 +10,7 @@ import msgspec
 
 from ballpass.datasets.manifest import append_row
 from ballpass.errors import InputError
+from ballpass_drivers.atomic import replacing
 from ballpass_drivers.source import Unit
 from ballpass_models.bearing import Bearing
 from ballpass_models.defects import parse_state
@@ -67,20 +68,18 @@ def export(folder: Path, captures: Iterable[Capture], out: Path) -> Path:
         copy = out / f"{capture.id}.wav"
         if copy.exists():
             continue
-        try:
-            shutil.copyfile(folder / copy.name, partial := out / f".{copy.name}.part")
-        except FileNotFoundError:
-            continue  # A running daemon has just evicted it.
-        append_row(
-            manifest,
-            copy,
-            defects=parse_state(capture.label) if capture.label and capture.shaft_hz else None,
-            shaft_hz=capture.shaft_hz,
-            bearing=Bearing(**capture.bearing),
-            group=capture.group or capture.point,
-            extra={"time": capture.time, "cause": capture.cause, "note": capture.note},
-        )
-        partial.replace(copy)
+        # A running daemon may have just evicted it.
+        with suppress(FileNotFoundError), replacing(copy) as partial:
+            shutil.copyfile(folder / copy.name, partial)
+            append_row(
+                manifest,
+                copy,
+                defects=parse_state(capture.label) if capture.label and capture.shaft_hz else None,
+                shaft_hz=capture.shaft_hz,
+                bearing=Bearing(**capture.bearing),
+                group=capture.group or capture.point,
+                extra={"time": capture.time, "cause": capture.cause, "note": capture.note},
+            )
     return manifest
 
 

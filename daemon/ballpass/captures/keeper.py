@@ -1,6 +1,5 @@
 """Writes captures off the analysis thread, and keeps them within their space."""
 
-import os
 import queue
 import shutil
 import threading
@@ -20,6 +19,7 @@ from ballpass.config.storage_settings import CaptureSettings
 from ballpass.errors import InputError
 from ballpass.messages import timestamp
 from ballpass.problems import Problems
+from ballpass_drivers.atomic import replacing
 from ballpass_drivers.recordings.wav_writer import write_wav
 from ballpass_drivers.source import Unit
 from ballpass_models.bearing import Bearing
@@ -204,15 +204,8 @@ class Captures:
             self._index[capture.id] = capture
 
     def _describe(self, capture: Capture, *, listed: bool = True) -> None:
-        partial = self.folder / f".{capture.id}.json.part"
-        try:
-            with partial.open("wb") as file:
-                file.write(msgspec.json.format(msgspec.json.encode(capture)))
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(self.path(capture).with_suffix(".json"))
-        finally:
-            partial.unlink(missing_ok=True)
+        with replacing(self.path(capture).with_suffix(".json")) as partial:
+            partial.write_bytes(msgspec.json.format(msgspec.json.encode(capture)))
         if listed:
             with self._lock:
                 self._index[capture.id] = capture

@@ -3,7 +3,7 @@
 import math
 
 from ballpass.errors import InputError
-from ballpass_models.bearing import Bearing
+from ballpass_models.bearing import GEOMETRY, ORDERS, Bearing
 from ballpass_models.errors import ModelError
 
 
@@ -13,25 +13,20 @@ def positive(option: str, value: float) -> float:
     return value
 
 
-def _numbers(option: str, text: str, counts: tuple[int, ...], form: str) -> list[float]:
+def parse_bearing(orders: str | None, geometry: str | None) -> Bearing:
+    if (orders is None) == (geometry is None):
+        raise InputError("give the bearing by --orders BPFI,BPFO[,BSF,FTF] or by --geometry N,d,D")
+    if orders is not None:
+        option, text, keys, needed, form = "--orders", orders, ORDERS, 2, "BPFI,BPFO[,BSF,FTF]"
+    else:
+        option, text, keys, needed, form = "--geometry", str(geometry), GEOMETRY, 3, "N,d,D[,ANGLE]"
     try:
         numbers = [float(part) for part in text.split(",")]
     except ValueError:
         numbers = []
-    if len(numbers) not in counts:
+    if not needed <= len(numbers) <= len(keys):
         raise InputError(f"{option} takes {form}, with decimal points, not {text!r}")
-    return numbers
-
-
-def parse_bearing(orders: str | None, geometry: str | None) -> Bearing:
-    if (orders is None) == (geometry is None):
-        raise InputError("give the bearing by --orders BPFI,BPFO[,BSF,FTF] or by --geometry N,d,D")
     try:
-        if orders is not None:
-            return Bearing(*_numbers("--orders", orders, (2, 3, 4), "BPFI,BPFO[,BSF,FTF]"))
-        elements, *sizes = _numbers("--geometry", geometry or "", (3, 4), "N,d,D[,ANGLE]")
-        if not elements.is_integer():
-            raise ModelError(f"the number of elements must be whole, not {elements:g}")
-        return Bearing.from_geometry(int(elements), *sizes)
+        return Bearing.from_values(dict(zip(keys, numbers, strict=False)))
     except ModelError as error:
-        raise InputError(f"{'--orders' if orders else '--geometry'}: {error}") from error
+        raise InputError(f"{option}: {error}") from error

@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta
+from msgspec.structs import asdict
 
 from ballpass.config.settings import Settings
-from ballpass_models.bearing import Bearing
+from ballpass_models.bearing import GEOMETRY, ORDERS, Bearing
 from ballpass_models.quality import STOPPED_BELOW_G
 
 Positive = Annotated[float, Meta(gt=0)]
@@ -39,15 +40,10 @@ class BearingSettings(Settings, frozen=True, kw_only=True):
         self.build()
 
     def build(self) -> Bearing:
-        orders = {self.bpfi, self.bpfo, self.bsf, self.ftf}
-        count, ball, pitch = self.elements, self.element_diameter, self.pitch_diameter
-        if orders != {None} and {count, ball, pitch, self.contact_angle_deg} != {None}:
+        given = {key: value for key, value in asdict(self).items() if value is not None}
+        if given.keys() & ORDERS and given.keys() & GEOMETRY:
             raise ValueError("give the orders or the geometry, not both")
-        if self.bpfi is not None and self.bpfo is not None:
-            return Bearing(self.bpfi, self.bpfo, self.bsf, self.ftf)
-        if count is not None and ball is not None and pitch is not None:
-            return Bearing.from_geometry(count, ball, pitch, self.contact_angle_deg or 0.0)
-        raise ValueError("give bpfi and bpfo, or elements, element_diameter and pitch_diameter")
+        return Bearing.from_values(given)
 
 
 class TopicSettings(Settings, frozen=True, kw_only=True):

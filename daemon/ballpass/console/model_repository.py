@@ -1,16 +1,15 @@
 """The folder of models that the console may load, and to which it saves uploaded ones."""
 
 import hashlib
-import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import msgspec
 
 from ballpass.service.controls import Controls
+from ballpass_drivers.atomic import replacing
 from ballpass_models.card import CARD_NAME, Card
 from ballpass_models.errors import ModelError
 from ballpass_models.inference import SHIPPED, load_model
@@ -55,22 +54,15 @@ class ModelRepository:
             raise ModelError(f"{CARD_NAME}: {error}") from error
         kept = self.folder / f"{UPLOADED}{hashlib.sha256(files[CARD_NAME]).hexdigest()[:12]}"
         self.folder.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=self.folder, prefix=".") as scratch:
-            new = Path(scratch, "model")
-            new.mkdir()
+        with replacing(kept) as partial:
+            partial.mkdir()
             for name, content in needed.items():
-                with (new / name).open("wb") as file:
-                    file.write(content)
-                    file.flush()
-                    os.fsync(file.fileno())
+                (partial / name).write_bytes(content)
             try:
-                load_model(new)
+                load_model(partial)
             except ModelError as error:
-                raise ModelError(str(error).replace(f"{new}/", "")) from error
+                raise ModelError(str(error).replace(f"{partial}/", "")) from error
             self._make_room()
-            if kept.exists():
-                kept.rename(Path(scratch, "old"))
-            new.rename(kept)
         return kept.name
 
     def _make_room(self) -> None:

@@ -10,15 +10,14 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from ballpass.datasets.sheet import FORMULA, NoHeader, Sheet, column_name, load, locked, save
+from ballpass.datasets.sheet import FORMULA, NoHeader, Sheet, column_name, load, locked
 from ballpass.errors import InputError
+from ballpass_drivers.atomic import replacing
 from ballpass_drivers.errors import RecordingError
 from ballpass_drivers.recordings import Recording, open_recording
-from ballpass_models.bearing import Bearing
+from ballpass_models.bearing import GEOMETRY, ORDERS, Bearing
 from ballpass_models.defects import parse_state, state_name
 
-ORDERS = ("bpfi", "bpfo", "bsf", "ftf")
-GEOMETRY = ("elements", "element_diameter", "pitch_diameter", "contact_angle_deg")
 READING = ("channels", "rate_hz", "unit", "sensitivity_mv_per_g")
 COLUMNS = ("file", "defects", "rpm", *ORDERS, *GEOMETRY, *READING, "group")
 # In these, "1,797" may be a thousand and more. In the others it can only be a fraction.
@@ -112,7 +111,8 @@ def append_row(
             "group": group or "",
         }
         values = {key: f"{number:.7g}".replace(".", mark) for key, number in numbers.items()}
-        save(manifest, sheet.with_row(values | texts))
+        with replacing(manifest) as partial:
+            partial.write_bytes(sheet.with_row(values | texts))
 
 
 def _is_header(columns: list[str]) -> bool:
@@ -159,7 +159,7 @@ def _row(manifest: Path, line: int, values: dict[str, str], mark: str | None) ->
         path,
         parse_state(re.sub(r"\s*[+,;&]\s*|\s+", "+", values["defects"])),
         numbers["rpm"] / 60,
-        _bearing(numbers),
+        Bearing.from_values(numbers),
         values.get("group") or None,
         _channels(channels) if channels else None,
         numbers.get("rate_hz"),
@@ -174,20 +174,6 @@ def _channels(text: str) -> tuple[int | str, ...]:
     if re.fullmatch(r"[0-9\s,;]+", text):
         return tuple(int(number) for number in re.findall("[0-9]+", text))
     return (text,)
-
-
-def _bearing(numbers: dict[str, float]) -> Bearing:
-    if {"bpfi", "bpfo"} <= numbers.keys():
-        return Bearing(**{key: numbers[key] for key in ORDERS if key in numbers})
-    if set(GEOMETRY[:3]) <= numbers.keys():
-        elements, element_diameter, pitch_diameter = (numbers[key] for key in GEOMETRY[:3])
-        if not elements.is_integer():
-            raise ValueError(f"elements must be a whole number, not {elements:g}")
-        angle_deg = numbers.get("contact_angle_deg", 0.0)
-        return Bearing.from_geometry(int(elements), element_diameter, pitch_diameter, angle_deg)
-    raise ValueError(
-        "the bearing needs bpfi and bpfo, or elements, element_diameter and pitch_diameter"
-    )
 
 
 def _number(column: str, text: str, mark: str | None) -> float:

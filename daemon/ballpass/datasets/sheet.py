@@ -5,7 +5,6 @@ import fcntl
 import io
 import os
 import re
-import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -82,22 +81,6 @@ def load(path: Path) -> bytes:
     if len(data) > MAX_BYTES:
         raise ValueError(f"it is over the limit of {MAX_BYTES // 2**20} MiB")
     return data
-
-
-def save(path: Path, data: bytes) -> None:
-    """A full disk or a power cut leaves the old file or the new, never a part."""
-    path = path.resolve()
-    partial = path.with_name(f".{path.name}.part")
-    try:
-        with partial.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        if path.exists():
-            shutil.copymode(path, partial)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 @contextmanager

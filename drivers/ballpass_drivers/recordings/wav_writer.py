@@ -1,16 +1,16 @@
 """Writes float32 WAV files that keep the exact rate, the units and the channel names."""
 
-import os
 import struct
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ballpass_drivers.atomic import replacing
 from ballpass_drivers.source import Unit
 
 NOTE_VERSION = 1
@@ -45,14 +45,13 @@ class WavWriter:
         self.frames = 0
         self._path = path
         self._note = Note(NOTE_VERSION, float(rate_hz), list(units), list(names))
-        self._partial = path.with_name(f".{path.name}.part")
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            self._file = self._partial.open("wb")
-            stack.callback(self._partial.unlink, missing_ok=True)
-            stack.enter_context(self._file)
-            self._file.write(self._header())
+            partial = stack.enter_context(replacing(self._path))
+            self._file = stack.enter_context(partial.open("wb"))
+            stack.callback(self._write_header)  # Again at the end, once the length is known.
+            self._write_header()
             self._stack = stack.pop_all()
         return self
 
@@ -64,14 +63,12 @@ class WavWriter:
             self._file.write(block[:, start : start + _STEP_FRAMES].T.astype("<f4").tobytes())
         self.frames += block.shape[1]
 
-    def __exit__(self, error_type: object, *_: object) -> None:
-        with self._stack:
-            if error_type is None:
-                self._file.seek(0)
-                self._file.write(self._header())
-                self._file.flush()
-                os.fsync(self._file.fileno())
-                self._partial.replace(self._path)
+    def __exit__(self, *error: Any) -> None:
+        self._stack.__exit__(*error)
+
+    def _write_header(self) -> None:
+        self._file.seek(0)
+        self._file.write(self._header())
 
     def _header(self) -> bytes:
         """Of one length whatever the size: a JUNK chunk holds the place of RF64's ds64."""

@@ -1,9 +1,6 @@
 """Writes fitted classifiers as ONNX, and a model as a folder."""
 
 import hashlib
-import shutil
-import tempfile
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -13,7 +10,7 @@ from skl2onnx import to_onnx
 from skl2onnx.common.data_types import FloatTensorType
 
 from ballpass_models.arrays import Floats, Samples
-from ballpass_models.card import CARD_NAME, Card, ClassifierFile
+from ballpass_models.card import Card, ClassifierFile
 from ballpass_models.errors import ModelError
 from ballpass_models.inference import INPUT, OUTPUT, Model, open_session
 
@@ -55,35 +52,3 @@ def assemble(card: Card, graphs: dict[str, bytes]) -> Model:
         for name, graph in graphs.items()
     }
     return Model(msgspec.structs.replace(card, classifiers=files), graphs)
-
-
-def check_destination(folder: Path) -> None:
-    """A model replaces an earlier model, and nothing else."""
-    if folder.is_file():
-        raise ModelError(f"{folder}: is a file, and a model is a folder")
-    for path in folder.glob("*"):
-        if not (folder / CARD_NAME).exists() or not (
-            path.name == CARD_NAME or path.suffix == ".onnx"
-        ):
-            raise ModelError(
-                f"{folder}: holds {path.name}, which is no part of a model; name a new folder"
-            )
-
-
-def save(model: Model, folder: Path) -> None:
-    """Write it beside the folder first, so that a failure leaves an earlier model whole."""
-    check_destination(folder)
-    folder = folder.resolve()
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(dir=folder.parent, prefix=f".{folder.name}."))
-    try:
-        (scratch / "new").mkdir()
-        for name, entry in model.card.classifiers.items():
-            (scratch / "new" / entry.file).write_bytes(model.graphs[name])
-        text = msgspec.json.format(msgspec.json.encode(model.card)) + b"\n"
-        (scratch / "new" / CARD_NAME).write_bytes(text)
-        if folder.exists():
-            folder.rename(scratch / "old")
-        (scratch / "new").rename(folder)
-    finally:
-        shutil.rmtree(scratch)

@@ -10,7 +10,7 @@ from ballpass_models.arrays import Floats
 from ballpass_models.card import Card
 from ballpass_models.defects import DEFECTS
 from ballpass_models.features.sets import EVIDENCE
-from ballpass_models.inference import SHIPPED, Model
+from ballpass_models.inference import Model
 from ballpass_models.training import export
 from ballpass_models.training.curriculum import Lesson, lessons
 from ballpass_models.training.monotone import PREVALENCE, fit_trees
@@ -63,9 +63,6 @@ def build(machines: Sequence[list[Lesson]]) -> Model:
     return export.assemble(card, graphs)
 
 
-if __name__ == "__main__":
-    print(f"Simulating {MACHINES:,} machines; this takes about twenty minutes of one core.")
+def rebuild() -> Model:
     jobs = (delayed(lessons)(SEED, number) for number in range(MACHINES))
-    model = build(Parallel(n_jobs=-1, batch_size=200)(jobs))
-    export.save(model, SHIPPED)
-    print(f"Wrote {SHIPPED}: {model.card.scores}")
+    return build(Parallel(n_jobs=-1, batch_size=200)(jobs))

@@ -43,6 +43,7 @@ def train(
 
     from ballpass.cli.progress import progress_bars
     from ballpass.datasets.examples import Excerpt, load_examples, read_labelled
+    from ballpass.datasets.model_folder import check_destination, save_model
     from ballpass_models.inference import Model
     from ballpass_models.methods import choose_method
 
@@ -51,9 +52,8 @@ def train(
         raise InputError(f"--rules needs --classifier c45; {method.classifier} has none to print")
     listed = read_labelled(manifest)
     with needs_extra("train", "training"):
-        from ballpass_models.training import export
         from ballpass_models.training.trainer import Trainer
-    export.check_destination(out)
+    check_destination(out)
     with progress_bars() as progress:
         loaded = load_examples([Excerpt(row) for row in listed.rows], progress)
         try:
@@ -69,7 +69,7 @@ def train(
         "fingerprints": loaded.fingerprints,
     }
     card = replace(trained.model.card, trained_on=trained.model.card.trained_on | sources)
-    export.save(Model(card, trained.model.graphs), out)
+    save_model(Model(card, trained.model.graphs), out)
     count = sum(card.trained_on.get("recordings", {}).values()) or len(loaded.examples)
     print(f"Trained on {count} recordings; skipped {listed.unlabelled} unlabelled.")
     for line in (*(f"Skipped {problem}." for problem in loaded.skipped), *trained.notes):
