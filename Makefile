@@ -55,7 +55,7 @@ $(VENV)/node.installed: | $(BIN)/python
 
 test: $(VENV)/node.installed
 
-# Repeats the papers' protocols, and puts the tables in docs/papers.md.
+# Repeats the papers' protocols, and puts the tables in docs/explanation/papers-results.md.
 papers: $(VENV)/train.installed
 	$(BIN)/python benchmarks/papers.py --write
 

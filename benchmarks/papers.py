@@ -14,7 +14,7 @@ import papers_bayesian
 from papers_concurrent import FAULT_SIMULATOR, MOTOR, repeat
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGE = ROOT / "docs/papers.md"
+PAGE = ROOT / "docs/explanation/papers-results.md"
 TITLES = {
     "motor": "One-versus-all: the motor",
     "fault-simulator": "One-versus-all: the fault simulator",
@@ -31,7 +31,7 @@ def main() -> None:
         default=ROOT.parent / "shared/recordings",
         help="holds a folder for each real rig, with a manifest.csv that has a split column",
     )
-    parser.add_argument("--write", action="store_true", help="put the tables in docs/papers.md")
+    parser.add_argument("--write", action="store_true", help=f"put the tables in {PAGE.name}")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(TITLES):
         parser.error(f"{', '.join(unknown)}: choose from {', '.join(TITLES)}")

@@ -14,7 +14,7 @@ from ballpass.config.settings import Settings
 from ballpass.errors import InputError
 from ballpass_drivers.recordings.wav_writer import write_wav
 
-MANUAL = (Path(__file__).parents[2] / "docs/configuration.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/reference/configuration.md").read_text()
 EXAMPLES = re.findall(r"```toml\n(.*?)```", MANUAL, re.DOTALL)
 BASIC = EXAMPLES[0]
 

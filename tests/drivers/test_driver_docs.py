@@ -10,7 +10,7 @@ from ballpass.config.config import load_config
 from ballpass_drivers.registry import load_driver
 from support.devices import LIVE
 
-PAGES = Path(__file__).parents[2] / "docs" / "drivers"
+PAGES = Path(__file__).parents[2] / "docs/reference/drivers"
 
 
 @pytest.mark.parametrize("driver", LIVE)

@@ -249,7 +249,7 @@ class Bench(dict):
 
 def install_drivers(folder, **entry_points):
     """Make a folder for PYTHONPATH that holds the manual's example driver, as pip would."""
-    manual = (SENDER.parents[1] / "docs" / "drivers" / "writing.md").read_text()
+    manual = (SENDER.parents[1] / "docs/how-to/write-a-driver.md").read_text()
     metadata = folder / "ballpass_noise-1.dist-info"
     metadata.mkdir(parents=True)
     (folder / "ballpass_noise.py").write_text(manual.split("```python")[1].split("```")[0])

@@ -1,4 +1,4 @@
-"""The JSON API. docs/api.md describes each route."""
+"""The JSON API. docs/reference/api.md describes each route."""
 
 import asyncio
 import logging

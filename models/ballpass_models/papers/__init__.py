@@ -1,1 +1,1 @@
-"""The methods of the two papers that docs/papers.md describes."""
+"""The methods of the two papers that docs/explanation/papers.md describes."""

@@ -180,7 +180,7 @@ def test_bad_requests_get_a_cause_and_no_traceback(serve, caplog):
 
 
 def test_the_manual_lists_exactly_the_routes():
-    text = (Path(__file__).parents[3] / "docs" / "api.md").read_text()
+    text = (Path(__file__).parents[3] / "docs/reference/api.md").read_text()
     listed = set(re.findall(r"^\| `(GET|POST|PUT) (/api/(?!session)\S+)`", text, re.MULTILINE))
     routes = Api(None, None, has_password=False).routes()
     assert listed == {(min(route.methods), route.path) for route in routes}
