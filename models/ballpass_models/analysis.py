@@ -71,7 +71,7 @@ class Analyser:
     def judge(self, seen: Observation) -> Diagnosis:
         vector = self.model.features.vector(seen)
         # onnxruntime answers confidently whatever it is given.
-        if not np.isfinite(vector).all():
+        if not np.isfinite(vector[self.model.columns]).all():
             return Diagnosis("unknown", "sensor_fault")
         prediction = self.model.predict(vector)
         defects = prediction.defects or frozenset()

@@ -1,10 +1,12 @@
 """`model.json`: what a model is, what it is valid for, and which files it is made of."""
 
+import tomllib
+from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 
-FORMAT = 1
+FORMAT = 2
 CARD_NAME = "model.json"
 
 Probability = Annotated[float, msgspec.Meta(gt=0, lt=1)]
@@ -13,13 +15,15 @@ Probability = Annotated[float, msgspec.Meta(gt=0, lt=1)]
 class ClassifierFile(msgspec.Struct, frozen=True):
     file: Annotated[str, msgspec.Meta(pattern=r"^[\w+-][\w.+-]*$")]
     sha256: str
+    features: tuple[str, ...] = ()
+    """The names of its inputs, in order. Format 1 has none: see `format1_features`."""
 
 
 class Card(msgspec.Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     name: str
     features: str
-    features_version: int
+    """The feature set that computes what its classifiers read."""
     classifier: str
     strategy: str
     channels: int | None
@@ -34,3 +38,9 @@ class Card(msgspec.Struct, frozen=True, kw_only=True):
     rules: dict[str, list[str]] = {}
     """Each decision tree in words, for the reader alone."""
     classifiers: dict[str, ClassifierFile] = {}
+
+
+def format1_features(feature_set: str) -> tuple[str, ...]:
+    """The vector of that set in format 1. A classifier read as much of its start as it takes."""
+    lists = tomllib.loads(Path(__file__).with_name("format1_features.toml").read_text())
+    return tuple(name for part in feature_set.split("+") for name in lists[part].split())

@@ -11,12 +11,12 @@ import onnxruntime
 
 from ballpass_models.arrays import Samples
 from ballpass_models.bearing import Bearing
-from ballpass_models.card import CARD_NAME, FORMAT, Card
+from ballpass_models.card import CARD_NAME, FORMAT, Card, format1_features
 from ballpass_models.defects import DEFECTS
 from ballpass_models.errors import ModelError
 from ballpass_models.features.sets import feature_set
 from ballpass_models.features.spectra import max_fault_frequency_hz
-from ballpass_models.rules import RULES, Prediction
+from ballpass_models.rules import Prediction, decision_rule
 
 SHIPPED = Path(__file__).with_name("shipped")
 INPUT, OUTPUT = "features", "probabilities"
@@ -38,24 +38,32 @@ class Model:
     def __init__(self, card: Card, graphs: dict[str, bytes]) -> None:
         self.card, self.graphs = card, graphs
         self.features = feature_set(card.features)
-        if card.features_version != self.features.version:
-            raise ModelError(
-                f"it needs version {card.features_version} of the feature set {card.features}, "
-                f"and this ballpass has version {self.features.version}"
-            )
-        if card.strategy not in RULES:
-            raise ModelError(f"strategy {card.strategy!r} is not one of {', '.join(RULES)}")
+        self._rule = decision_rule(card.strategy)
         if missing := set(DEFECTS) - set(card.thresholds):
             raise ModelError(f"thresholds lacks {', '.join(sorted(missing))}")
-        self._rule = RULES[card.strategy]
         try:
             self._sessions = {name: open_session(graph) for name, graph in graphs.items()}
-            self.sizes = {name: s.get_inputs()[0].shape[1] for name, s in self._sessions.items()}
-            self.predict(np.zeros(max(self.sizes.values(), default=0), np.float32))
+            self.inputs = {name: self._input_names(name) for name in graphs}
+            """The features that each classifier reads, in order."""
+            self._columns = {name: self.features.columns(self.inputs[name]) for name in graphs}
+            self.predict(np.zeros(len(self.features.names), np.float32))
+        except ModelError:
+            raise
         except KeyError as error:
             raise ModelError(f"a classifier is missing: {error}") from error
         except Exception as error:  # onnxruntime's errors have no base class of their own
             raise ModelError(f"its classifiers do not run: {error}") from error
+        self.columns = np.unique(np.concatenate(list(self._columns.values())))
+        """The places in the feature set's vector that any classifier reads."""
+
+    def _input_names(self, classifier: str) -> tuple[str, ...]:
+        size = self._sessions[classifier].get_inputs()[0].shape[1]
+        if self.card.format == 1:
+            return format1_features(self.card.features)[:size]
+        names = self.card.classifiers[classifier].features
+        if len(names) != size:
+            raise ModelError(f"{classifier} takes {size} features, but lists {len(names)}")
+        return names
 
     def __reduce__(self) -> tuple[type["Model"], tuple[Card, dict[str, bytes]]]:
         """Lets a worker process receive it."""
@@ -103,9 +111,9 @@ class Model:
         return self.features.incompatibility(channels, rate_hz)
 
     def predict(self, vector: Samples) -> Prediction:
-        """Each classifier takes as much of the vector's start as it was trained on."""
+        """From the feature set's whole vector, of which each classifier takes its own part."""
         answers = {
-            name: session.run([OUTPUT], {INPUT: vector[None, : self.sizes[name]]})[0][0]
+            name: session.run([OUTPUT], {INPUT: vector[self._columns[name]][None]})[0][0]
             for name, session in self._sessions.items()
         }
         return self._rule(answers, self.card)
@@ -130,9 +138,9 @@ def load_model(folder: str | os.PathLike[str]) -> Model:
     text = _read(path)
     try:
         version = msgspec.json.decode(text, type=_Versioned).format
-        if version != FORMAT:
+        if not 1 <= version <= FORMAT:
             raise ModelError(
-                f"{path}: format {version} needs another ballpass; this reads {FORMAT}"
+                f"{path}: format {version} is not one of 1 to {FORMAT}; upgrade ballpass"
             )
         card = msgspec.json.decode(text, type=Card)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

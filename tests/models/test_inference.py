@@ -7,7 +7,8 @@ import pytest
 
 import ballpass
 from ballpass_models.errors import ModelError
-from ballpass_models.inference import SHIPPED
+from ballpass_models.features.sets import FEATURE_SETS, feature_set
+from ballpass_models.inference import SHIPPED, shipped_model
 from support.signals import judge, signal
 
 
@@ -31,9 +32,9 @@ def test_the_shipped_model_is_three_classifiers_from_the_simulator(folder):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"format": 2}, "format 2"),
+        ({"format": 3}, "format 3 .* upgrade ballpass"),
+        ({"format": 2}, "isBPFI takes 121 features, but lists 0"),
         ({"features": "magic"}, "no feature set is named 'magic'"),
-        ({"features_version": 99}, "version 99"),
         ({"strategy": "vote"}, "strategy 'vote'"),
         ({"thresholds": {"BPFI": 0.5}}, "lacks BPFO, BSF"),
         ({"thresholds": {"BPFI": 2}}, "thresholds"),
@@ -57,6 +58,35 @@ def test_a_cut_or_absent_file_is_named(folder, name):
         ballpass.load_model(folder)
 
 
+def list_features(folder, rename):
+    """Rewrite the shipped model in format 2."""
+    classifiers = json.loads((folder / "model.json").read_text())["classifiers"]
+    for name, entry in classifiers.items():
+        entry["features"] = [rename(feature) for feature in shipped_model().inputs[name]]
+    edit(folder, format=2, classifiers=classifiers)
+
+
+def test_a_classifier_reads_the_features_that_it_lists(folder):
+    list_features(folder, lambda name: name)
+    assert judge(signal("BPFI"), model=ballpass.load_model(folder)) == judge(signal("BPFI"))
+    list_features(
+        folder, lambda name: name if "sidebands" in name else name.replace("BPFI", "BPFO")
+    )
+    assert judge(signal("BPFI"), model=ballpass.load_model(folder)).probabilities["BPFI"] < 0.5
+
+
+def test_a_feature_of_a_later_release_asks_for_an_upgrade(folder):
+    list_features(folder, lambda name: name.replace("BSF.score", "BSF.future"))
+    with pytest.raises(ModelError, match=r"model\.json: .*'BSF\.future'.*upgrade ballpass"):
+        ballpass.load_model(folder)
+
+
+@pytest.mark.parametrize("name", FEATURE_SETS)
+def test_no_two_features_share_a_name(name):
+    names = feature_set(name).names
+    assert len(set(names)) == len(names)
+
+
 def test_a_model_for_two_channels_refuses_one(folder):
     edit(folder, channels=2)
     with pytest.raises(ModelError, match="takes 2 channel"):
@@ -75,5 +105,6 @@ noise = numpy.random.default_rng(0).normal(size=4000)
 ballpass.diagnose(noise, 4000, 30, ballpass.Bearing(5.4, 3.6))
 assert seen == ["1"], seen
 assert not {"sklearn", "skl2onnx", "onnx", "scipy.signal"} & set(sys.modules)
+assert "ballpass_models.papers" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -13,7 +13,7 @@ from ballpass_models.errors import ModelError
 from ballpass_models.examples import Example
 from ballpass_models.inference import load_model
 from ballpass_models.methods import CLASSIFIERS, DEFAULT, Method, choose_method, compared_methods
-from ballpass_models.rules import RULES
+from ballpass_models.rules import RULES, decision_rule
 from ballpass_models.simulator.rigs import RIGS, record
 from ballpass_models.training import classifiers, export, lessons
 from ballpass_models.training.classifiers import fit_c45, fit_naive_bayes
@@ -84,7 +84,9 @@ def test_the_three_rules_of_the_bayesian_paper(memberships, expected):
     card = fit_model(method, clusters(SINGLES, 3, 0), [example(SINGLES[0])]).card
     answers = {s: np.array([1 - m, m]) for s, m in zip(card.states, memberships, strict=True)}
     answers["bayes"] = np.array([0.1, 0.1, 0.1, 0.7])
-    found = [RULES[f"oaa-{rule}"](answers, card) for rule in ("standard", "fuzzy", "bayesian")]
+    found = [
+        decision_rule(f"oaa-{rule}")(answers, card) for rule in ("standard", "fuzzy", "bayesian")
+    ]
     assert [None if p.defects is None else state_name(p.defects) for p in found] == expected
 
 

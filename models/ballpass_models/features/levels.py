@@ -14,6 +14,7 @@ VELOCITY_BAND_HZ = (10.0, 1000.0)
 _HANN_BINS = 1.5  # a Hann window's noise bandwidth
 _OCTAVE_EDGES_HZ = 10.0 * 2 ** np.arange(16)
 SHAPE_BANDS = 96
+SHAPE_NAMES = (*(f"shape.band{band}" for band in range(1, SHAPE_BANDS + 1)), "shape.level")
 
 
 def _power_below(spectra: Spectra, edges_hz: Floats) -> Floats:

@@ -1,20 +1,24 @@
-"""The feature sets that a model can name."""
+"""The feature sets: features that are computed together, of which a model reads some by name.
 
-from collections.abc import Callable
+Stored models rely on the names, so a name never changes its meaning. New evidence gets a new
+name, anywhere in its set.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from importlib import import_module
+from pkgutil import resolve_name
 
 import numpy as np
 
-from ballpass_models.arrays import Samples
+from ballpass_models.arrays import Indices, Samples
 from ballpass_models.bearing import Bearing
 from ballpass_models.errors import ModelError
 from ballpass_models.features.evidence import NAMES, Reading
-from ballpass_models.features.levels import spectrum_shape
+from ballpass_models.features.levels import SHAPE_NAMES, spectrum_shape
 
 WINDOW_TURNS = 25.0
 SHORTEST_SHARE = 0.8
-SETTING_SIZE = 2  # the logarithms of rate and speed, which end a vector with the spectrum's shape
+SETTING_NAMES = ("log_rate_hz", "log_shaft_hz")
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,8 +45,8 @@ def _fits_all(channels: int | None, rate_hz: float | None) -> str | None:
 
 @dataclass(frozen=True)
 class FeatureSet:
-    version: int
-    """Rises with any change to the numbers; a model runs only on the version it learnt."""
+    names: tuple[str, ...]
+    """Of the vector's values, in its order."""
     vector: Callable[[Observation], Samples]
     window_s: Callable[[float], float] = _default_window_s
     """The length of a window at a shaft speed."""
@@ -50,10 +54,17 @@ class FeatureSet:
     """Why it cannot work with that many channels at that rate, if so."""
     pooled: bool = False
     """It reads the averaged evidence, not the latest window, and takes windows of any length."""
-    names: tuple[str, ...] = ()
-    """Of each feature, where they have any."""
     sensors: int | None = None
     """It reads only the first so many channels."""
+
+    def columns(self, names: Sequence[str]) -> Indices:
+        """Where those features lie in the vector."""
+        if unknown := [name for name in names if name not in self.names]:
+            raise ModelError(
+                f"it reads the feature {unknown[0]!r}, which this ballpass does not compute; "
+                "upgrade ballpass"
+            )
+        return np.array([self.names.index(name) for name in names], np.intp)
 
     def long_enough(self, seconds: float, shaft_hz: float) -> bool:
         """The numbers of a set that is not pooled hold only for windows of about its own length."""
@@ -66,22 +77,21 @@ def _with_shape(seen: Observation) -> Samples:
     return np.concatenate([seen.reading.vector, shape, setting], dtype=np.float32)
 
 
-EVIDENCE = FeatureSet(version=1, vector=lambda seen: seen.reading.vector, pooled=True, names=NAMES)
-EVIDENCE_AND_SHAPE = FeatureSet(version=1, vector=_with_shape, pooled=True)
+EVIDENCE = FeatureSet(NAMES, lambda seen: seen.reading.vector, pooled=True)
+EVIDENCE_AND_SHAPE = FeatureSet((*NAMES, *SHAPE_NAMES, *SETTING_NAMES), _with_shape, pooled=True)
 
-# Module and name of each, imported on use.
+# Each is imported on use.
 FEATURE_SETS = {
-    "evidence": ("features.sets", "EVIDENCE"),
-    "evidence+shape": ("features.sets", "EVIDENCE_AND_SHAPE"),
-    "stats18": ("papers.statistics", "STATS18"),
-    "stats72": ("papers.statistics", "STATS72"),
-    "hybrid24": ("papers.hybrid", "HYBRID24"),
+    "evidence": "ballpass_models.features.sets:EVIDENCE",
+    "evidence+shape": "ballpass_models.features.sets:EVIDENCE_AND_SHAPE",
+    "stats18": "ballpass_models.papers.statistics:STATS18",
+    "stats72": "ballpass_models.papers.statistics:STATS72",
+    "hybrid24": "ballpass_models.papers.hybrid:HYBRID24",
 }
 
 
 def feature_set(name: str) -> FeatureSet:
     if name not in FEATURE_SETS:
         raise ModelError(f"no feature set is named {name!r}; choose from {', '.join(FEATURE_SETS)}")
-    module, attribute = FEATURE_SETS[name]
-    found: FeatureSet = getattr(import_module(f"ballpass_models.{module}"), attribute)
+    found: FeatureSet = resolve_name(FEATURE_SETS[name])
     return found

@@ -56,7 +56,7 @@ def single_window_set(
             return f"{name} needs a rate of at least {lowest_rate_hz:g} Hz, not {rate_hz:g}"
         return None
 
-    return FeatureSet(1, vector, window_s, incompatibility, names=tuple(names), sensors=sensors)
+    return FeatureSet(tuple(names), vector, window_s, incompatibility, sensors=sensors)
 
 
 def centred(samples: Samples) -> Samples:

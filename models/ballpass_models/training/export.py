@@ -10,7 +10,7 @@ from skl2onnx import to_onnx
 from skl2onnx.common.data_types import FloatTensorType
 
 from ballpass_models.arrays import Floats, Samples
-from ballpass_models.card import Card, ClassifierFile
+from ballpass_models.card import FORMAT, Card, ClassifierFile
 from ballpass_models.errors import ModelError
 from ballpass_models.inference import INPUT, OUTPUT, Model, open_session
 
@@ -46,9 +46,10 @@ def verified(name: str, graph: onnx.ModelProto, vectors: Samples, expected: Floa
     return serialised
 
 
-def assemble(card: Card, graphs: dict[str, bytes]) -> Model:
+def assemble(card: Card, graphs: dict[str, bytes], inputs: dict[str, tuple[str, ...]]) -> Model:
+    """`inputs` names the features that each graph reads, in order."""
     files = {
-        name: ClassifierFile(f"{name}.onnx", hashlib.sha256(graph).hexdigest())
+        name: ClassifierFile(f"{name}.onnx", hashlib.sha256(graph).hexdigest(), inputs[name])
         for name, graph in graphs.items()
     }
-    return Model(msgspec.structs.replace(card, classifiers=files), graphs)
+    return Model(msgspec.structs.replace(card, format=FORMAT, classifiers=files), graphs)

@@ -11,9 +11,8 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from ballpass_models.arrays import Floats, Samples
-from ballpass_models.features.evidence import NAMES
-from ballpass_models.features.levels import SHAPE_BANDS
-from ballpass_models.features.sets import SETTING_SIZE
+from ballpass_models.features.levels import SHAPE_BANDS, SHAPE_NAMES
+from ballpass_models.features.sets import EVIDENCE_AND_SHAPE, SETTING_NAMES
 
 RATE_REACH, SPEED_REACH = 1.01, 1.15
 MAX_PROTOTYPES = 1200
@@ -28,7 +27,9 @@ def _projection(size: int) -> Floats:
     eye = np.eye(SHAPE_BANDS)
     left, gains, _ = np.linalg.svd(gaussian_filter1d(eye, 1.5) - gaussian_filter1d(eye, 12))
     projection = np.zeros((size, _DIMENSIONS))
-    projection[len(NAMES) : len(NAMES) + SHAPE_BANDS] = (left * gains)[:, :_DIMENSIONS]
+    projection[EVIDENCE_AND_SHAPE.columns(SHAPE_NAMES[:SHAPE_BANDS])] = (left * gains)[
+        :, :_DIMENSIONS
+    ]
     scaled: Floats = projection / np.sqrt(SHAPE_BANDS)
     return scaled
 
@@ -66,8 +67,9 @@ def familiar(
     """
     low, high = np.full((2, damaged.shape[1]), [[-np.inf], [np.inf]])
     reach = np.log([RATE_REACH, SPEED_REACH])
-    low[-SETTING_SIZE:] = damaged[:, -SETTING_SIZE:].min(axis=0) - reach
-    high[-SETTING_SIZE:] = damaged[:, -SETTING_SIZE:].max(axis=0) + reach
+    setting = EVIDENCE_AND_SHAPE.columns(SETTING_NAMES)
+    low[setting] = damaged[:, setting].min(axis=0) - reach
+    high[setting] = damaged[:, setting].max(axis=0) + reach
     projection = _projection(damaged.shape[1])
 
     def distances(pairs: list[tuple[Samples, Samples]], otherwise: float) -> Floats:

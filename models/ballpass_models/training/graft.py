@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 
-from ballpass_models.arrays import Floats
+from ballpass_models.arrays import Floats, Indices
 from ballpass_models.inference import INPUT
 from ballpass_models.training.familiar import FADE, Familiar
 from ballpass_models.training.graphs import Graph
@@ -28,15 +28,20 @@ def _trust(graph: Graph, known: Familiar) -> str:
     return add("Mul", add("ReduceMin", graph.double(inside), across), add("Clip", near, 0.0, 1.0))
 
 
-def graft(base: bytes, own: onnx.ModelProto, odds: float, known: Familiar) -> onnx.ModelProto:
-    """`combine`, with the site's own probability times the trust in it."""
+def graft(
+    base: bytes, columns: Indices, own: onnx.ModelProto, odds: float, known: Familiar
+) -> onnx.ModelProto:
+    """`combine`, with the site's own probability times the trust in it.
+
+    `columns` are the places of the features that `base` reads, among those that `own` reads.
+    """
     graph, shipped = Graph(known.low.size), onnx.load_from_string(base)
-    add, size = graph.add, shipped.graph.input[0].type.tensor_type.shape.dim[1].dim_value
+    add = graph.add
 
     def yes(classifier: onnx.ModelProto, features: str) -> str:
         return graph.double(add("Slice", graph.embed(classifier, features), [1], [2], [1]))
 
-    first = yes(shipped, add("Slice", INPUT, [0], [size], [1]))
+    first = yes(shipped, add("Gather", INPUT, columns, axis=1))
     tuned = add("Div", first, add("Add", first, add("Mul", odds, add("Sub", 1.0, first))))
     joined = add("Max", tuned, add("Mul", yes(own, INPUT), _trust(graph, known)))
     return graph.finish(add("Concat", add("Sub", 1.0, joined), joined, axis=1), 2)

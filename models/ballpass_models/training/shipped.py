@@ -46,7 +46,6 @@ def build(machines: Sequence[list[Lesson]]) -> Model:
     card = Card(
         name="shipped-1",
         features="evidence",
-        features_version=EVIDENCE.version,
         classifier="boosted-trees",
         strategy="ova-sums",
         channels=None,
@@ -60,7 +59,7 @@ def build(machines: Sequence[list[Lesson]]) -> Model:
             "calibration_error": round(calibration_error(tested, truth, weights), 4),
         },
     )
-    return export.assemble(card, graphs)
+    return export.assemble(card, graphs, dict.fromkeys(graphs, EVIDENCE.names))
 
 
 def rebuild() -> Model:

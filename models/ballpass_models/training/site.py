@@ -155,9 +155,11 @@ class _Teacher:
             "site_right": int(((graft.combine(base, own, odds) >= 0.5) == has).sum()),
         }
 
-    def graft(self, column: int, name: str, shipped: bytes, base: Floats, odds: float) -> bytes:
+    def graft(self, column: int, name: str, shipped: Model, base: Floats, odds: float) -> bytes:
         classifier, vectors = self.fitted[column], self.vectors
-        graph = graft.graft(shipped, export.convert(classifier, vectors.shape[1]), odds, self.known)
+        columns = EVIDENCE_AND_SHAPE.columns(shipped.inputs[name])
+        converted = export.convert(classifier, vectors.shape[1])
+        graph = graft.graft(shipped.graphs[name], columns, converted, odds, self.known)
         own = classifier.predict_proba(vectors)[:, 1] * self.known.trust(vectors)
         yes = graft.combine(base, own, odds)
         return export.verified(name, graph, vectors, np.column_stack([1 - yes, yes]))
@@ -189,9 +191,10 @@ def train_site(examples: Sequence[Example], progress: Progress) -> Trained:
     teacher = _Teacher(examples, made, progress) if teachable and labels.any() else None
 
     graphs, thresholds, scores, notes = dict(shipped.graphs), dict(shipped.thresholds), {}, []
+    inputs = dict(shipped.inputs)
     for column, defect in enumerate(DEFECTS):
         name, has, title = f"is{defect}", labels[:, column], f"{defect} ({PARTS[defect]})"
-        base = export.run(graphs[name], vectors[:, : shipped.sizes[name]])[:, 1]
+        base = export.run(graphs[name], vectors[:, EVIDENCE_AND_SHAPE.columns(inputs[name])])[:, 1]
         # Excerpts with a made-up machine mixed in say nothing of this one.
         real = pure | labels.any(axis=1)
         threshold = _threshold(base[real], has[real], thresholds[defect])
@@ -203,7 +206,8 @@ def train_site(examples: Sequence[Example], progress: Progress) -> Trained:
             scores[defect] = score = teacher.score(column, base, thresholds[defect], odds)
             why = "its own did no better on held-out recordings"
             if score["site_right"] > score["shipped_right"]:
-                graphs[name] = teacher.graft(column, name, graphs[name], base, odds)
+                graphs[name] = teacher.graft(column, name, shipped, base, odds)
+                inputs[name] = EVIDENCE_AND_SHAPE.names
                 thresholds[defect] = 0.5
                 after, before = (
                     score[f"{who}_right"] / score["held_out"] for who in ("site", "shipped")
@@ -242,7 +246,6 @@ def train_site(examples: Sequence[Example], progress: Progress) -> Trained:
             card,
             features="evidence+shape",
             classifier="network",
-            features_version=EVIDENCE_AND_SHAPE.version,
             channels=channels.pop() if len(channels) == 1 else None,
         )
-    return Trained(export.assemble(card, graphs), notes)
+    return Trained(export.assemble(card, graphs, inputs), notes)

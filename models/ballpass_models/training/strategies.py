@@ -13,7 +13,7 @@ from ballpass_models.examples import Example
 from ballpass_models.features.sets import feature_set
 from ballpass_models.inference import Model
 from ballpass_models.methods import Method
-from ballpass_models.rules import BAYES, MULTICLASS
+from ballpass_models.papers.rules import BAYES, MULTICLASS
 from ballpass_models.training import c45, export
 from ballpass_models.training.classifiers import Fitted, fit_c45, fit_naive_bayes, fit_network
 from ballpass_models.training.lessons import Lessons
@@ -54,7 +54,6 @@ def fit_model(
 ) -> Model:
     """`examples` are those the lessons came from. `fit` stands in for the method's classifier."""
     features, vectors = feature_set(method.features), lessons.vectors
-    names = features.names or [f"feature[{number}]" for number in range(vectors.shape[1])]
     graphs, rules, parameters = {}, {}, {}
     for name, (classes, labels) in _questions(method.strategy, lessons).items():
         if name == BAYES:
@@ -63,7 +62,7 @@ def fit_model(
             fitted = (fit or FITS[method.classifier])(lessons, labels)
         graphs[name] = export.verified(name, fitted.graph, vectors, fitted.answers)
         if fitted.tree:
-            rules[name] = list(c45.rules(fitted.tree, names, classes))
+            rules[name] = list(c45.rules(fitted.tree, features.names, classes))
         if fitted.chosen:
             parameters[name] = fitted.chosen
     recordings = Counter(example.defects for example in examples)
@@ -75,7 +74,6 @@ def fit_model(
     card = Card(
         name=f"{method.features}-{method.classifier}-{digest.hexdigest()[:8]}",
         features=method.features,
-        features_version=features.version,
         classifier=method.classifier,
         strategy=method.strategy,
         channels=channels.pop() if len(channels) == 1 else None,
@@ -91,4 +89,4 @@ def fit_model(
         states=() if method.strategy.startswith("ova") else states,
         rules=rules,
     )
-    return export.assemble(card, graphs)
+    return export.assemble(card, graphs, dict.fromkeys(graphs, features.names))
