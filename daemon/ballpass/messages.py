@@ -1,15 +1,17 @@
 """The JSON messages that the daemon publishes and stores."""
 
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Any, Literal, Self
 
 import msgspec
 
-from ballpass_models.diagnosis import Evidence, Reason, State
+from ballpass.levels import LEVELS, LevelFields, rounded
+from ballpass_models.defects import DEFECTS
+from ballpass_models.diagnosis import Diagnosis, Evidence, Reason, Severity, State, Zone
 
 SCHEMA = 1
-Severity = Literal["ok", "warning", "alarm", "unknown"]
-Zone = Literal["A", "B", "C", "D"]
+VALID_FOR_S = 30
+Cause = Literal["change", "reset", "acknowledged"]
 
 
 def timestamp(unix_s: float) -> str:
@@ -18,44 +20,90 @@ def timestamp(unix_s: float) -> str:
     return text.replace("+00:00", "Z")
 
 
-class DiagnosisMessage(msgspec.Struct, frozen=True, kw_only=True):
-    """A point's state now. Amplitudes are null unless the samples are in g."""
+class Condition(LevelFields, frozen=True):
+    """What is known of a point, or of a recording. Every output and page is drawn from it."""
 
-    schema: int = SCHEMA
-    time: str
     state: State
     reason: Reason | None
     diagnosis: str
     defects: dict[str, bool | None]
     probabilities: dict[str, float | None]
     severity: Severity
+    model: str
+    anomaly: bool | None = None
+    likely_source: dict[str, str] = msgspec.field(default_factory=dict)
+    """For each raised flag, the point of the same machine that it most likely comes from."""
+    velocity_zone: Zone | None = None
+    evidence: dict[str, Evidence] = msgspec.field(default_factory=dict)
+
+    @classmethod
+    def of(cls, found: Diagnosis, in_g: bool, model: str, **fields: Any) -> Self:
+        """From one diagnosis. A point, which has a history, gives its own verdict in `fields`."""
+        levels: dict[str, Any] = {
+            name: rounded(getattr(found.levels, level.measured_as))
+            for name, level in LEVELS.items()
+            if found.levels and level.measured_as and (in_g or not level.needs_g)
+        }
+        own: dict[str, Any] = {
+            "state": found.state,
+            "reason": found.reason,
+            "diagnosis": found.name,
+            "defects": {d: None if found.reason else d in found.defects for d in DEFECTS},
+            "probabilities": {d: rounded(found.probabilities.get(d)) for d in DEFECTS},
+            "severity": found.severity,
+            "rpm": rounded(found.shaft_hz and 60 * found.shaft_hz),
+            "evidence": found.evidence,
+        }
+        return cls(model=model, **own | levels | fields)
+
+    @property
+    def shaft_hz(self) -> float | None:
+        return self.rpm / 60 if self.rpm else None
+
+    @property
+    def raised(self) -> list[str]:
+        return [defect for defect in DEFECTS if self.defects[defect]]
+
+    @property
+    def evident(self) -> list[str]:
+        """The raised flags whose lines show in this signal."""
+        return [defect for defect in self.raised if defect in self.evidence]
+
+
+class DiagnosisMessage(Condition, frozen=True, kw_only=True):
+    """A point's condition now. Amplitudes are null unless the samples are in g."""
+
+    schema: int = SCHEMA
+    time: str
     acknowledged: bool = False
     """An engineer has seen this warning or alarm. A new flag or a worse severity clears it."""
-    anomaly: bool | None = None
-    likely_source: dict[str, str] = {}
-    """For each raised flag, the point of the same machine that it most likely comes from."""
-    rpm: float | None = None
-    rms_g: float | None = None
-    peak_g: float | None = None
-    crest_factor: float | None = None
-    kurtosis: float | None = None
-    velocity_mm_s: float | None = None
-    velocity_zone: Zone | None = None
-    evidence: dict[str, Evidence] = {}
-    model: str
     replayed: bool
     count: int
     valid_for_s: int
+
+    def aged(self, age_s: float) -> Self:
+        """As it stands after that long. Once it has expired, only its bad news still counts."""
+        if age_s <= self.valid_for_s:
+            return self
+        return msgspec.structs.replace(
+            self,
+            state="unknown",
+            reason=self.reason or "gap",
+            diagnosis=self.diagnosis if self.raised else "unknown",
+            defects={defect: flag or None for defect, flag in self.defects.items()},
+            probabilities=dict.fromkeys(self.probabilities),
+            severity="unknown" if self.severity == "ok" else self.severity,
+        )
 
 
 class EventMessage(DiagnosisMessage, frozen=True, kw_only=True):
     """The diagnosis at a change of state, flags or severity, or at an engineer's action."""
 
     id: str
-    cause: Literal["change", "reset", "acknowledged"] = "change"
+    cause: Cause = "change"
 
 
-class TrendMessage(msgspec.Struct, frozen=True, kw_only=True):
+class TrendMessage(LevelFields, frozen=True, kw_only=True):
     """A summary of the interval that ends at `time`."""
 
     schema: int = SCHEMA
@@ -63,17 +111,11 @@ class TrendMessage(msgspec.Struct, frozen=True, kw_only=True):
     time: str
     interval_s: float
     windows: int
-    """How many windows reached the classifiers. The figures below are theirs."""
+    """How many windows reached the classifiers. The levels and the figures below are theirs."""
     diagnosis: str
     severity: Severity
     probabilities: dict[str, float | None]
     defect_rms_g: dict[str, float | None]
-    rpm: float | None = None
-    rms_g: float | None = None
-    peak_g: float | None = None
-    crest_factor: float | None = None
-    kurtosis: float | None = None
-    velocity_mm_s: float | None = None
     replayed: bool
 
 

@@ -6,6 +6,8 @@ from typing import Literal
 from ballpass_models.defects import state_name
 
 State = Literal["normal", "defect", "unknown"]
+Severity = Literal["ok", "warning", "alarm", "unknown"]
+Zone = Literal["A", "B", "C", "D"]
 Reason = Literal[
     "starting",
     "stopped",
@@ -84,3 +86,7 @@ class Diagnosis:
     def name(self) -> str:
         """`normal`, `unknown`, or the defects joined, such as `BPFI+BPFO`."""
         return "unknown" if self.state == "unknown" else state_name(self.defects)
+
+    @property
+    def severity(self) -> Severity:
+        return "warning" if self.defects else "unknown" if self.reason else "ok"

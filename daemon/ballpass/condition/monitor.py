@@ -3,7 +3,6 @@
 import math
 import uuid
 from dataclasses import dataclass
-from typing import Any, Literal
 
 import msgspec
 import numpy as np
@@ -14,23 +13,28 @@ from ballpass.condition.alarms import Flag
 from ballpass.condition.likely_source import likely_source
 from ballpass.condition.severity import RANKS, zone_of
 from ballpass.condition.state import PointState
-from ballpass.condition.trends import Trend, rounded
+from ballpass.condition.trends import Trend
 from ballpass.condition.verdicts import INTERRUPTIONS, RESTART_ABOVE, Context, Verdicts
 from ballpass.config.point_settings import PointSettings
-from ballpass.messages import DiagnosisMessage, EventMessage, Severity, TrendMessage, timestamp
+from ballpass.messages import (
+    VALID_FOR_S,
+    Cause,
+    DiagnosisMessage,
+    EventMessage,
+    TrendMessage,
+    timestamp,
+)
 from ballpass_drivers.inspection import QUIET_G
 from ballpass_models.analysis import Analyser
 from ballpass_models.arrays import Samples
-from ballpass_models.defects import DEFECTS, state_name
-from ballpass_models.diagnosis import Diagnosis, Reason
+from ballpass_models.defects import state_name
+from ballpass_models.diagnosis import Diagnosis, Reason, Severity
 from ballpass_models.inference import Model
 from ballpass_models.quality import inspect
 from ballpass_models.tachometer import to_shaft_angle
 
-VALID_FOR_S = 30
 _GLANCE_STEP = 7
 _NOTHING = Diagnosis("unknown")
-Cause = Literal["change", "reset", "acknowledged"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -199,36 +203,22 @@ class Monitor:
         sources = {}
         if self.machine is not None:
             sources = {defect: likely_source(flag, self.machine) for defect, flag in flags.items()}
-        return DiagnosisMessage(
-            time=timestamp(time),
+        limits = self.settings.zone_limits_mm_s if self._in_g else None
+        return DiagnosisMessage.of(
+            found,
+            self._in_g,
+            self.model.name,
             state=verdicts.state,
             reason=verdicts.reason,
             diagnosis=state_name(flags) if flags else verdicts.state,
             defects=verdicts.defects,
-            probabilities={defect: rounded(found.probabilities.get(defect)) for defect in DEFECTS},
             severity=verdicts.severity,
-            acknowledged=self.memory.acknowledged,
             anomaly=verdicts.anomaly,
             likely_source=sources,
-            rpm=None if found.shaft_hz is None else rounded(60 * found.shaft_hz),
-            evidence=found.evidence,
-            model=self.model.name,
+            velocity_zone=limits and found.levels and zone_of(found.levels.velocity_mm_s, limits),
+            time=timestamp(time),
+            acknowledged=self.memory.acknowledged,
             replayed=self._replayed,
             count=self.count,
             valid_for_s=VALID_FOR_S,
-            **self._levels(found),
         )
-
-    def _levels(self, found: Diagnosis) -> dict[str, Any]:
-        levels, limits = found.levels, self.settings.zone_limits_mm_s
-        if levels is None:
-            return {}
-        shape = {"crest_factor": rounded(levels.crest_factor), "kurtosis": rounded(levels.kurtosis)}
-        if not self._in_g:
-            return shape
-        return shape | {
-            "rms_g": rounded(levels.rms),
-            "peak_g": rounded(levels.peak),
-            "velocity_mm_s": rounded(levels.velocity_mm_s),
-            "velocity_zone": zone_of(levels.velocity_mm_s, limits) if limits else None,
-        }

@@ -5,8 +5,7 @@ from collections.abc import Collection
 
 from ballpass.condition.alarms import Flag
 from ballpass.condition.debounce import Debounce
-from ballpass.messages import Severity, Zone
-from ballpass_models.diagnosis import State
+from ballpass_models.diagnosis import Severity, State, Zone
 
 ZONES: tuple[Zone, ...] = ("A", "B", "C", "D")
 RANKS: dict[Severity, int] = {"unknown": 0, "ok": 0, "warning": 1, "alarm": 2}

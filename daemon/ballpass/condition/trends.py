@@ -2,43 +2,33 @@
 
 import math
 import uuid
-from collections import defaultdict
+from typing import Any
 
+from ballpass.levels import LEVELS, rounded
 from ballpass.messages import DiagnosisMessage, TrendMessage
 from ballpass_models.defects import DEFECTS
-
-_FIGURES = ("rpm", "rms_g", "peak_g", "crest_factor", "kurtosis", "velocity_mm_s")
-_IN_POWER = ("rms_g", "velocity_mm_s")
-
-
-def rounded(value: float | None) -> float | None:
-    """To five figures, which is more than any sensor gives."""
-    return float(f"{value:.5g}") if value is not None and math.isfinite(value) else None
 
 
 class Trend:
     def __init__(self) -> None:
         self.seconds = 0.0
         self._windows = 0
-        self._sums: dict[str, float] = defaultdict(float)
-        self._counts: dict[str, int] = defaultdict(int)
-        self._peak_g: float | None = None
+        self._levels = {name: _Pool(level.pooled_by) for name, level in LEVELS.items()}
+        self._probabilities = {defect: _Pool("mean") for defect in DEFECTS}
+        self._amplitudes = {defect: _Pool("mean") for defect in DEFECTS}
 
     def add(self, message: DiagnosisMessage, seconds: float) -> None:
         self.seconds += seconds
         if all(probability is None for probability in message.probabilities.values()):
             return
         self._windows += 1
-        figures = {name: getattr(message, name) for name in _FIGURES} | message.probabilities
-        if message.peak_g is not None:
-            self._peak_g = max(message.peak_g, self._peak_g or 0.0)
-            for defect in DEFECTS:
+        for name, pool in self._levels.items():
+            pool.add(getattr(message, name))
+        for defect in DEFECTS:
+            self._probabilities[defect].add(message.probabilities[defect])
+            if message.rms_g is not None:
                 evidence = message.evidence.get(defect)
-                figures[f"{defect} g"] = evidence.amplitude if evidence else 0.0
-        for name, value in figures.items():
-            if value is not None:
-                self._sums[name] += value * value if name in _IN_POWER else value
-                self._counts[name] += 1
+                self._amplitudes[defect].add(evidence.amplitude if evidence else 0.0)
 
     def summary(self, latest: DiagnosisMessage) -> TrendMessage:
         return TrendMessage(
@@ -48,19 +38,36 @@ class Trend:
             windows=self._windows,
             diagnosis=latest.diagnosis,
             severity=latest.severity,
-            probabilities={defect: self._mean(defect) for defect in DEFECTS},
-            defect_rms_g={defect: self._mean(f"{defect} g") for defect in DEFECTS},
-            rpm=self._mean("rpm"),
-            rms_g=self._mean("rms_g"),
-            peak_g=self._peak_g,
-            crest_factor=self._mean("crest_factor"),
-            kurtosis=self._mean("kurtosis"),
-            velocity_mm_s=self._mean("velocity_mm_s"),
+            probabilities=_results(self._probabilities),
+            defect_rms_g=_results(self._amplitudes),
             replayed=latest.replayed,
+            **_results(self._levels),
         )
 
-    def _mean(self, name: str) -> float | None:
-        if name not in self._counts:
+
+class _Pool:
+    """The mean, the RMS or the maximum of the values added."""
+
+    def __init__(self, kind: str) -> None:
+        self._kind, self._total, self._count = kind, 0.0, 0
+
+    def add(self, value: float | None) -> None:
+        if value is None:
+            return
+        self._count += 1
+        if self._kind == "max":
+            self._total = max(self._total, value)
+        else:
+            self._total += value * value if self._kind == "rms" else value
+
+    def result(self) -> float | None:
+        if not self._count:
             return None
-        mean = self._sums[name] / self._counts[name]
-        return rounded(math.sqrt(mean) if name in _IN_POWER else mean)
+        if self._kind == "max":
+            return self._total
+        mean = self._total / self._count
+        return rounded(math.sqrt(mean) if self._kind == "rms" else mean)
+
+
+def _results(pools: dict[str, _Pool]) -> dict[str, Any]:
+    return {name: pool.result() for name, pool in pools.items()}

@@ -11,9 +11,8 @@ from ballpass.condition.baseline import Baseline, OverallLevel, band_name
 from ballpass.condition.severity import LastingZone, severity_of
 from ballpass.condition.state import PointState
 from ballpass.config.point_settings import PointSettings
-from ballpass.messages import Severity
 from ballpass_models.defects import DEFECTS
-from ballpass_models.diagnosis import Diagnosis, Evidence, Levels, Reason, State
+from ballpass_models.diagnosis import Diagnosis, Evidence, Levels, Reason, Severity, State
 
 # Shares of a running machine's loudness: at rest and shaken by a neighbour; certainly running.
 STANDBY_BELOW = 0.25

@@ -11,9 +11,9 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from ballpass.condition.trends import rounded
+from ballpass.levels import rounded
 from ballpass.messages import EventMessage, timestamp
-from ballpass.report.summary import Summary
+from ballpass.report.wording import headline, sentences
 from ballpass.service.controls import Controls, PointView
 from ballpass.store import Store
 from ballpass.store.history import FIGURES
@@ -44,7 +44,7 @@ def events(controls: Controls, point: str, query: EventQuery) -> list[dict[str, 
     return [
         {
             "number": event.number,
-            "headline": Summary.of(event.message).headline,
+            "headline": headline(event.message),
             "capture": captures.get(event.message.id),
             "message": event.message,
         }
@@ -67,7 +67,7 @@ class FlagRise(msgspec.Struct):
 
 def onsets(controls: Controls, view: PointView) -> dict[str, FlagRise]:
     """The event at which each raised flag rose. A stopped machine has no other evidence."""
-    following = set(Summary.of(view.message).raised)
+    following = set(view.message.raised)
     found: dict[str, EventMessage] = {}
     if following:
         controls.store.flush()
@@ -78,9 +78,7 @@ def onsets(controls: Controls, view: PointView) -> dict[str, FlagRise]:
         found |= dict.fromkeys(following, event)
     captures = _captures_by_event(controls, view.name)
     return {
-        defect: FlagRise(
-            event.time, Summary.of(event).sentences.get(defect), captures.get(event.id)
-        )
+        defect: FlagRise(event.time, sentences(event).get(defect), captures.get(event.id))
         for defect, event in found.items()
     }
 

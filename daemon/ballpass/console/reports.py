@@ -8,11 +8,10 @@ from msgspec import convert
 from ballpass.captures import Capture
 from ballpass.console.history import FlagRise, onsets
 from ballpass.console.signals import SignalQuery, capture_picture, judge, live_picture
-from ballpass.console.status import standing
+from ballpass.report import wording
 from ballpass.report.display import Picture
 from ballpass.report.page import Subject, utc
 from ballpass.report.recording import recording_subject
-from ballpass.report.summary import Summary
 from ballpass.report.svg import COLUMNS
 from ballpass.service.controls import Controls, PointView
 from ballpass.store.history import unix_s
@@ -22,9 +21,8 @@ TREND_S = 90 * 86_400
 
 
 def point_subject(controls: Controls, view: PointView) -> Subject:
-    message = standing(view)
-    summary, risen = Summary.of(message), onsets(controls, view)
-    sentences, remarks = summary.sentences, summary.remarks(view.name)
+    message, risen = view.message, onsets(controls, view)
+    sentences, remarks = wording.sentences(message), wording.remarks(message, view.name)
     for defect, onset in risen.items():
         then = f"At that time: {onset.sentence}" if onset.sentence else ""
         sentences[defect] = f"Raised {utc(unix_s(onset.time))}. {sentences.get(defect, then)}"
@@ -43,7 +41,7 @@ def point_subject(controls: Controls, view: PointView) -> Subject:
     return Subject(
         title=view.name,
         facts={label: text for label, text in facts.items() if text},
-        summary=summary,
+        condition=message,
         bearing=view.settings.bearing.build(),
         pictures=pictures,
         remarks=remarks,
@@ -56,10 +54,10 @@ def _drawings(
     controls: Controls, view: PointView, risen: dict[str, FlagRise]
 ) -> tuple[list[Picture], str]:
     """One for each raised flag, and a few words on what signal they show."""
-    summary = Summary.of(view.message)
-    queries = [convert({"defect": d}, SignalQuery) for d in summary.raised] or [SignalQuery()]
+    message = view.message
+    queries = [convert({"defect": d}, SignalQuery) for d in message.raised] or [SignalQuery()]
     # A work order is often written once the machine is stopped, when its signal shows nothing.
-    ids = [onset.capture for onset in risen.values() if onset.capture and not summary.evident]
+    ids = [onset.capture for onset in risen.values() if onset.capture and not message.evident]
     if capture := controls.captures.get(max(ids, key=int, default="")):
         with suppress(RecordingError):
             drawn = [capture_picture(controls, capture, query) for query in queries]

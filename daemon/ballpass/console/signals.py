@@ -9,10 +9,10 @@ from msgspec import Meta
 from starlette.exceptions import HTTPException
 
 from ballpass.captures import Capture
+from ballpass.console.status import told
 from ballpass.datasets.offline import Job, Outcome, diagnose_files
+from ballpass.messages import Condition
 from ballpass.report.display import Picture, Series, extremes, middle, peaks, picture
-from ballpass.report.summary import Summary
-from ballpass.report.wording import diagnosis_fields
 from ballpass.service.controls import Controls, PointView
 from ballpass_drivers.recordings import open_recording
 from ballpass_models.bearing import Bearing
@@ -26,11 +26,11 @@ class SignalQuery(msgspec.Struct, forbid_unknown_fields=True):
     channel: Annotated[int, Meta(ge=0)] | None = None
     most: Annotated[int, Meta(ge=16, le=65_536)] = 4096
 
-    def choose(self, summary: Summary | None, channels: int) -> str | None:
+    def choose(self, condition: Condition | None, channels: int) -> str | None:
         """Which defect to show."""
         if self.channel is not None and self.channel >= channels:
             raise HTTPException(400, f"channel must be under {channels}")
-        raised = summary.evident or summary.raised if summary else []
+        raised = condition.evident or condition.raised if condition else []
         return self.defect or next(iter(raised), None)
 
 
@@ -39,7 +39,7 @@ def live_picture(
 ) -> tuple[Picture, float] | None:
     """With the Unix time of its last sample."""
     settings, window = view.settings, controls.window(view.name)
-    defect = query.choose(Summary.of(view.message), len(settings.channels))
+    defect = query.choose(view.message, len(settings.channels))
     if window is None:
         return None
     rpm = view.message.rpm or settings.rpm
@@ -76,34 +76,24 @@ def capture_detail(controls: Controls, capture: Capture) -> dict[str, Any]:
     except HTTPException as error:
         remark = f"It has no diagnosis: {error.detail}."
         return {"capture": capture, "headline": "No verdict", "remarks": [remark], "message": None}
-    fields = diagnosis_fields(outcome.result, outcome.in_g)
-    summary = Summary(**fields)
-    return {
-        "capture": capture,
-        "headline": summary.headline,
-        "remarks": summary.remarks(),
-        "message": fields | {"model": outcome.model},
-        "sentences": summary.sentences,
-        "thresholds": job.model.thresholds,
-    }
+    return {"capture": capture} | told(outcome.condition, job.model)
 
 
 def capture_picture(controls: Controls, capture: Capture, query: SignalQuery) -> Picture | None:
     try:
-        outcome, _ = judge(controls, capture)
-        summary = Summary(**diagnosis_fields(outcome.result, outcome.in_g))
+        condition = judge(controls, capture)[0].condition
     except HTTPException:
-        summary = None
-    defect = query.choose(summary, len(capture.units))
+        condition = None
+    defect = query.choose(condition, len(capture.units))
     with open_recording(controls.captures.path(capture)) as recording:
         samples = middle(recording, capture.shaft_hz or 1.0)
     return picture(
         samples,
         capture.rate_hz,
-        summary.rpm / 60 if summary and summary.rpm else capture.shaft_hz,
+        (condition and condition.shaft_hz) or capture.shaft_hz,
         Bearing(**capture.bearing),
         unit=capture.units[query.channel or 0],
-        evidence=summary.evidence if summary else {},
+        evidence=condition.evidence if condition else {},
         defect=defect,
         channel=query.channel,
     )

@@ -6,65 +6,53 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ballpass.messages import DiagnosisMessage, timestamp
-from ballpass.report.summary import Summary
+from ballpass.levels import LEVELS
+from ballpass.messages import Condition, DiagnosisMessage, timestamp
+from ballpass.report.wording import headline, remarks, sentences
 from ballpass.service.controls import Controls, PointView
+from ballpass_models.inference import Model
 
 _SENSOR_FAULTS = ("sensor_fault", "clipped", "gap", "source_lost")
 _ORDER = ("alarm", "warning", "unknown", "ok")
 
 
-def is_stale(view: PointView) -> bool:
-    return view.age_s > view.message.valid_for_s
-
-
-def standing(view: PointView) -> DiagnosisMessage:
-    """Of an expired message only the bad news still counts, as on the broker."""
-    message = view.message
-    if not is_stale(view):
-        return message
-    raised = any(message.defects.values())
-    return replace(
-        message,
-        state="unknown",
-        reason=message.reason or "gap",
-        diagnosis=message.diagnosis if raised else "unknown",
-        defects={defect: flag or None for defect, flag in message.defects.items()},
-        probabilities=dict.fromkeys(message.probabilities),
-        severity="unknown" if message.severity == "ok" else message.severity,
-    )
-
-
 def _sensor(view: PointView) -> str:
     """It is `ok` only if its signal has just passed the quality gate."""
     reason = view.message.reason
-    if is_stale(view) or reason not in (None, "unexplained", "ambiguous", *_SENSOR_FAULTS):
+    if view.stale or reason not in (None, "unexplained", "ambiguous", *_SENSOR_FAULTS):
         return "unknown"
     return str(reason) if reason in _SENSOR_FAULTS else "ok"
 
 
 def point_row(view: PointView) -> dict[str, Any]:
-    message = standing(view)
+    message = view.message
     return {
         "name": view.name,
         "machine": view.settings.machine,
         "source": view.settings.source,
-        "headline": Summary.of(message).headline,
+        "headline": headline(message),
         "sensor": _sensor(view),
         "age_s": round(view.age_s, 1),
-        "stale": is_stale(view),
+        "stale": view.stale,
         "message": replace(message, evidence={}),
     }
 
 
+def told(condition: Condition, model: Model, point: str = "") -> dict[str, Any]:
+    """The head of a point's or a capture's page."""
+    return {
+        "message": condition,
+        "headline": headline(condition),
+        "remarks": remarks(condition, point),
+        "sentences": sentences(condition),
+        "levels": LEVELS,
+        "thresholds": model.thresholds,
+    }
+
+
 def point_detail(view: PointView) -> dict[str, Any]:
-    message = standing(view)
-    summary = Summary.of(message)
     return point_row(view) | {
-        "message": message,
-        "remarks": summary.remarks(view.name),
-        "sentences": summary.sentences,
-        "thresholds": view.model.thresholds,
+        **told(view.message, view.model, view.name),
         "bearing": asdict(view.settings.bearing.build()),
         "channels": view.settings.channels,
         "zone_limits_mm_s": view.settings.zone_limits_mm_s,

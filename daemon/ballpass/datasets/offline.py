@@ -5,16 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
-
 from ballpass.errors import InputError
-from ballpass.messages import SCHEMA
-from ballpass.report.wording import REASONS, diagnosis_fields, evidence_sentence
+from ballpass.messages import Condition
 from ballpass_drivers.errors import RecordingError
 from ballpass_drivers.recordings import Recording, open_recording
 from ballpass_models.analysis import diagnose_windows
 from ballpass_models.bearing import Bearing
-from ballpass_models.defects import DEFECTS
 from ballpass_models.diagnosis import Diagnosis
 from ballpass_models.inference import Model
 from ballpass_models.observer import window_frames
@@ -66,40 +62,11 @@ class Job:
 @dataclass(frozen=True)
 class Outcome:
     path: Path
-    result: Diagnosis
+    condition: Condition
     in_g: bool
     rate_hz: float
     channels: tuple[str, ...]
-    model: str
     incompatibility: str | None
-
-    def as_json(self) -> str:
-        fields = {
-            "file": str(self.path).encode(errors="replace").decode(),
-            "schema": SCHEMA,
-            **diagnosis_fields(self.result, self.in_g),
-            "model": self.model,
-            "rate_hz": self.rate_hz,
-            "channels": self.channels,
-        }
-        return msgspec.json.encode(fields).decode()
-
-    def as_text(self) -> str:
-        result, lines = self.result, [f"{self.path}: {self.result.name}"]
-        if result.reason:
-            lines[0] += f" ({result.reason}: {self.incompatibility or REASONS[result.reason]})"
-        if result.levels and result.shaft_hz:
-            figures = [f"{d} {probability:.2f}" for d, probability in result.probabilities.items()]
-            figures.append(f"{60 * result.shaft_hz:.0f} rpm")
-            if self.in_g:
-                figures.append(f"{result.levels.rms:.3g} g RMS")
-                figures.append(f"{result.levels.velocity_mm_s:.2g} mm/s")
-            if len(self.channels) > 1:
-                figures.append(f"channels {' '.join(self.channels)}")
-            lines.append(", ".join(figures))
-        named = (d for d in DEFECTS if d in result.defects and d in result.evidence)
-        lines += [f"{d}: {evidence_sentence(d, result.evidence[d])}" for d in named]
-        return "\n  ".join(lines)
 
 
 def _outcomes(paths: Sequence[Path], job: Job) -> list[Outcome | str]:
@@ -111,11 +78,10 @@ def _outcomes(paths: Sequence[Path], job: Job) -> list[Outcome | str]:
         except (RecordingError, InputError) as error:
             outcomes.append(str(error))
             continue
-        rate_hz, name = recording.rate_hz, job.model.name
-        incompatibility = job.model.incompatibility(None, rate_hz, job.shaft_hz, job.bearing)
-        outcomes.append(
-            Outcome(path, result, in_g(recording), rate_hz, recording.names, name, incompatibility)
-        )
+        rate_hz, scaled = recording.rate_hz, in_g(recording)
+        condition = Condition.of(result, scaled, job.model.name)
+        problem = job.model.incompatibility(None, rate_hz, job.shaft_hz, job.bearing)
+        outcomes.append(Outcome(path, condition, scaled, rate_hz, recording.names, problem))
     return outcomes
 
 

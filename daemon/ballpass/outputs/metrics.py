@@ -11,9 +11,9 @@ from prometheus_client.registry import Collector
 
 from ballpass.config.output_settings import MetricsSettings
 from ballpass.errors import InputError
-from ballpass.messages import DiagnosisMessage, HealthMessage, Severity
-from ballpass.store.history import LEVELS
-from ballpass_models.diagnosis import State
+from ballpass.levels import LEVELS
+from ballpass.messages import DiagnosisMessage, HealthMessage
+from ballpass_models.diagnosis import Severity, State
 
 Sample = tuple[str, dict[str, str], float | None]
 _HELP = {
@@ -22,12 +22,7 @@ _HELP = {
     "state": "1 for the point's state",
     "severity": "1 for the point's severity",
     "diagnosis_age_seconds": "Since the point's latest diagnosis",
-    "rpm": "Shaft speed",
-    "rms_g": "RMS acceleration",
-    "peak_g": "Peak acceleration",
-    "crest_factor": "Peak over RMS",
-    "kurtosis": "3 for Gaussian noise",
-    "velocity_mm_s": "RMS velocity from 10 to 1,000 Hz",
+    **{name: level.meaning for name, level in LEVELS.items()},
     "source_up": "1 while the source gives samples",
     "source_rate_hz": "The source's real sample rate",
     "source_lost_samples_total": "Samples lost since the start",

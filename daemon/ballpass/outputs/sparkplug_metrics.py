@@ -1,5 +1,6 @@
 """Our messages as Sparkplug metrics."""
 
+from ballpass.levels import LEVELS
 from ballpass.messages import DiagnosisMessage, HealthMessage
 from ballpass.outputs.sparkplug_payload import BAD, BOOLEAN, DOUBLE, GOOD, INT64, STRING, Metric
 from ballpass.store.history import TrendRow, unix_s
@@ -17,13 +18,15 @@ _VERDICT = {
     "model": ("Model", STRING),
     "replayed": ("Replayed", BOOLEAN),
 }
+# Such as "Crest Factor" and "Velocity mm_s": a slash would make a folder.
 _LEVELS = {
-    "rpm": "Speed rpm",
-    "rms_g": "RMS g",
-    "peak_g": "Peak g",
-    "crest_factor": "Crest Factor",
-    "kurtosis": "Kurtosis",
-    "velocity_mm_s": "Velocity mm_s",
+    name: " ".join(
+        [
+            *(word[0].upper() + word[1:] for word in level.label.split()),
+            level.unit.replace("/", "_"),
+        ]
+    ).strip()
+    for name, level in LEVELS.items()
 }
 _PROBABILITIES = {f"probability_{defect}": f"Probability/{defect}" for defect in DEFECTS}
 _BAD_SIGNAL = ("sensor_fault", "clipped")

@@ -3,15 +3,17 @@
 import base64
 import hashlib
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from html import escape
 from pathlib import Path
 
+from ballpass.levels import LEVELS
+from ballpass.messages import Condition, DiagnosisMessage
 from ballpass.report.charts import signal_charts, trend_chart
 from ballpass.report.display import Picture
-from ballpass.report.summary import Summary
+from ballpass.report.wording import headline
 from ballpass.store import TrendRow
 from ballpass_models.bearing import Bearing
 from ballpass_models.defects import DEFECTS, PARTS
@@ -38,7 +40,7 @@ class Subject:
     title: str
     facts: Mapping[str, str]
     """Where and when, by label."""
-    summary: Summary
+    condition: Condition
     bearing: Bearing
     pictures: Sequence[Picture]
     """One for each named defect, or a single one."""
@@ -53,8 +55,8 @@ def utc(time_s: float) -> str:
 
 
 def render(subject: Subject) -> bytes:
-    summary, title = subject.summary, escape(subject.title)
-    grade = summary.severity or summary.state
+    condition, title = subject.condition, escape(subject.title)
+    grade = condition.severity if isinstance(condition, DiagnosisMessage) else condition.state
     remarks = "".join(f"<p>{escape(remark)}</p>" for remark in subject.remarks)
     charts, trend = "<p>There is no signal to draw.</p>", trend_chart(subject.trend)
     if subject.pictures:
@@ -69,10 +71,10 @@ def render(subject: Subject) -> bytes:
 <small>ballpass<br>{utc(time.time())}</small></header>
 {_pairs("facts", [*subject.facts.items(), ("Orders", _orders(subject.bearing))])}
 <section class="verdict {grade}"><strong>{_GRADES[grade]}</strong>
-<div><h2>{escape(summary.headline)}</h2>{remarks}</div></section>
+<div><h2>{escape(headline(condition))}</h2>{remarks}</div></section>
 <table><thead><tr><th>Part<th>Defect<th>Probability<th>Impacts<th>Evidence</thead>
 <tbody>{"".join(_defect_row(subject, defect) for defect in DEFECTS)}</tbody></table>
-{_pairs("levels", _levels(summary))}
+{_pairs("levels", _levels(condition))}
 {charts}{trend}
 {_pairs("sign", ((label, "") for label in _SIGN_OFF))}
 </body></html>
@@ -94,25 +96,21 @@ def _orders(bearing: Bearing) -> str:
     return ", ".join(f"{name.upper()} {order:.4g}" for name, order in vars(bearing).items())
 
 
-def _levels(summary: Summary) -> list[tuple[str, str]]:
-    zone = f", zone {summary.velocity_zone}" if summary.velocity_zone else ""
-    return [
-        ("Speed", _figure(summary.rpm, ",.0f", "rpm")),
-        (f"Velocity{zone}", _figure(summary.velocity_mm_s, ".2f", "mm/s")),
-        ("RMS", _figure(summary.rms_g, ".3g", "g")),
-        ("Peak", _figure(summary.peak_g, ".3g", "g")),
-        ("Crest factor", _figure(summary.crest_factor, ".1f")),
-        ("Kurtosis", _figure(summary.kurtosis, ".1f")),
-    ]
+def _levels(condition: Condition) -> Iterator[tuple[str, str]]:
+    for name, level in LEVELS.items():
+        zone = condition.velocity_zone if name == "velocity_mm_s" else None
+        form = ".3g" if level.decimals is None else f",.{level.decimals}f"
+        label = f"{level.label}, zone {zone}" if zone else level.label
+        yield label, _figure(getattr(condition, name), form, level.unit)
 
 
 def _defect_row(subject: Subject, defect: str) -> str:
-    summary = subject.summary
-    flag = summary.defects[defect]
-    fault_frequency_hz = summary.rpm and summary.rpm / 60 * subject.bearing.fault_orders[defect]
+    condition = subject.condition
+    flag = condition.defects[defect]
+    fault_frequency_hz = condition.rpm and condition.rpm / 60 * subject.bearing.fault_orders[defect]
     cells = (
         _FLAGS[flag],
-        _figure(summary.probabilities[defect], ".2f"),
+        _figure(condition.probabilities[defect], ".2f"),
         _figure(fault_frequency_hz, ".1f", "Hz"),
         subject.sentences.get(defect, "") if flag else "",
     )

@@ -17,22 +17,28 @@ INK = "#1f3a5f"
 
 def recording_views(outcome: Outcome, job: Job) -> Views:
     """Of the recording's middle, in the band that shows its likeliest defect."""
-    result, rate_hz = outcome.result, outcome.rate_hz
+    condition, rate_hz = outcome.condition, outcome.rate_hz
     with job.open(outcome.path) as recording:
-        if outcome.incompatibility or recording.frames < MIN_FRAMES or result.reason == "too_short":
+        if (
+            outcome.incompatibility
+            or recording.frames < MIN_FRAMES
+            or condition.reason == "too_short"
+        ):
             raise InputError(
                 f"{outcome.path}: cannot be drawn: {outcome.incompatibility or 'too short'}"
             )
         samples = middle(recording, job.shaft_hz)
-    likeliest = max(result.evidence, key=result.probabilities.__getitem__, default=None)
-    return views(samples, rate_hz, job.shaft_hz, job.bearing, result.evidence.get(likeliest or ""))
+    likeliest = max(condition.evidence, key=lambda d: condition.probabilities[d] or 0, default=None)
+    return views(
+        samples, rate_hz, job.shaft_hz, job.bearing, condition.evidence.get(likeliest or "")
+    )
 
 
 def plot_recording(outcome: Outcome, job: Job, path: Path) -> None:
-    seen, result = recording_views(outcome, job), outcome.result
-    shaft_hz, unit = result.shaft_hz or job.shaft_hz, "g" if outcome.in_g else "unscaled"
+    seen, condition = recording_views(outcome, job), outcome.condition
+    shaft_hz, unit = condition.shaft_hz or job.shaft_hz, "g" if outcome.in_g else "unscaled"
     figure = Figure(figsize=(11, 9), layout="constrained")
-    title = f"{outcome.path.name}, channel {outcome.channels[seen.channel]}: {result.name}"
+    title = f"{outcome.path.name}, channel {outcome.channels[seen.channel]}: {condition.diagnosis}"
     figure.suptitle(f"{title} at {60 * shaft_hz:.0f} rpm", parse_math=False)
     waveform, spectrum, envelope = figure.subplots(3)
     shown = slice(int(WAVEFORM_TURNS / shaft_hz * outcome.rate_hz))
@@ -46,7 +52,7 @@ def plot_recording(outcome: Outcome, job: Job, path: Path) -> None:
     band = "Envelope spectrum of {:,.0f} to {:,.0f} Hz".format(*seen.band_hz)
     envelope.set(title=band, xlabel="Hz", ylabel="depth of modulation", ylim=(0, None))
     for marker in markers(job.bearing, shaft_hz):
-        named = marker.defect in result.defects
+        named = marker.defect in condition.raised
         if marker.hz < seen.envelope.axis[-1] and (named or not marker.sideband):
             first = (marker.harmonic, marker.sideband) == (1, 0)
             envelope.axvline(

@@ -8,31 +8,30 @@ from ballpass.datasets.offline import Job, Outcome
 from ballpass.errors import InputError
 from ballpass.report.display import middle, picture
 from ballpass.report.page import Subject, render
-from ballpass.report.summary import Summary
-from ballpass.report.wording import diagnosis_fields
+from ballpass.report.wording import remarks, sentences
 
 
 def recording_subject(outcome: Outcome, job: Job, title: str, facts: Mapping[str, str]) -> Subject:
-    summary = Summary(**diagnosis_fields(outcome.result, outcome.in_g))
-    shaft_hz, rate_hz = outcome.result.shaft_hz or job.shaft_hz, outcome.rate_hz
+    condition = outcome.condition
+    shaft_hz, rate_hz = condition.shaft_hz or job.shaft_hz, outcome.rate_hz
     with job.open(outcome.path) as recording:
         samples, seconds = middle(recording, shaft_hz), recording.frames / rate_hz
     unit = "g" if outcome.in_g else "unscaled"
     draw = partial(picture, samples, rate_hz, shaft_hz, job.bearing, unit=unit)
-    defects: Sequence[str | None] = summary.raised
-    drawn = (draw(evidence=summary.evidence, defect=defect) for defect in defects or [None])
+    defects: Sequence[str | None] = condition.raised
+    drawn = (draw(evidence=condition.evidence, defect=defect) for defect in defects or [None])
     signal = f"{seconds:,.1f} s at {rate_hz:,g} Hz"
     if len(outcome.channels) > 1:
         signal += f"; channels {', '.join(outcome.channels)}"
     return Subject(
         title=title,
-        facts={**facts, "Signal": signal, "Model": outcome.model},
-        summary=summary,
+        facts={**facts, "Signal": signal, "Model": condition.model},
+        condition=condition,
         bearing=job.bearing,
         pictures=list(filter(None, drawn)),
-        remarks=summary.remarks()
+        remarks=remarks(condition)
         + ([f"Here, {outcome.incompatibility}."] if outcome.incompatibility else []),
-        sentences=summary.sentences,
+        sentences=sentences(condition),
     )
 
 

@@ -1,9 +1,8 @@
-"""A diagnosis in plain sentences, and in the fields of a message."""
+"""A condition in plain sentences, the same on the command line, in the console and in reports."""
 
-from typing import Any
-
+from ballpass.messages import Condition
 from ballpass_models.defects import DEFECTS, PARTS
-from ballpass_models.diagnosis import Diagnosis, Evidence, Reason
+from ballpass_models.diagnosis import Evidence, Reason
 
 REASONS: dict[Reason, str] = {
     "starting": "there is not yet enough signal for a verdict",
@@ -18,6 +17,7 @@ REASONS: dict[Reason, str] = {
     "unexplained": "strong periodic impacts fit neither shaft nor bearing; check rpm and geometry",
     "ambiguous": "the classifiers abstain",
 }
+_ZONES = {"C": "too high for long running", "D": "high enough to do damage"}
 
 
 def evidence_sentence(defect: str, evidence: Evidence) -> str:
@@ -37,21 +37,41 @@ def evidence_sentence(defect: str, evidence: Evidence) -> str:
     )
 
 
-def diagnosis_fields(result: Diagnosis, in_g: bool) -> dict[str, Any]:
-    """The fields that a recording's diagnosis shares with the daemon's message."""
-    levels, unknown = result.levels, result.state == "unknown"
-    scaled = levels if in_g else None
-    return {
-        "state": result.state,
-        "reason": result.reason,
-        "diagnosis": result.name,
-        "defects": {d: None if unknown else d in result.defects for d in DEFECTS},
-        "probabilities": {d: result.probabilities.get(d) for d in DEFECTS},
-        "rpm": result.shaft_hz and round(60 * result.shaft_hz, 1),
-        "rms_g": scaled and scaled.rms,
-        "peak_g": scaled and scaled.peak,
-        "crest_factor": levels and levels.crest_factor,
-        "kurtosis": levels and levels.kurtosis,
-        "velocity_mm_s": scaled and scaled.velocity_mm_s,
-        "evidence": result.evidence,
-    }
+def headline(condition: Condition) -> str:
+    if parts := [PARTS[defect] for defect in condition.raised]:
+        *first, last = parts
+        text = f"{', '.join(first)} and {last} defects" if first else f"{last} defect"
+        return text.capitalize()
+    if condition.velocity_zone in _ZONES and condition.severity in ("warning", "alarm"):
+        return "High vibration"
+    if condition.anomaly:
+        return "Vibration has changed"
+    if condition.reason:
+        return f"No verdict: {condition.reason.replace('_', ' ')}"
+    return "No defect found"
+
+
+def sentences(condition: Condition) -> dict[str, str]:
+    """For each defect that has evidence, raised or not."""
+    evidence = condition.evidence
+    return {d: evidence_sentence(d, evidence[d]) for d in DEFECTS if d in evidence}
+
+
+def remarks(condition: Condition, point: str = "") -> list[str]:
+    """What the flags and their evidence do not tell."""
+    lines = []
+    if condition.reason:
+        lines.append(f"{REASONS[condition.reason].capitalize()}.")
+        if condition.raised:
+            lines.append("A raised flag stays raised meanwhile.")
+    if condition.velocity_zone in _ZONES:
+        zone = condition.velocity_zone
+        lines.append(f"Velocity is in zone {zone}: {_ZONES[zone]}.")
+    if condition.anomaly:
+        lines.append("Its levels have left their baseline.")
+    lines += [
+        f"The {PARTS[defect]} lines most likely come from {source}: look there first."
+        for defect, source in condition.likely_source.items()
+        if source != point
+    ]
+    return lines

@@ -18,11 +18,19 @@ from ballpass_models.inference import Model, load_model
 @dataclass(frozen=True)
 class PointView:
     name: str
-    message: DiagnosisMessage
+    sent: DiagnosisMessage
     age_s: float
     """Since the message went out."""
     settings: PointSettings
     model: Model
+
+    @property
+    def message(self) -> DiagnosisMessage:
+        return self.sent.aged(self.age_s)
+
+    @property
+    def stale(self) -> bool:
+        return self.age_s > self.sent.valid_for_s
 
 
 class Controls:

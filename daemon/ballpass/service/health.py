@@ -6,9 +6,8 @@ import math
 import time
 from pathlib import Path
 
-from ballpass.condition.monitor import VALID_FOR_S
 from ballpass.condition.state import decode
-from ballpass.messages import HealthMessage, SourceHealth, timestamp
+from ballpass.messages import VALID_FOR_S, HealthMessage, SourceHealth, timestamp
 from ballpass.service.point import Sinks
 
 log = logging.getLogger(__name__)

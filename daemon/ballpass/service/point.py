@@ -11,7 +11,8 @@ from ballpass.acquisition.speed import Inputs
 from ballpass.acquisition.windows import Break, Span, Windower
 from ballpass.captures import Captures
 from ballpass.condition.alarms import Flag
-from ballpass.condition.monitor import VALID_FOR_S, Monitor, Update, Window
+from ballpass.condition.monitor import Monitor, Update, Window
+from ballpass.messages import VALID_FOR_S
 from ballpass.outputs import Outputs
 from ballpass.service.capture_plan import CapturePlan
 from ballpass.service.plans import Plan

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from ballpass.messages import EventMessage, Severity, TrendMessage
+from ballpass.levels import LEVELS
+from ballpass.messages import EventMessage, TrendMessage
 from ballpass_models.defects import DEFECTS, state_name
+from ballpass_models.diagnosis import Severity
 
 HOUR_S = 3600
-LEVELS = ("rpm", "rms_g", "peak_g", "crest_factor", "kurtosis", "velocity_mm_s")
 FIGURES = (
     *LEVELS,
     *(f"probability_{defect}" for defect in DEFECTS),

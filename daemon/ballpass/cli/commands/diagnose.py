@@ -55,6 +55,7 @@ def diagnose(
         Write one file's printable report to this HTML file.
     """
     from ballpass.datasets.offline import Job, diagnose_files
+    from ballpass.report.text import as_json, as_text
     from ballpass_models.inference import load_model, shipped_model
 
     job = Job(
@@ -75,7 +76,7 @@ def diagnose(
         if isinstance(outcome, str):
             failures.append(outcome)
             continue
-        print(outcome.as_json() if json else outcome.as_text(), flush=True)
+        print(as_json(outcome) if json else as_text(outcome), flush=True)
         if plot:
             from ballpass.report.plots import plot_recording
 

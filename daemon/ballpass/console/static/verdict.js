@@ -3,21 +3,19 @@
 import { h, icon } from "./dom.js";
 import * as words from "./words.js";
 
-/** `found` has the API's headline, remarks, sentences, thresholds and message. */
+/** `found` has the API's headline, remarks, sentences, levels, thresholds and message. */
 export function verdict(found, grade, { status, onsets = {}, extra = [], past = false }) {
   const { message } = found;
   const head = h("div.verdict-head", status, h("h2", found.headline));
   const remarks = found.remarks.map((remark) => h("p.remark", remark));
   if (!message) return h(`section.card.verdict.${grade}`, head, remarks);
-  const figures = [
-    ["Speed", words.measure(words.fixed(message.rpm, 0), "rpm")],
-    ["Velocity", words.velocity(message)],
-    ["RMS", words.measure(words.significant(message.rms_g), "g")],
-    ["Peak", words.measure(words.significant(message.peak_g), "g")],
-    ["Crest factor", words.fixed(message.crest_factor, 1)],
-    ["Kurtosis", words.fixed(message.kurtosis, 1)],
-    ...extra,
-  ];
+  const figure = ([name, { label, unit, decimals }]) => {
+    if (name === "velocity_mm_s") return [label, words.velocity(message)];
+    const value = message[name];
+    const text = decimals == null ? words.significant(value) : words.fixed(value, decimals);
+    return [label, words.measure(text, unit)];
+  };
+  const figures = [...Object.entries(found.levels).map(figure), ...extra];
   return h(
     `section.card.verdict.${grade}`,
     head,

@@ -1,0 +1,35 @@
+"""A recording's outcome as `ballpass diagnose` prints it."""
+
+import msgspec
+
+from ballpass.datasets.offline import Outcome
+from ballpass.messages import SCHEMA
+from ballpass.report.wording import REASONS, sentences
+
+
+def as_json(outcome: Outcome) -> str:
+    fields = {
+        "file": str(outcome.path).encode(errors="replace").decode(),
+        "schema": SCHEMA,
+        **msgspec.structs.asdict(outcome.condition),
+        "rate_hz": outcome.rate_hz,
+        "channels": outcome.channels,
+    }
+    return msgspec.json.encode(fields).decode()
+
+
+def as_text(outcome: Outcome) -> str:
+    condition = outcome.condition
+    lines = [f"{outcome.path}: {condition.diagnosis}"]
+    if reason := condition.reason:
+        lines[0] += f" ({reason}: {outcome.incompatibility or REASONS[reason]})"
+    figures = [f"{d} {p:.2f}" for d, p in condition.probabilities.items() if p is not None]
+    if condition.rpm:
+        figures.append(f"{condition.rpm:.0f} rpm")
+    if condition.rms_g:
+        figures += [f"{condition.rms_g:.3g} g RMS", f"{condition.velocity_mm_s:.2g} mm/s"]
+    if figures and len(outcome.channels) > 1:
+        figures.append(f"channels {' '.join(outcome.channels)}")
+    lines += [", ".join(figures)] if figures else []
+    lines += [f"{defect}: {sentences(condition)[defect]}" for defect in condition.evident]
+    return "\n  ".join(lines)
