@@ -22,7 +22,7 @@ from ballpass.condition.monitor import Monitor, Window
 from ballpass.config.point_settings import BearingSettings, PointSettings
 from ballpass_models.features.spectra import max_fault_frequency_hz
 from ballpass_models.inference import shipped_model
-from ballpass_models.simulator.population import Dice, random_bearing, random_machine
+from ballpass_models.simulator.population import log_uniform, random_bearing, random_machine
 from ballpass_models.simulator.render import render
 
 RATES_HZ = (4000, 12_800, 25_600, 32_768)
@@ -40,22 +40,22 @@ def speed_share(stretch: int, ramp_s: float, seconds: np.ndarray) -> np.ndarray:
 
 def run_machine(seed: int, number: int) -> tuple[Counter[str], str | None]:
     """Seconds in each published state, and a description if a flag rose."""
-    dice = Dice(np.random.default_rng([seed, number]))
+    rng = np.random.default_rng([seed, number])
     rate_hz = RATES_HZ[number % len(RATES_HZ)]
     while True:
-        bearing, shaft_hz = random_bearing(dice), dice.scale(12, 60)
+        bearing, shaft_hz = random_bearing(rng), log_uniform(rng, 12, 60)
         if 1.05 * shaft_hz * bearing.bpfi < max_fault_frequency_hz(rate_hz):
             break
-    machine = random_machine(dice.rng, frozenset(), shaft_hz, rate_hz, bearing)
+    machine = random_machine(rng, frozenset(), shaft_hz, rate_hz, bearing)
     machine = replace(machine, defects=(), channels=1)
-    rpm, ramp_s = 60 * shaft_hz * dice.between(0.98, 1.02), dice.between(5, 45)
+    rpm, ramp_s = 60 * shaft_hz * rng.uniform(0.98, 1.02), rng.uniform(5, 45)
     settings = PointSettings(source="s", rpm=rpm, bearing=BearingSettings(**asdict(bearing)))
     monitor = Monitor("p", settings, shipped_model())
     frames = round(monitor.tracker.sizes.window_s * rate_hz)
     seconds, states, flagged = np.arange(STRETCH_S * rate_hz) / rate_hz, Counter(), None
     for stretch in range(STRETCHES):
         speed_hz = shaft_hz * speed_share(stretch, ramp_s, seconds)
-        samples = render(machine, speed_hz, rate_hz, dice.rng)
+        samples = render(machine, speed_hz, rate_hz, rng)
         for end in range(frames, seconds.size + 1, frames):
             time_s = stretch * STRETCH_S + end / rate_hz
             message = monitor.analyse(

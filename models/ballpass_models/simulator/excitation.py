@@ -7,29 +7,30 @@ from numpy.random import Generator
 from scipy.special import ndtri
 
 from ballpass_models.arrays import Floats, Samples
-from ballpass_models.simulator.machine import Defect, Hiss, Impacts, Knocking, Machine
+from ballpass_models.simulator.machine import Defect, Impacts, Knocks, Machine, Noise
 
-_TAPS = np.arange(-5, 7)
+_TAPS = np.arange(-5, 7)  # of the windowed sinc that places an impulse between samples
 
 
 @dataclass(frozen=True)
-class Motion:
-    """The shaft's course, and the two sources of chance that act on it."""
+class Run:
+    """One recording of a machine: the shaft's motion, and the generators of its randomness."""
 
     turns: Floats
-    """At each sample."""
-    pace: Samples
+    """The shaft's angle at each sample."""
+    relative_speed: Samples
     """Speed at each sample, over the highest."""
-    fixed: Generator
+    machine_rng: Generator
     """Draws what belongs to the machine, and is the same in every recording of it."""
-    chance: Generator
+    rng: Generator
+    """Draws what differs between recordings."""
 
 
-def wandering(at: Floats, scale: float, chance: Generator) -> Floats:
+def smooth_noise(at: Floats, scale: float, rng: Generator) -> Floats:
     """A random curve of about unit variance that changes over `scale`."""
     knots = np.arange(at.min(initial=0), at.max(initial=0) + 2 * scale, scale)
-    knots -= chance.uniform(0, scale)
-    return np.interp(at, knots, 1.2 * chance.standard_normal(knots.size))
+    knots -= rng.uniform(0, scale)
+    return np.interp(at, knots, 1.2 * rng.standard_normal(knots.size))
 
 
 def cosine(cycles: Floats) -> Samples:
@@ -37,8 +38,8 @@ def cosine(cycles: Floats) -> Samples:
     return wave
 
 
-def strike_order(machine: Machine, kind: str) -> float:
-    """Impacts a turn with slip: a lagging cage passes the inner race more often."""
+def fault_order(machine: Machine, kind: str) -> float:
+    """Impacts per turn, with slip. A lagging cage lowers BPFO and raises BPFI."""
     bearing, slip = machine.bearing, machine.cage_slip
     return {
         "BPFI": bearing.bpfi - bearing.bpfo * slip,
@@ -47,69 +48,77 @@ def strike_order(machine: Machine, kind: str) -> float:
     }[kind]
 
 
-def _schedule(order: float, drift: float, motion: Motion) -> Floats:
+def _impact_angles(order: float, drift: float, run: Run) -> Floats:
     """The shaft's angle at each impact, from before the recording to after it."""
-    steps = 1 + drift * motion.chance.standard_normal(int(motion.turns[-1] * order * 1.05) + 8)
-    angles: Floats = (np.cumsum(np.abs(steps)) - 2 - motion.chance.uniform()) / order
+    steps = 1 + drift * run.rng.standard_normal(int(run.turns[-1] * order * 1.05) + 8)
+    angles: Floats = (np.cumsum(np.abs(steps)) - 2 - run.rng.uniform()) / order
     return angles
 
 
-def _strike(angles: Floats, forces: Floats, order: float, how: Impacts, motion: Motion) -> Samples:
+def _impulse_train(
+    angles: Floats, forces: Floats, order: float, impacts: Impacts, run: Run
+) -> Samples:
     """Place band-limited impulses between samples, so that none aliases."""
-    chance, frames = motion.chance, motion.turns.size
-    angles = angles + how.jitter / order * chance.standard_normal(angles.size)
-    forces = forces * np.exp(how.scatter * chance.standard_normal(angles.size))
-    if how.length:
-        # An entry and an exit edge, the same each time, and rubble between them.
+    rng, frames = run.rng, run.turns.size
+    angles = angles + impacts.jitter / order * rng.standard_normal(angles.size)
+    forces = forces * np.exp(impacts.scatter * rng.standard_normal(angles.size))
+    if impacts.length:
+        # A spall has an entry and an exit edge, the same each time, and a rough floor between.
         parts = np.column_stack([np.zeros(angles.size), np.ones(angles.size)])
-        shares = np.tile([motion.fixed.uniform(-1, 1), 1], (angles.size, 1))
-        rubble = (angles.size, 4)
-        parts = np.hstack([parts, chance.uniform(size=rubble)])
-        shares = np.hstack([shares, chance.normal(0, motion.fixed.uniform(0, 0.9), rubble)])
-        angles = (angles[:, None] + parts * how.length / order).ravel()
+        shares = np.tile([run.machine_rng.uniform(-1, 1), 1], (angles.size, 1))
+        rough = (angles.size, 4)
+        parts = np.hstack([parts, rng.uniform(size=rough)])
+        shares = np.hstack([shares, rng.normal(0, run.machine_rng.uniform(0, 0.9), rough)])
+        angles = (angles[:, None] + parts * impacts.length / order).ravel()
         forces = (forces[:, None] * shares).ravel()
-    at = np.interp(angles, motion.turns[::16], np.arange(0, frames, 16), left=-99, right=-99)
+    at = np.interp(angles, run.turns[::16], np.arange(0, frames, 16), left=-99, right=-99)
     inside = (at > 6) & (at < frames - 8)
     at, forces = at[inside], forces[inside]
     index = at.astype(np.intp)[:, None] + _TAPS
     offset = (index - at[:, None]).astype(np.float32)
     pulses = np.sinc(offset) * np.cos(offset * np.float32(np.pi / 12)) ** 2 * forces[:, None]
-    return np.bincount(index.ravel(), pulses.ravel(), frames).astype(np.float32) * motion.pace
+    return (
+        np.bincount(index.ravel(), pulses.ravel(), frames).astype(np.float32) * run.relative_speed
+    )
 
 
-def defect_force(machine: Machine, defect: Defect, motion: Motion) -> tuple[Samples, Floats]:
+def defect_force(machine: Machine, defect: Defect, run: Run) -> tuple[Samples, Floats]:
     """The defect's impacts, and the shaft's angle at each before jitter."""
-    order = strike_order(machine, defect.kind)
-    angles = _schedule(order, defect.drift, motion)
+    order = fault_order(machine, defect.kind)
+    angles = _impact_angles(order, defect.drift, run)
     count = np.arange(angles.size)
-    # An inner race carries its flaw through the load; unbalance carries the load past an outer one.
+    # The load on the flaw varies once per turn of the cage for a ball, and once per turn of the
+    # shaft for a race: an inner race turns through the load, and unbalance loads an outer one.
     carrier = machine.bearing.ftf * (1 + machine.cage_slip) if defect.kind == "BSF" else 1.0
-    bearing_angle = defect.load_zones * carrier * angles + motion.chance.uniform()
+    bearing_angle = defect.load_zones * carrier * angles + run.rng.uniform()
+    # Stribeck's load distribution over the ring, with the exponent for line contact.
     load = np.maximum(0, 1 - (1 - cosine(bearing_angle)) / (2 * defect.load_zone)) ** 1.1
     forces = defect.unloaded + (1 - defect.unloaded) * load
     period = 2 if defect.kind == "BSF" else round(machine.bearing.bpfi + machine.bearing.bpfo)
     forces = (
-        forces * np.exp(defect.unevenness * motion.fixed.standard_normal(period))[count % period]
+        forces * np.exp(defect.unevenness * run.machine_rng.standard_normal(period))[count % period]
     )
     if defect.duty < 1:
-        tilt = wandering(angles, defect.spell_turns, motion.chance) + ndtri(defect.duty)
-        forces *= 0.03 + np.clip(tilt + 0.4, 0, 2)
-    return _strike(angles, forces, order, defect, motion), angles
+        contact = smooth_noise(angles, defect.burst_turns, run.rng) + ndtri(defect.duty)
+        forces *= 0.03 + np.clip(contact + 0.4, 0, 2)
+    return _impulse_train(angles, forces, order, defect, run), angles
 
 
-def knocking_force(knocking: Knocking, motion: Motion) -> Samples:
-    angles = _schedule(knocking.order, 0, motion)
+def knock_force(knocks: Knocks, run: Run) -> Samples:
+    angles = _impact_angles(knocks.order, 0, run)
     # Vanes and teeth differ from each other, the same way each turn.
-    period = max(1, round(knocking.order)) if knocking.order % 1 == 0 else 1
-    uneven = np.exp(motion.fixed.uniform(0, 0.4) * motion.fixed.standard_normal(period))
+    period = max(1, round(knocks.order)) if knocks.order % 1 == 0 else 1
+    uneven = np.exp(run.machine_rng.uniform(0, 0.4) * run.machine_rng.standard_normal(period))
     forces = uneven[np.arange(angles.size) % period]
-    forces *= 1 + knocking.bunching * cosine(
-        knocking.bunching_order * angles + motion.chance.uniform()
+    forces *= 1 + knocks.modulation_depth * cosine(
+        knocks.modulation_order * angles + run.rng.uniform()
     )
-    return _strike(angles, forces, knocking.order, knocking, motion)
+    return _impulse_train(angles, forces, knocks.order, knocks, run)
 
 
-def swing(modulation: tuple[tuple[float, float], ...], turns: Floats, rng: Generator) -> Samples:
+def modulation_wave(
+    modulation: tuple[tuple[float, float], ...], turns: Floats, rng: Generator
+) -> Samples:
     """The sum of cosines of the given orders and depths."""
     total = np.zeros(turns.size, np.float32)
     for order, depth in modulation:
@@ -117,11 +126,11 @@ def swing(modulation: tuple[tuple[float, float], ...], turns: Floats, rng: Gener
     return total
 
 
-def hiss_force(machine: Machine, hiss: Hiss, motion: Motion) -> Samples:
-    passing = tuple((strike_order(machine, kind), depth) for kind, depth in hiss.ball_pass)
-    level = swing(hiss.modulation + passing, motion.turns, motion.fixed)
-    if hiss.surge:
-        level += hiss.surge * wandering(motion.turns, hiss.surge_turns, motion.chance)
-    noise = motion.chance.standard_normal(level.size, np.float32)
-    force: Samples = noise * np.exp(level) * motion.pace
+def noise_force(machine: Machine, noise: Noise, run: Run) -> Samples:
+    passing = tuple((fault_order(machine, kind), depth) for kind, depth in noise.ball_pass)
+    level = modulation_wave(noise.modulation + passing, run.turns, run.machine_rng)
+    if noise.level_spread:
+        level += noise.level_spread * smooth_noise(run.turns, noise.level_turns, run.rng)
+    white = run.rng.standard_normal(level.size, np.float32)
+    force: Samples = white * np.exp(level) * run.relative_speed
     return force

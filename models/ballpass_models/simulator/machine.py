@@ -35,23 +35,23 @@ class Defect(Impacts):
     """Force outside the load zone, as a share of the highest."""
     unevenness: float = 0.0
     """How much the balls differ; for a damaged ball, its strikes on the two races."""
-    spell_turns: float = 0.0
-    """A damaged ball rolls its flaw off the track and back: the usual length of a spell."""
+    burst_turns: float = 0.0
+    """A ball's flaw rolls on and off the track, so it strikes in bursts of about this length."""
     duty: float = 1.0
     """The share of the time that the flaw is on the track."""
     tones_db: tuple[float, ...] = ()
-    """The rotor dips into the flaw: heights of the harmonics of that motion."""
+    """The heights of the harmonics of the rotor's motion as it dips into the flaw."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Knocking(Impacts):
+class Knocks(Impacts):
     """Impacts that are not the bearing's: looseness, vanes, a broken tooth, cavitation."""
 
     order: float
-    """Impacts a turn. With a jitter of 1 or more they come at random."""
-    bunching: float = 0.0
-    """Depth to which their force follows `bunching_order`."""
-    bunching_order: float = 1.0
+    """Impacts per turn. With a jitter of 1 or more they come at random."""
+    modulation_depth: float = 0.0
+    """Depth to which their force is modulated at `modulation_order`."""
+    modulation_order: float = 1.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,17 +66,17 @@ class Tones:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Hiss:
-    """Noise of friction or flow whose level swings."""
+class Noise:
+    """Noise of friction or flow, modulated in amplitude."""
 
     strength: float
     modulation: tuple[tuple[float, float], ...] = ()
     """Pairs of order and depth."""
     ball_pass: tuple[tuple[str, float], ...] = ()
     """Pairs of defect name and depth: a sound bearing's stiffness varies as the balls pass."""
-    surge: float = 0.0
+    level_spread: float = 0.0
     """Standard deviation of the logarithm of its level, which wanders at random."""
-    surge_turns: float = 2.0
+    level_turns: float = 2.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,15 +91,17 @@ class Machine:
     sensor_noise: float = 0.02
     """As a share of the background's power."""
     sensor_hz: float = float("inf")
-    """Where the sensor or its mounting stops following."""
+    """The cut-off frequency of the sensor and its mounting."""
     cage_slip: float = 0.0
+    """The cage's speed over that of pure rolling, less 1."""
     spin_slip: float = 0.0
+    """The same for the spin of the elements."""
     wander: float = 0.0003
     """Standard deviation of the speed, as a share."""
     defects: tuple[Defect, ...] = ()
-    knocking: tuple[Knocking, ...] = ()
+    knocks: tuple[Knocks, ...] = ()
     tones: tuple[Tones, ...] = ()
-    hiss: tuple[Hiss, ...] = ()
+    noise: tuple[Noise, ...] = ()
 
 
 def typical_machine(defects: frozenset[str], bearing: Bearing, rate_hz: float) -> Machine:
@@ -119,5 +121,5 @@ def typical_machine(defects: frozenset[str], bearing: Bearing, rate_hz: float) -
         spin_slip=-0.003,
         defects=tuple(flaw for flaw in flaws if flaw.kind in defects),
         tones=(Tones(heights_db=(32, 25, 17, 12, 8)),),
-        hiss=(Hiss(strength=0.5, modulation=((1, 0.12),)),),
+        noise=(Noise(strength=0.5, modulation=((1, 0.12),)),),
     )

@@ -11,7 +11,7 @@ import numpy as np
 from ballpass_models.arrays import Samples
 from ballpass_models.bearing import Bearing
 from ballpass_models.defects import DEFECTS, STATES
-from ballpass_models.simulator.machine import Defect, Hiss, Knocking, Machine, Tones
+from ballpass_models.simulator.machine import Defect, Knocks, Machine, Noise, Tones
 from ballpass_models.simulator.render import render
 
 # A flaw's power over the background's, and its length as a share of the elements' spacing.
@@ -19,7 +19,7 @@ SIZES = {"small": (0.6, 0.03), "large": (5.0, 0.12)}
 _FLAWS = (
     Defect(kind="BPFI", strength=1.0, load_zone=0.6, unloaded=0.15, unevenness=0.1),
     Defect(kind="BPFO", strength=1.0, load_zone=4, unloaded=0.8, unevenness=0.1),
-    Defect(kind="BSF", strength=0.7, load_zone=0.7, unevenness=0.3, spell_turns=3, duty=0.8),
+    Defect(kind="BSF", strength=0.7, load_zone=0.7, unevenness=0.3, burst_turns=3, duty=0.8),
 )
 
 
@@ -35,7 +35,7 @@ class Rig:
     background: float = 0.05
     """RMS, in that unit."""
     tones: tuple[Tones, ...] = ()
-    knocking: tuple[Knocking, ...] = ()
+    knocks: tuple[Knocks, ...] = ()
 
 
 _SHAFT = Tones(heights_db=(32, 24, 18, 12, 9, 6))
@@ -63,15 +63,9 @@ RIGS = {
         unit="V",
         background=0.02,
         # Asperities meet and dirt is crushed in a sound bearing too.
-        knocking=(Knocking(order=3, strength=0.3, jitter=1.0, scatter=0.7),),
+        knocks=(Knocks(order=3, strength=0.3, jitter=1.0, scatter=0.7),),
     ),
 }
-
-
-def sized(defect: Defect, size: str) -> Defect:
-    """The same kind of flaw at one of `SIZES`; its own strength scales the size's."""
-    strength, length = SIZES[size]
-    return replace(defect, strength=defect.strength * strength, length=length)
 
 
 def record(
@@ -87,11 +81,13 @@ def record(
     def varied(value: float, spread: float) -> float:
         return float(value * np.exp(rng.normal(0, spread)))
 
-    # Paths to the sensor are drawn in order, so an absent flaw holds its place, with no force.
+    # Transfer paths are drawn in the order of the flaws. An absent flaw stays in the list with no
+    # force, so that each kind keeps its own path in every state.
     places = max((DEFECTS.index(defect) + 1 for defect in defects), default=0)
+    strength, length = SIZES[size]
     flaws = (
-        sized(replace(flaw, strength=varied(flaw.strength, 0.4) * (flaw.kind in defects)), size)
-        for flaw in _FLAWS[:places]
+        replace(f, strength=varied(f.strength, 0.4) * (f.kind in defects) * strength, length=length)
+        for f in _FLAWS[:places]
     )
     machine = Machine(
         bearing=rig.bearing,
@@ -103,9 +99,9 @@ def record(
         spin_slip=rng.normal(-0.003, 0.004),
         wander=0.001,
         defects=tuple(flaws),
-        knocking=tuple(replace(k, strength=varied(k.strength, 0.5)) for k in rig.knocking),
+        knocks=tuple(replace(k, strength=varied(k.strength, 0.5)) for k in rig.knocks),
         tones=rig.tones,
-        hiss=(Hiss(strength=varied(0.5, 0.3), modulation=((1, varied(0.12, 0.3)),)),),
+        noise=(Noise(strength=varied(0.5, 0.3), modulation=((1, varied(0.12, 0.3)),)),),
     )
     speed_hz = np.full(round(seconds * rig.rate_hz), varied(rig.shaft_hz, 0.003))
     return render(machine, speed_hz, rig.rate_hz, rng)

@@ -7,7 +7,7 @@ flaw modulates the envelope, summed in squares over its first harmonics.
 import numpy as np
 
 from ballpass_models.features.spectra import ENVELOPE_PADDING, Spectra
-from ballpass_models.simulator.excitation import strike_order
+from ballpass_models.simulator.excitation import fault_order
 from ballpass_models.simulator.machine import Defect, Machine
 
 # A bent shaft or a tight fit makes a sound inner race tick, and the balls' passing modulates a
@@ -33,7 +33,7 @@ def _depth(spectra: Spectra, order: float, shares: tuple[float, ...], width: flo
 
 
 def _flaw_depth(machine: Machine, flaw: Defect, spectra: Spectra) -> float:
-    order = strike_order(machine, flaw.kind)
+    order = fault_order(machine, flaw.kind)
     depth = _depth(spectra, order, HARMONIC_SHARES[flaw.kind])
     if _is_steady(flaw):
         return depth
@@ -49,7 +49,7 @@ def _hums(machine: Machine, spectra: Spectra) -> bool:
     """Whether an outer race's third to fifth harmonics all stand out of a narrow plain spectrum."""
     around, heights = round(spectra.turns), []
     for harmonic in (3, 4, 5):
-        at = round(harmonic * strike_order(machine, "BPFO") * spectra.turns)
+        at = round(harmonic * fault_order(machine, "BPFO") * spectra.turns)
         if at + 2 > spectra.plain.shape[1]:
             return False
         floor = np.median(spectra.plain[:, at - around : at + around], axis=1)
