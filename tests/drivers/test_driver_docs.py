@@ -10,17 +10,17 @@ from ballpass.config.config import load_config
 from ballpass_drivers.registry import load_driver
 from support.devices import LIVE
 
-PAGES = Path(__file__).parents[2] / "docs/reference/drivers"
+MANUAL = (Path(__file__).parents[2] / "docs/reference/drivers.md").read_text()
 
 
 @pytest.mark.parametrize("driver", LIVE)
-def test_a_drivers_page(driver, tmp_path):
-    page = (PAGES / f"{driver}.md").read_text()
-    (tmp_path / "plant.toml").write_text("".join(re.findall("```toml\n(.*?)```", page, re.S)))
+def test_a_drivers_section(driver, tmp_path):
+    section = MANUAL.split(f"\n## {driver}\n")[1].split("\n## ")[0]
+    (tmp_path / "plant.toml").write_text("".join(re.findall("```toml\n(.*?)```", section, re.S)))
     sources = load_config(tmp_path / "plant.toml", needs_points=False).sources
     assert {source.driver for source in sources.values()} == {driver}
     tables = msgspec.json.schema(
         load_driver(driver).settings, schema_hook=lambda _: {"type": "string"}
     )["$defs"]
     keys = {key for table in tables.values() for key in table["properties"]}
-    assert set(re.findall(r"^\| `(\w+)` \|", page, re.M)) == keys
+    assert set(re.findall(r"^\| `(\w+)` \|", section, re.M)) == keys

@@ -18,7 +18,7 @@ from ballpass_drivers.serial.receivers import FrameReceiver, RawReceiver
 from ballpass_drivers.serial.settings import SerialSettings
 from support.devices import joined
 
-MANUAL = Path(__file__).parents[2] / "docs/reference/drivers/serial.md"
+MANUAL = Path(__file__).parents[2] / "docs/reference/serial-format.md"
 # Good bytes that follow damage, enough to end the longest frame that it can seem to begin.
 QUIET = bytes(4200)
 

@@ -1,4 +1,4 @@
-"""Finds frames in a stream of bytes. docs/reference/drivers/serial.md describes the frame."""
+"""Finds frames in a stream of bytes. docs/reference/serial-format.md describes the frame."""
 
 import struct
 import zlib
