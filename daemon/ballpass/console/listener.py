@@ -52,11 +52,13 @@ class Console:
             if any(key.fileobj is self._stopped for key, _ in selector.select()):
                 return
         try:
+            import asyncio
+
             from ballpass.console.app import application
             from ballpass.console.server import serve
 
             app = application(self._settings, self._controls, self._password)
-            serve(app, self._listener, self._tls, self._stopped)
+            asyncio.run(serve(app, self._listener, self._tls, self._stopped))
         except Exception:
             log.exception("the console has failed; diagnosis goes on")
             self._listener.close()

@@ -1,135 +1,126 @@
-"""Gives connections to uvicorn's HTTP protocol, and bounds how many there are and how slow.
+"""Runs uvicorn, and bounds how many connections there are and how slow they may be.
 
-uvicorn's own server wakes ten times a second, counts no connection that is still in its TLS
-handshake, and waits for ever on one that is silent or does not read. So this one accepts.
+uvicorn's `limit_concurrency` answers 503 but accepts every connection, and its only timeout is
+for the time between requests. So the listening socket counts the connections, those still in
+their TLS handshake too, and an ASGI wrapper tells it which ones make progress.
 """
 
 import asyncio
-import logging
 import socket
 import ssl
 from contextlib import suppress
+from functools import partial
+from typing import Any
 
+import uvicorn
 from starlette.requests import ClientDisconnect
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
-from uvicorn.config import Config
-from uvicorn.protocols.http.h11_impl import H11Protocol
-from uvicorn.server import ServerState
 
 MAX_CONNECTIONS = 48
 MAX_FROM_ONE_ADDRESS = 24
-HANDSHAKE_S = 10.0
 STALLED_S = 30.0
-# So much received counts as progress; a byte now and then does not.
+# Connections that the kernel holds until they are accepted. uvicorn would allow 2,048.
+BACKLOG = 128
+# An upload makes progress each time this much arrives, so a trickle of bytes does not count.
 PROGRESS_BYTES = 32_768
-# The kernel would take megabytes, all to be computed, for a browser that does not read.
+# By default the kernel buffers megabytes, which we would compute for a client that never reads.
 SEND_BUFFER_BYTES = 2**17
 
 
-class _Connection(H11Protocol):
-    def __init__(self, config: Config, app: ASGIApp) -> None:
-        super().__init__(config, ServerState(), {})
-        self.progress = asyncio.Event()
-        self.lost = False
-        self._received = 0
-        self._app, self.app = app, self._answer
+class _Connection:
+    """An accepted socket, which is dropped after `STALLED_S` without progress."""
 
-    def data_received(self, data: bytes) -> None:
-        steps, self._received = divmod(self._received + len(data), PROGRESS_BYTES)
-        if steps:
-            self.progress.set()
-        super().data_received(data)
+    def __init__(self, client: socket.socket) -> None:
+        self.client = client
+        self.requests = 0
+        self.timer = asyncio.get_running_loop().call_later(STALLED_S, self.drop)
 
-    def connection_lost(self, exc: Exception | None) -> None:
-        super().connection_lost(exc)
-        self.lost = True
-        self.progress.set()
+    def note_progress(self) -> None:
+        self.timer.cancel()
+        self.timer = asyncio.get_running_loop().call_later(STALLED_S, self.drop)
 
-    async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def watched(message: Message) -> None:
-            await send(message)
-            self.progress.set()
-            if self.lost:
-                raise ClientDisconnect
+    def drop(self) -> None:
+        """uvicorn sees the end of the stream, and closes the socket itself."""
+        with suppress(OSError):
+            self.client.shutdown(socket.SHUT_RDWR)
 
-        # From this version on, a send to a lost client raises. That ends a download at once.
-        scope["asgi"]["spec_version"] = "2.4"
+
+class _BoundedListener(socket.socket):
+    def __init__(self, listener: socket.socket) -> None:
+        super().__init__(fileno=listener.dup().detach())
+        self.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SEND_BUFFER_BYTES)
+        self.connections: dict[tuple[str, int], _Connection] = {}
+
+    def accept(self) -> tuple[socket.socket, Any]:
+        for peer, connection in list(self.connections.items()):
+            # A closed connection counts until its request ends, which bounds the queue of work.
+            if connection.client.fileno() < 0 and not connection.requests:
+                self.connections.pop(peer).timer.cancel()
+        client, address = super().accept()
+        peer, hosts = address[:2], [host for host, _ in self.connections]
+        full = len(hosts) >= MAX_CONNECTIONS or hosts.count(peer[0]) >= MAX_FROM_ONE_ADDRESS
+        if full or peer in self.connections:
+            client.close()
+            raise ConnectionAbortedError  # asyncio ignores it, and goes on listening.
+        self.connections[peer] = _Connection(client)
+        return client, address
+
+
+async def _watch_progress(
+    app: ASGIApp, listener: _BoundedListener, scope: Scope, receive: Receive, send: Send
+) -> None:
+    connection = listener.connections.get(scope["client"])
+    if connection is None:  # The client has already gone, so uvicorn does not know its address.
+        await Response(status_code=400)(scope, receive, send)
+        return
+    received = 0
+
+    async def watched_receive() -> Message:
+        nonlocal received
+        message = await receive()
+        received += len(message.get("body", b""))
+        if received >= PROGRESS_BYTES:
+            received = 0
+            connection.note_progress()
+        return message
+
+    async def watched_send(message: Message) -> None:
+        await send(message)
+        connection.note_progress()
+
+    connection.requests += 1
+    try:
         with suppress(ClientDisconnect):
-            await self._app(scope, receive, watched)
+            await app(scope, watched_receive, watched_send)
+    finally:
+        connection.requests -= 1
 
 
-def serve(
+async def serve(
     app: ASGIApp, listener: socket.socket, tls: ssl.SSLContext | None, stopped: socket.socket
 ) -> None:
-    """Until `stopped` is readable."""
-    # Its warnings are about bad requests, with which anyone could fill the journal.
-    logging.getLogger("uvicorn.error").setLevel(logging.ERROR)
-    config = Config(
-        app,
-        http=H11Protocol,
+    """Serve until `stopped` is readable."""
+    bounded = _BoundedListener(listener)
+    config = uvicorn.Config(
+        partial(_watch_progress, app, bounded),
+        interface="asgi3",
+        http="h11",
         ws="none",
         lifespan="off",
         proxy_headers=False,
-        access_log=False,
+        backlog=BACKLOG,
+        ssl_context_factory=(lambda *_: tls) if tls else None,
         log_config=None,
+        log_level="error",  # Its warnings are about bad requests, which could fill the journal.
     )
-
-    async def until_stopped() -> None:
-        accepting = asyncio.create_task(_accept(config, app, listener, tls))
-        await asyncio.get_running_loop().sock_recv(stopped, 1)
-        accepting.cancel()
-        await asyncio.wait([accepting])
-
-    listener.setblocking(False)
+    config.load()
+    server = uvicorn.Server(config)
+    # These are the steps of `Server.serve`, less its loop that wakes ten times a second.
+    server.lifespan = config.lifespan_class(config)
+    await server.startup([bounded])
     stopped.setblocking(False)
-    asyncio.run(until_stopped())
-
-
-async def _accept(
-    config: Config, app: ASGIApp, listener: socket.socket, tls: ssl.SSLContext | None
-) -> None:
-    addresses: dict[asyncio.Task[None], str] = {}
-    try:
-        while True:
-            # An accept that succeeds at once lets nothing else run.
-            await asyncio.sleep(0)
-            try:
-                client, (address, *_) = await asyncio.get_running_loop().sock_accept(listener)
-            except OSError:  # Out of descriptors, or the client has already gone.
-                await asyncio.sleep(0.5)
-                continue
-            same = sum(address == other for other in addresses.values())
-            if len(addresses) >= MAX_CONNECTIONS or same >= MAX_FROM_ONE_ADDRESS:
-                client.close()
-                continue
-            task = asyncio.create_task(_attend(_Connection(config, app), client, tls))
-            addresses[task] = address
-            task.add_done_callback(addresses.pop)
-    finally:
-        for task in addresses:
-            task.cancel()
-        await asyncio.gather(*addresses, return_exceptions=True)
-
-
-async def _attend(
-    connection: _Connection, client: socket.socket, tls: ssl.SSLContext | None
-) -> None:
-    try:
-        client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        client.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SEND_BUFFER_BYTES)
-        transport, _ = await asyncio.get_running_loop().connect_accepted_socket(
-            lambda: connection, client, ssl=tls, ssl_handshake_timeout=HANDSHAKE_S if tls else None
-        )
-    except OSError:
-        client.close()
-        return
-    try:
-        with suppress(TimeoutError):
-            while not connection.lost:
-                async with asyncio.timeout(STALLED_S):
-                    await connection.progress.wait()
-                connection.progress.clear()
-    finally:
-        transport.abort()
-        # Its place stays taken while its request waits, so that no queue can grow.
-        await asyncio.gather(*connection.tasks)
+    await asyncio.get_running_loop().sock_recv(stopped, 1)
+    for connection in bounded.connections.values():
+        connection.drop()
+    await server.shutdown([bounded])

@@ -1,3 +1,4 @@
+import select
 import socket
 import ssl
 from contextlib import ExitStack, suppress
@@ -132,6 +133,33 @@ def test_a_connection_that_stalls_is_dropped(serve, monkeypatch, caplog, start):
         link.sendall(start)
         assert is_closed(link)
     assert "Traceback" not in caplog.text
+
+
+def test_a_client_that_never_reads_is_dropped(serve, monkeypatch, caplog):
+    monkeypatch.setattr(server, "STALLED_S", 0.5)
+    monkeypatch.setattr(server, "MAX_FROM_ONE_ADDRESS", 1)
+    client = serve()
+    with connect(client) as deaf:
+        deaf.sendall(2000 * b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        wait_until(lambda: is_answered(client))
+    assert "Traceback" not in caplog.text
+
+
+def is_answered(client):
+    with suppress(ConnectionError):
+        return client.send("GET", "/").status == 200
+    return False
+
+
+def test_unfinished_tls_handshakes_are_counted_and_dropped(serve, monkeypatch, tmp_path):
+    monkeypatch.setattr(server, "MAX_CONNECTIONS", 1)
+    monkeypatch.setattr(server, "STALLED_S", 1.0)
+    certificate, key = Authority(tmp_path / "authority").issue("console")
+    client = serve(tls=True, cert_file=certificate, key_file=key)
+    with connect(client) as silent, connect(client) as surplus:
+        first_closed, _, _ = select.select([silent, surplus], [], [], TIMEOUT_S)
+        assert first_closed == [surplus]
+        assert is_closed(silent)
 
 
 @pytest.mark.parametrize(

@@ -14,15 +14,17 @@ from queue import Empty, SimpleQueue
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import tomli_w
+
 from ballpass.errors import InputError, RunError
 
 RATE_HZ = 25_600
 RPM = 1797
 BPFI, BPFO = 5.415, 3.585
 # The simulated bearing's life: its defects, and for how many seconds.
-STORY = (((), 6), (("BPFO",), 10), (("BPFI", "BPFO"), 11))
+STAGES = (((), 6), (("BPFO",), 10), (("BPFI", "BPFO"), 11))
 PREFIX = "ballpass/demo/"
-_WITHIN_S = 30.0
+_SUBSCRIBE_TIMEOUT_S = 30.0
 _COLOURS = {"ok": "green", "warning": "yellow", "alarm": "red", "unknown": "default"}
 Received = SimpleQueue[tuple[str, str]]
 
@@ -41,7 +43,7 @@ def demo(*, pace: float = 1.0) -> None:
 
     if not 0 < pace < math.inf:
         raise InputError(f"--pace must be above 0, not {pace:g}")
-    # Leave by the same road as Ctrl-C, which stops the daemon and removes its files.
+    # Treat SIGTERM as Ctrl-C, so that the daemon is stopped and its files are removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with socket.create_server(("127.0.0.1", 0)) as unused:
         console_port = unused.getsockname()[1]
@@ -53,8 +55,8 @@ def demo(*, pace: float = 1.0) -> None:
         _subscribed(port) as received,
     ):
         print(
-            f"A simulated bearing turns at {RPM:,} rpm. It is sound for {STORY[0][1]} s;\n"
-            f"then its outer race is damaged, and {STORY[1][1]} s later its inner race as well.\n"
+            f"A simulated bearing turns at {RPM:,} rpm. It is sound for {STAGES[0][1]} s;\n"
+            f"then its outer race is damaged, and {STAGES[1][1]} s later its inner race as well.\n"
             "A flag rises once four one-second windows agree.\n"
             f"Watch it in the console: {console}\n"
             f"The daemon publishes to a broker on 127.0.0.1:{port}. "
@@ -68,7 +70,7 @@ def demo(*, pace: float = 1.0) -> None:
         print("\nNext: `ballpass diagnose` for a recording, `ballpass run` for a machine.")
         if sys.stdout.isatty():
             print(f"The damaged bearing turns on at {console} until you press Ctrl-C.", flush=True)
-            with _daemon(configure(f"stage-{len(STORY) - 1}.wav", 1.0, loop=True)) as daemon:
+            with _daemon(configure(f"stage-{len(STAGES) - 1}.wav", 1.0, loop=True)) as daemon:
                 daemon.wait()
 
 
@@ -78,7 +80,7 @@ def _write_recordings(folder: Path) -> None:
     from ballpass_models.simulator import simulate
 
     bearing = Bearing(BPFI, BPFO)
-    for stage, (defects, seconds) in enumerate(STORY):
+    for stage, (defects, seconds) in enumerate(STAGES):
         samples = simulate(
             defects,
             rate_hz=RATE_HZ,
@@ -93,32 +95,25 @@ def _write_recordings(folder: Path) -> None:
 def _write_config(
     folder: Path, port: int, console_port: int, files: str, pace: float, *, loop: bool = False
 ) -> Path:
+    source = {"driver": "replay", "files": [files], "pace": pace, "loop": loop}
+    point = {
+        "source": "simulator",
+        "rpm": RPM,
+        "bearing": {"bpfi": BPFI, "bpfo": BPFO},
+        "iso_group": 2,
+        "iso_support": "flexible",
+        "trend_interval_s": 2,
+    }
+    tables = {
+        "node": "demo",
+        "state_dir": "state",
+        "mqtt": {"port": port, "protocol": "3.1.1"},
+        "console": {"port": console_port},
+        "sources": {"simulator": source},
+        "points": {"motor": point},
+    }
     config = folder / "demo.toml"
-    config.write_text(f"""\
-node = "demo"
-state_dir = "state"
-
-[mqtt]
-port = {port}
-protocol = "3.1.1"
-
-[console]
-port = {console_port}
-
-[sources.simulator]
-driver = "replay"
-files = ["{files}"]
-pace = {pace}
-loop = {json.dumps(loop)}
-
-[points.motor]
-source = "simulator"
-rpm = {RPM}
-bearing = {{ bpfi = {BPFI}, bpfo = {BPFO} }}
-iso_group = 2
-iso_support = "flexible"
-trend_interval_s = 2
-""")
+    config.write_text(tomli_w.dumps(tables))
     return config
 
 
@@ -138,7 +133,7 @@ def _subscribed(port: int) -> Iterator[Received]:
     client.loop_start()
     try:
         try:
-            received.get(timeout=_WITHIN_S)
+            received.get(timeout=_SUBSCRIBE_TIMEOUT_S)
         except Empty:
             raise RunError("the demo's broker does not answer") from None
         yield received
