@@ -4,14 +4,12 @@ import csv
 import io
 import math
 import re
-import struct
 import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from typing import IO, BinaryIO
 
-import msgspec
 import numpy as np
 
 from ballpass_drivers.recordings.channel import Read, Unreadable
@@ -32,7 +30,6 @@ _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}(?:[,'\u2019\s]\d{3})+(?:\.\d*)?"),
     ",": re.compile(r"[-+]?[1-9]\d{0,2}(?:[.'\u2019\s]\d{3})+(?:,\d*)?"),
 }
-_FLOATS = msgspec.json.Decoder(list[float])
 
 
 @dataclass(frozen=True)
@@ -98,14 +95,6 @@ def number(cell: str, decimal_mark: str) -> float | None:
         return None
 
 
-def _without_padding(lines: bytes) -> bytes:
-    """Leave one space between cells, and none at either end of a line."""
-    codes = np.frombuffer(lines, np.uint8)
-    kept = codes != ord(" ")
-    kept[:-1] |= codes[1:] > ord(" ")
-    return bytes(codes[kept].data).replace(b"\n ", b"\n").removeprefix(b" ")
-
-
 class Table:
     """Parsed rows, kept as float64 so that times lose nothing."""
 
@@ -117,48 +106,25 @@ class Table:
         self._file = scratch_file(stack)
         self._faults: list[str] = []
         self._last_clocks: dict[int, float] = {}
-        delimiter = layout.delimiter.encode()
-        self._not_separators = bytes(set(range(256)) - {*delimiter, *b"\n,"})
-        self._row_separators = delimiter * (len(layout.columns) - 1) + b"\n"
-        if layout.decimal_mark == ",":
-            self._not_separators += b","
-        self._to_json = bytes.maketrans(b"," + delimiter + b"\n", b".,,")
 
     def add(self, text: str, first_line: int) -> None:
         """Take whole lines. `first_line` numbers them for messages."""
         layout = self._layout
-        # With decimal commas, a point or a quote needs a closer look than the quick parsers take.
+        # numpy reads decimal commas only once they are replaced by points. That is safe unless
+        # commas also separate the cells, or the text has points or quotes of its own.
         plain = layout.decimal_mark == "." or not (
             layout.delimiter == "," or "." in text or '"' in text
         )
         data = None
         if plain and not layout.clocks and not self._faults and not text.isspace():
-            data = self._as_json(text) or self._with_numpy(text)
+            data = self._with_numpy(text)
+        # What numpy refuses may be comments, missing values or a fault to report by its line.
         data = data or self._cell_by_cell(text, first_line)
         self._file.write(data)
         self.frames += len(data) // (8 * len(layout.columns))
 
     def readers(self) -> list[Read]:
         return interleaved(self._file, 0, np.dtype(np.float64), len(self._layout.columns))
-
-    def _as_json(self, text: str) -> bytes | None:
-        """Most files are JSON numbers throughout, which msgspec parses faster than numpy."""
-        data = text.encode()
-        if self._layout.delimiter == " " and b"  " in data[:1024]:
-            data = _without_padding(data)
-        separators = data.translate(None, self._not_separators)
-        if separators != self._row_separators * (len(separators) // len(self._row_separators)):
-            return None
-        if self._layout.columns[-1] >= len(self._layout.columns):
-            return None
-        data = data.translate(self._to_json)
-        if b"+" in data:
-            data = data.replace(b",+", b",").removeprefix(b"+")
-        try:
-            values = _FLOATS.decode(b"[%s]" % data[:-1])
-        except msgspec.DecodeError:
-            return None
-        return struct.pack(f"{len(values)}d", *values)
 
     def _with_numpy(self, text: str) -> bytes | None:
         layout = self._layout
