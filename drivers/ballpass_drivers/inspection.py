@@ -28,11 +28,11 @@ GENERAL_HINTS: Hints = {
 
 
 @dataclass(frozen=True)
-class ChannelReport:
+class ChannelInspection:
     channel: int
     unit: Unit
     rms: float
-    """About the mean, in `unit`; so is the peak."""
+    """In `unit`. It and the peak are measured after removing the mean."""
     peak: float
     mean: float
     faults: tuple[str, ...]
@@ -49,7 +49,7 @@ class Inspection:
     lost: int
     faults: tuple[str, ...]
     """Of the source as a whole."""
-    channels: tuple[ChannelReport, ...]
+    channels: tuple[ChannelInspection, ...]
 
 
 def inspect_source(
@@ -117,7 +117,7 @@ def assess(
 
 def _assess_channel(
     blocks: Sequence[Block], channel: int, hints: Hints, *, pulses: bool
-) -> ChannelReport:
+) -> ChannelInspection:
     unit, faults, doubts = blocks[0].units[channel], [], []
     samples = np.concatenate([block.samples[channel] for block in blocks], dtype=np.float64)
     if not np.isfinite(samples).all():
@@ -141,7 +141,7 @@ def _assess_channel(
     if unit != "g" and not pulses:
         doubts.append(f"it is not in g: {hints['unscaled']}")
     peak = float(np.abs(samples).max())
-    return ChannelReport(channel, unit, rms, peak, mean, tuple(faults), tuple(doubts))
+    return ChannelInspection(channel, unit, rms, peak, mean, tuple(faults), tuple(doubts))
 
 
 def _spectral_doubts(samples: NDArray[np.float64], rate_hz: float, hints: Hints) -> Iterator[str]:

@@ -28,7 +28,7 @@ from ballpass_drivers.source import Hints, SourceSettings
 from ballpass_drivers.stream import Stream
 
 RANGE_V = 5.0
-FASTEST_HZ = 51_200
+MAX_RATE_HZ = 51_200
 MAX_SAMPLES_PER_S = 307_200
 SYNCHRONISE_S = 2.0
 
@@ -46,12 +46,12 @@ class Mcc172Channel(AnalogueChannel, frozen=True, kw_only=True):
 
 class Mcc172Settings(SourceSettings, frozen=True, kw_only=True):
     channels: Annotated[tuple[Mcc172Channel, ...], Meta(min_length=1)]
-    rate_hz: Annotated[float, Meta(ge=200, le=FASTEST_HZ)] = DEFAULT_RATE_HZ
+    rate_hz: Annotated[float, Meta(ge=200, le=MAX_RATE_HZ)] = DEFAULT_RATE_HZ
     settle_s: SettleSeconds = IEPE_SETTLE_S
 
     def __post_init__(self) -> None:
         check_distinct([f"board {each.board} input {each.input}" for each in self.channels])
-        rate_hz = FASTEST_HZ / int(FASTEST_HZ / self.rate_hz + 0.5)
+        rate_hz = MAX_RATE_HZ / int(MAX_RATE_HZ / self.rate_hz + 0.5)
         if len(self.channels) * rate_hz > MAX_SAMPLES_PER_S:
             raise ValueError(
                 f"a stack carries {MAX_SAMPLES_PER_S} samples a second, not "
@@ -82,14 +82,8 @@ class Mcc172(LiveSource):
         self._boards: dict[int, Any] = {}
         self._held: dict[int, NDArray[np.float64]] = {}
         """Each board's samples, shaped (n, inputs), until the others have as many."""
-
-    @property
-    def channel_count(self) -> int:
-        return len(self._rows)
-
-    @property
-    def requested_rate_hz(self) -> float:
-        return self._settings.rate_hz
+        self.channel_count = len(settings.channels)
+        self.requested_rate_hz = settings.rate_hz
 
     def start(self, cleanup: ExitStack) -> None:
         channels = self._settings.channels
@@ -123,7 +117,7 @@ class Mcc172(LiveSource):
             for address, board in self._boards.items():
                 held, width = self._held[address], len(self._inputs[address])
                 # With a timeout, the library would spin until the samples come.
-                result = board.a_in_scan_read_numpy(max(1, stream.longest_block - len(held)), 0)
+                result = board.a_in_scan_read_numpy(max(1, stream.max_block_frames - len(held)), 0)
                 if result.hardware_overrun or result.buffer_overrun:
                     stream.lose()
                     for each in self._boards.values():
@@ -141,7 +135,7 @@ class Mcc172(LiveSource):
         samples = np.hstack([held[:count] for held in self._held.values()])
         self._held = {address: held[count:] for address, held in self._held.items()}
         stream.push(samples.T[self._rows], time.monotonic())
-        return count >= stream.longest_block
+        return count >= stream.max_block_frames
 
     def _start_clocks(self, cleanup: ExitStack, stack: list[int]) -> float:
         from daqhats import SourceType
@@ -181,7 +175,7 @@ def discover() -> list[Found]:
     with _daqhats():
         return [
             Found(
-                f"MCC 172 at address {address}: 2 inputs up to {FASTEST_HZ} Hz, with IEPE supply",
+                f"MCC 172 at address {address}: 2 inputs up to {MAX_RATE_HZ} Hz, with IEPE supply",
                 {
                     "rate_hz": int(DEFAULT_RATE_HZ),
                     "channels": [
@@ -250,7 +244,7 @@ def _shut_down(board: Any) -> None:
         board.a_in_scan_stop()
     with suppress(HatError):
         board.a_in_scan_cleanup()
-        board.a_in_clock_config_write(SourceType.LOCAL, FASTEST_HZ)
+        board.a_in_clock_config_write(SourceType.LOCAL, MAX_RATE_HZ)
         for number in (0, 1):
             board.iepe_config_write(number, 0)
 

@@ -12,7 +12,8 @@ from ballpass_drivers.recordings import Recording, open_recording
 from ballpass_drivers.registry import Driver
 from ballpass_drivers.source import Block, Source, SourceSettings
 
-PACED_BLOCK_S = 0.25  # a whole number of samples at the usual rates, so windows end with a block
+# A whole number of samples at the usual rates, so that each window ends where a block does.
+PACED_BLOCK_S = 0.25
 FLAT_OUT_BLOCK_S = 1.0
 MAX_BLOCK_SAMPLES = 2**18
 
@@ -39,18 +40,14 @@ class Replay(Source):
     replayed = True
 
     def __init__(self, settings: ReplaySettings) -> None:
-        """Opens every file once, so that a bad one stops the start and not the thousandth hour."""
+        """Opens every file once, so that a bad one is reported at the start and not hours later."""
         self._settings = settings
         self.waits = settings.pace == 0
         self._paths = [path for pattern in settings.files for path in _expand(pattern)]
-        self._channel_count = min(map(self._count_channels, dict.fromkeys(self._paths)))
+        # Only the channels that every file has are played.
+        self.channel_count: int = min(map(self._count_channels, dict.fromkeys(self._paths)))
         self._blocks: Generator[tuple[Block, float]] | None = None
         self._next: tuple[Block, float] | None = None
-
-    @property
-    def channel_count(self) -> int:
-        """The channels that every file has; further ones are not played."""
-        return self._channel_count
 
     def open(self) -> None:
         self.close()
@@ -94,7 +91,7 @@ class Replay(Source):
 
     def _play(self, epoch_s: float, monotonic_s: float) -> Generator[tuple[Block, float]]:
         """Yield each block with the monotonic time at which its last sample is due."""
-        pace, count = self._settings.pace, self._channel_count
+        pace, count = self._settings.pace, self.channel_count
         block_s = PACED_BLOCK_S if pace else FLAT_OUT_BLOCK_S
         index, played_s = 0, 0.0
         for path in cycle(self._paths) if self._settings.loop else self._paths:
@@ -116,7 +113,7 @@ class Replay(Source):
 def _expand(pattern: Path) -> list[Path]:
     if pattern.exists() or not re.search(r"[*?[]", str(pattern)):
         return [pattern]
-    # Folders that exist are taken as they are spelled, brackets and all.
+    # Glob only below the deepest folder that exists, since its own name may hold brackets.
     root = next(folder for folder in pattern.parents if folder.exists())
     matches = root.glob(re.sub(r"\*\*+(?!/)|(?<=[^/])\*\*+", "*", str(pattern.relative_to(root))))
     paths = [path for path in matches if path.is_file() and not path.name.startswith(".")]

@@ -54,19 +54,13 @@ class Source(ABC):
     replayed: bool = False
     """The samples are recorded ones, not those of a machine as it is now."""
     waits: bool = False
-    """It loses nothing when read late, so a full ring should hold it back."""
+    """It loses nothing when read late, so the reader should wait while the ring buffer is full."""
     hints: ClassVar[Hints] = {}
     """What to look at on this kind of device when an inspection finds a symptom."""
-
-    @property
-    def channel_count(self) -> int | None:
-        """How many channels each block has, if the settings tell."""
-        return None
-
-    @property
-    def requested_rate_hz(self) -> float | None:
-        """The rate that was asked for, which the device may not give."""
-        return None
+    channel_count: int | None = None
+    """How many channels each block has, if the settings tell."""
+    requested_rate_hz: float | None = None
+    """The rate that was asked for, which the device may not give."""
 
     @abstractmethod
     def open(self) -> None:

@@ -9,18 +9,55 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ballpass_drivers.clock import SampleClock
 from ballpass_drivers.source import Block, Unit
 
-LONGEST_BLOCK_S = 0.1
-# Calibration moves the converter's last code by a percent or so.
+MAX_BLOCK_S = 0.1
+# Calibration can put the converter's highest code a percent or so below nominal full scale.
 OVERLOAD_FRACTION = 0.98
 NONE: frozenset[int] = frozenset()
+# The clock looks for the smallest delay over one to two windows of this length.
+DELAY_WINDOW_S = 2.0
+CLOCK_TIME_CONSTANT_S = 5.0
 
 
 def epoch_offset_s() -> float:
-    """Wall time less monotonic time. A pause between the two calls only makes it smaller."""
+    """Wall time minus monotonic time.
+
+    A pause between reading the two clocks makes the result too small, so take the larger of two.
+    """
     return max(time.time() - time.monotonic(), time.time() - time.monotonic())
+
+
+class SampleClock:
+    """Maps a sample's index to monotonic time. It is given the time, and never jumps.
+
+    A sample can arrive late but never early, so the smallest delay of the last few seconds is the
+    best estimate of when it was taken. Following that estimate slowly corrects the drift between
+    the device's crystal and the host's clock.
+    """
+
+    def __init__(self, rate_hz: float, index: int, now_s: float) -> None:
+        """The samples before `index` have just arrived."""
+        self._rate_hz = rate_hz
+        self._index = index
+        self._origin_s = now_s - index / rate_hz
+        self._window_began_s = now_s
+        self._earliest_s = self._earliest_before_s = math.inf
+
+    def time_s(self, index: int) -> float:
+        return self._origin_s + index / self._rate_hz
+
+    def arrived(self, index: int, now_s: float) -> None:
+        """The samples before `index` are here, or are known to be lost."""
+        if now_s - self._window_began_s > DELAY_WINDOW_S:
+            self._window_began_s = now_s
+            self._earliest_before_s, self._earliest_s = self._earliest_s, math.inf
+        self._earliest_s = min(self._earliest_s, now_s - index / self._rate_hz)
+        error_s = min(self._earliest_s, self._earliest_before_s) - self._origin_s
+        step_s = min((index - self._index) / self._rate_hz, CLOCK_TIME_CONSTANT_S)
+        # Correct by at most half the time that has passed, so that time always moves forward.
+        self._origin_s += step_s * max(-0.5, min(error_s / CLOCK_TIME_CONSTANT_S, 0.5))
+        self._index = index
 
 
 class Stream:
@@ -42,7 +79,7 @@ class Stream:
         """
         self.blocks: deque[Block] = deque()
         self.rate_hz = rate_hz
-        self.longest_block = math.ceil(LONGEST_BLOCK_S * rate_hz)
+        self.max_block_frames = math.ceil(MAX_BLOCK_S * rate_hz)
         self._units = tuple(units)
         self._limits = [OVERLOAD_FRACTION * limit for limit in full_scale]
         self._lost_after_s = lost_after_s
@@ -59,7 +96,7 @@ class Stream:
             self._lost += count
 
     def is_late(self, count: int, now_s: float) -> bool:
-        """Whether `count` more samples, arriving now, are too few for none to be missing."""
+        """Whether `count` more samples, arriving now, are so late that some must be missing."""
         return self._late_s(count, now_s) > self._lost_after_s
 
     def push(
@@ -82,8 +119,8 @@ class Stream:
         self._clock.arrived(self._index, now_s)
         offset_s = epoch_offset_s()
         lost = max(0, min(lost, start))
-        for at in range(max(0, -start), count, self.longest_block):
-            part = np.ascontiguousarray(samples[:, at : at + self.longest_block], np.float32)
+        for at in range(max(0, -start), count, self.max_block_frames):
+            part = np.ascontiguousarray(samples[:, at : at + self.max_block_frames], np.float32)
             peaks = np.abs(part).max(axis=1).tolist()
             over = [channel for channel, peak in enumerate(peaks) if peak >= self._limits[channel]]
             self.blocks.append(

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ballpass_drivers.clock import SampleClock
+from ballpass_drivers.stream import SampleClock
 
 RATE_HZ = 25_600
 

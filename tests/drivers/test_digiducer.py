@@ -1,6 +1,6 @@
 import pytest
 
-from ballpass_drivers.digiducer import parse_name
+from ballpass_drivers.audio.digiducer import parse_name
 
 
 @pytest.mark.parametrize(

@@ -11,10 +11,10 @@ from typing import IO, Any, ClassVar
 
 import numpy as np
 
-from ballpass_drivers import audio_capture
+from ballpass_drivers.audio import capture
+from ballpass_drivers.audio.capture import PACKET
+from ballpass_drivers.audio.digiducer import parse_name
 from ballpass_drivers.audio.settings import DEFAULT_RATE_HZ, AudioSettings
-from ballpass_drivers.audio_capture import PACKET
-from ballpass_drivers.digiducer import parse_name
 from ballpass_drivers.errors import DeviceError, SetupError
 from ballpass_drivers.live import SENSITIVITY_ADVICE, LiveSource
 from ballpass_drivers.registry import Found
@@ -23,8 +23,8 @@ from ballpass_drivers.stream import Stream
 
 ANSWER_S = 15.0
 PIPE_BYTES = 2**20
-# PortAudio does not report every overrun. No sample can be later than its buffer is long.
-LOST_AFTER_S = 2 * audio_capture.BUFFER_S
+# PortAudio does not report every overrun. A delay well beyond the buffer's length must be one.
+LOST_AFTER_S = 2 * capture.BUFFER_S
 
 
 class Audio(LiveSource):
@@ -41,14 +41,8 @@ class Audio(LiveSource):
         self._settings = settings
         self._inputs = [channel.input for channel in settings.channels]
         self._width = max(self._inputs) + 1
-
-    @property
-    def channel_count(self) -> int:
-        return len(self._inputs)
-
-    @property
-    def requested_rate_hz(self) -> float:
-        return self._settings.rate_hz
+        self.channel_count = len(self._inputs)
+        self.requested_rate_hz = settings.rate_hz
 
     def start(self, cleanup: ExitStack) -> None:
         settings = self._settings
@@ -93,7 +87,8 @@ def discover() -> list[Found]:
     with ExitStack() as cleanup:
         devices = _spawn(cleanup)[1]["devices"]
     names = [device["name"] for device in devices]
-    # The rest are mixers such as "default", which resample and may stand for any card.
+    # List only hardware. The other devices are mixers such as "default", which resample and
+    # may stand for any card.
     return [
         _describe(names, **device)
         for device in devices
@@ -114,7 +109,7 @@ def _describe(names: list[str], name: str, inputs: int, rates_hz: list[float]) -
     else:
         channels = [{"input": number, "sensitivity_mv_per_g": 100} for number in (0, 1)]
         advice = SENSITIVITY_ADVICE
-    rate_hz = audio_capture.choose_rate_hz(DEFAULT_RATE_HZ, rates_hz)
+    rate_hz = capture.choose_rate_hz(DEFAULT_RATE_HZ, rates_hz)
     return Found(
         f"Audio input {name}: {inputs} inputs up to {max(rates_hz)} Hz"
         + (", calibrated by its maker" if calibration else ""),
@@ -126,8 +121,9 @@ def _describe(names: list[str], name: str, inputs: int, rates_hz: list[float]) -
 def _spawn(cleanup: ExitStack, *arguments: object) -> tuple[IO[bytes], dict[str, Any]]:
     """Start a capture process. Returns its output, and the answer that begins it."""
     try:
+        # By its path, since `-m` would import this package, and numpy with it.
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", audio_capture.__name__, *map(str, arguments)],
+            [sys.executable, "-P", capture.__file__, *map(str, arguments)],
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

@@ -5,7 +5,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from ballpass_drivers.digiducer import parse_name
+from ballpass_drivers.audio.digiducer import parse_name
 from ballpass_drivers.errors import SetupError
 from ballpass_drivers.live import IEPE_SETTLE_S, RateHz, Sensitivity, SettleSeconds, check_distinct
 from ballpass_drivers.source import SourceSettings, Unit

@@ -18,7 +18,7 @@ def add_channel(task: Any, name: str, channel: NidaqChannel) -> Any:
     device = Device(channel.device)
     current_a = _current_a(device, name, channel)
     sources = constants.ExcitationSource
-    # A hair inside the range, so that rounding never asks for more than the device has.
+    # Just inside the range, so that rounding never asks for more than the device has.
     limit = (channel.range_v or _range_v(device)) * channel.units_per_volt * (1 - 1e-9)
     if channel.sensitivity_mv_per_g:
         added = task.ai_channels.add_ai_accel_chan(

@@ -40,12 +40,12 @@ class Channel:
     rate: Rate
     unit: str = ""
     """As the file spells it, or empty."""
-    customary_unit: str = ""
+    default_unit: str = ""
     """What the format is taken to hold when neither file nor user says."""
     counts: bool = False
     """The samples are a converter's integers, or fractions of its full scale: not volts."""
     group: str = ""
-    """Channels of different groups are not taken together unless asked for."""
+    """Channels of different groups are read together only if the user chooses them."""
 
 
 def check_channel_count(count: int) -> None:

@@ -10,8 +10,9 @@ from ballpass_drivers.recordings.units import parse_unit
 MAX_LISTED = 24
 # A stated rate may correct a rounded or nominal one, as 20,480 Hz does "20 kHz".
 RATE_CORRECTION = 0.03
-HIGHEST_RATE_HZ = 1e12
-# Only as a name's last word: "shaft speed" is a speed, but "high-speed shaft" is a place.
+MAX_RATE_HZ = 1e12
+# Matched only as the last word of a name: "shaft speed" is a speed, but "high-speed shaft"
+# is where a sensor sits.
 _NOT_VIBRATION = re.compile(
     r"(?<![a-z])(rpm|speed|tacho?|tachometer|keyphasor|encoder|temp|temperature|current|torque"
     r"|force|load|pressure|rate|fs|label|class|fault|status|gyro|gyroscope)([\W_\d]+[a-z])?[\W_\d]*$"
@@ -27,19 +28,21 @@ def choose(
     if wanted:
         chosen = [channel for key in wanted for channel in _find(channels, key)]
     else:
-        chosen = likeliest(channels) if vibration_only and len(channels) > 1 else channels
+        chosen = vibration_channels(channels) if vibration_only and len(channels) > 1 else channels
         if not chosen:
-            raise _ask("none of its channels is marked as acceleration", channels)
+            raise _choice_error("none of its channels is marked as acceleration", channels)
         if len({channel.group for channel in chosen}) > 1:
-            raise _ask("it holds several signals", channels)
+            raise _choice_error("it holds several signals", channels)
     if len({(channel.frames, channel.rate.hz) for channel in chosen}) > 1:
-        raise _ask("channels that differ in rate or length cannot be read together", channels)
+        raise _choice_error(
+            "channels that differ in rate or length cannot be read together", channels
+        )
     return chosen
 
 
-def settle_rate(channel: Channel, stated_hz: float | None) -> float:
+def resolve_rate(channel: Channel, stated_hz: float | None) -> float:
     own = channel.rate
-    if own.hz is not None and not 0 < own.hz <= HIGHEST_RATE_HZ:
+    if own.hz is not None and not 0 < own.hz <= MAX_RATE_HZ:
         raise Unreadable(f"it is damaged: its sample rate reads {own.hz:g} Hz")
     if stated_hz is None:
         if own.hz is None:
@@ -52,7 +55,7 @@ def settle_rate(channel: Channel, stated_hz: float | None) -> float:
     return float(stated_hz)
 
 
-def likeliest(channels: list[Channel]) -> list[Channel]:
+def vibration_channels(channels: list[Channel]) -> list[Channel]:
     """Channels in a unit of acceleration; failing that, those that might be acceleration."""
     accelerations, possible = [], []
     for channel in channels:
@@ -69,11 +72,11 @@ def likeliest(channels: list[Channel]) -> list[Channel]:
 
 
 def _find(channels: list[Channel], key: int | str) -> list[Channel]:
-    """By number, full name or a part of one; else by each word of `key`."""
+    """Find a channel by number, name or part of a name. Failing that, take `key` as a list."""
     text = str(key).strip()
     if re.fullmatch(r"-?[0-9]{1,9}", text):
         if not 0 <= int(text) < len(channels):
-            raise _ask(f"it has no channel {text}", channels)
+            raise _choice_error(f"it has no channel {text}", channels)
         return [channels[int(text)]]
     part = re.compile(rf"(?<![^\W_]){re.escape(text)}(?![^\W_])", re.IGNORECASE)
     found = (
@@ -82,10 +85,10 @@ def _find(channels: list[Channel], key: int | str) -> list[Channel]:
         or [channel for channel in channels if part.search(_label(channel))]
     )
     if len(found) > 1:
-        raise _ask(f"several channels match {text!r}", channels)
+        raise _choice_error(f"several channels match {text!r}", channels)
     words = re.split(r"[,;]" if re.search("[,;]", text) else r"\s+", text)
     if not found and len(words) == 1:
-        raise _ask(f"it has no channel {text!r}", channels)
+        raise _choice_error(f"it has no channel {text!r}", channels)
     return found or [channel for word in words if word for channel in _find(channels, word)]
 
 
@@ -94,7 +97,7 @@ def _label(channel: Channel) -> str:
     return channel.name if shown else f"{channel.name} ({channel.unit})"
 
 
-def _ask(cause: str, channels: list[Channel]) -> Unreadable:
+def _choice_error(cause: str, channels: list[Channel]) -> Unreadable:
     differ = len({(channel.frames, channel.rate.hz) for channel in channels}) > 1
     choices = []
     for index, channel in enumerate(channels[:MAX_LISTED]):

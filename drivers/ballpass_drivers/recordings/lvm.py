@@ -131,7 +131,8 @@ def _channels(
         dimension = _cell(header, "X_Dimension", column)
         if dimension not in ("", "Time"):
             raise Unreadable(f"{name!r} is not a waveform: its X axis is {dimension}")
-        # The header's count is often one write's, not the file's: it only shows a shorter channel.
+        # The header often counts the samples of one write and not of the file, so use the count
+        # only to find channels that are shorter than the others.
         if counts.get(column, math.inf) < max(counts.values(), default=0):
             if run.segments > 1 or frames > max(counts.values()):
                 continue

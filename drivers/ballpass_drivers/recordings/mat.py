@@ -1,6 +1,8 @@
 """MATLAB files up to version 7, streamed from where each array lies.
 
-scipy.io would load every array whole. The layout is that of MathWorks' "MAT-File Format".
+`scipy.io.loadmat` is not used because one damaged byte can crash the process in it (a segmentation
+fault in scipy 1.17), and because it loads every array whole, with no limit on what it unpacks.
+The layout is that of MathWorks' "MAT-File Format".
 """
 
 import math
@@ -51,7 +53,7 @@ class _Element:
         position, end = self.start, self.start + self.size
         while position + 8 <= end:
             kind, size = struct.unpack(f"{self.order}II", read_exactly(self.file, position, 8))
-            if kind >> 16:  # Up to four bytes of content share the tag's eight.
+            if kind >> 16:  # The small format: up to four bytes of content inside the tag.
                 yield _Element(self.file, self.order, kind & 0xFFFF, position + 4, kind >> 16)
                 position += 8
                 continue
@@ -98,7 +100,7 @@ def _unpack(element: _Element, scratch: IO[bytes], file_bytes: int) -> _Element:
 
 
 def _walk(matrix: _Element, name: Name | None, variables: Variables) -> None:
-    """Only a variable at the top, for which `name` is None, carries its own name."""
+    """Add an array and all inside it. `name` is None at the top level, where the file has it."""
     variables.visit(name or ())
     if matrix.kind != _MATRIX or not matrix.size:
         return
@@ -135,7 +137,7 @@ def _walk(matrix: _Element, name: Name | None, variables: Variables) -> None:
 
 
 def _read_version_4(file: BinaryIO, size: int, variables: Variables) -> None:
-    """Still what some oscilloscopes and analysers export."""
+    """Read MAT 4, which some oscilloscopes and analysers still export."""
     position = 0
     while position < size:
         header = read_exactly(file, position, 20)

@@ -1,4 +1,8 @@
-"""NumPy's NPY and NPZ files. Pickled objects are never loaded: they can run code."""
+"""NumPy's NPY and NPZ files. Pickled objects are never loaded: they can run code.
+
+numpy parses the headers. The samples are read a stretch at a time, since `numpy.load` would hold
+an NPZ array whole, and a mapped NPY file crashes the process if it shrinks while it is read.
+"""
 
 import math
 import os

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from ballpass_drivers.errors import RecordingError
 from ballpass_drivers.recordings.channel import Channel, Unreadable, check_channel_count, option
-from ballpass_drivers.recordings.choice import HIGHEST_RATE_HZ, choose, settle_rate
+from ballpass_drivers.recordings.choice import MAX_RATE_HZ, choose, resolve_rate
 from ballpass_drivers.recordings.units import conversion, parse_unit
 from ballpass_drivers.source import Unit
 
@@ -80,7 +80,7 @@ class Recording:
         start, stop, _ = slice(start, stop).indices(self.frames)
         shape = len(self._channels), max(stop - start, 0)
         step = _STEP_SAMPLES // shape[0]
-        with _refusing(self.path, "the file"):
+        with _as_recording_error(self.path, "the file"):
             if math.prod(shape) > MAX_SAMPLES_AT_ONCE:
                 raise Unreadable(f"over {MAX_SAMPLES_AT_ONCE:,} samples cannot be read at once")
             samples = np.empty(shape, np.float32)
@@ -120,14 +120,14 @@ def open_recording(
     """
     path = Path(path)
     with ExitStack() as stack:
-        with _refusing(path, "the file"):
+        with _as_recording_error(path, "the file"):
             check_options(rate_hz, unit, sensitivity_mv_per_g)
             if not stat.S_ISREG(path.stat().st_mode):
                 raise Unreadable("it is a folder" if path.is_dir() else "it is not a regular file")
             file = stack.enter_context(path.open("rb"))
             kind = _format(file.read(128), path.suffix.lower())
             file.seek(0)
-        with _refusing(path, f"this {kind.title} file"):
+        with _as_recording_error(path, f"this {kind.title} file"):
             found = import_module(f"{__package__}.{kind.reader}").read(file, stack)
             found = [channel for channel in found if channel.frames]
             if not found:
@@ -141,7 +141,7 @@ def open_recording(
                 *(conversion(channel, unit, sensitivity_mv_per_g) for channel in chosen),
                 strict=True,
             )
-            rate_hz = settle_rate(chosen[0], rate_hz)
+            rate_hz = resolve_rate(chosen[0], rate_hz)
         return Recording(path, rate_hz, units, chosen, factors, stack.pop_all())
 
 
@@ -149,7 +149,7 @@ def check_options(
     rate_hz: float | None, unit: str | None, sensitivity_mv_per_g: float | None
 ) -> None:
     for key, value in (("rate_hz", rate_hz), ("sensitivity_mv_per_g", sensitivity_mv_per_g)):
-        if value is not None and not 0 < value <= HIGHEST_RATE_HZ:
+        if value is not None and not 0 < value <= MAX_RATE_HZ:
             raise Unreadable(f"{option(key)} must be a positive number, not {value:g}")
     if unit is not None and not parse_unit(unit):
         raise Unreadable(
@@ -171,7 +171,7 @@ def _format(head: bytes, suffix: str) -> Format:
 
 
 @contextmanager
-def _refusing(path: Path, subject: str) -> Iterator[None]:
+def _as_recording_error(path: Path, subject: str) -> Iterator[None]:
     """Turn whatever reading raises into one line that names the file."""
     try:
         # NaN and infinite samples are the quality gate's to report.

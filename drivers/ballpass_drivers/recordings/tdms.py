@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from ballpass_drivers.recordings.channel import Channel, Rate, Read, Unreadable
 from ballpass_drivers.recordings.extents import Extents
 from ballpass_drivers.recordings.tdms_segments import Object, read_objects
-from ballpass_drivers.recordings.timebase import SECONDS, separate
+from ballpass_drivers.recordings.timebase import SECONDS, drop_time_columns
 
 MAX_SCALES = 16
 _CHANNEL_PATH = re.compile(r"(/'((?:[^']|'')*)')/'((?:[^']|'')*)'")
@@ -44,10 +44,10 @@ def read(file: BinaryIO, stack: ExitStack) -> list[Channel]:
             unit = "" if raw and not scaled else str(unit).strip()
             read, rate = scaled or extents.read, _rate(properties)
             table.append(Channel(name, extents.frames, read, rate, unit, "", counts, group))
-    channels = [channel for table in tables.values() for channel in separate(table)]
+    channels = [channel for table in tables.values() for channel in drop_time_columns(table)]
     if not channels:
         raise Unreadable("it holds no waveform of real numbers")
-    # Beside waveforms, channels without a rate are results and settings.
+    # If some channels have a rate, the others hold results or settings, and are left out.
     channels = [channel for channel in channels if channel.rate.hz] or channels
     if several_groups:
         return [replace(channel, name=f"{channel.group}/{channel.name}") for channel in channels]

@@ -1,7 +1,8 @@
 """Walks the segments of a TDMS file, and notes each object's properties and where its values lie.
 
-npTDMS loads a whole chunk for each read, and a file written in one call is one chunk. The layout
-is that of NI's "TDMS File Format Internal Structure".
+npTDMS is used only for scaling, because it cannot replay a long file in bounded memory: it loads a
+whole chunk for each read, and a file written in one call is one chunk. The layout is
+that of NI's "TDMS File Format Internal Structure".
 """
 
 import io
@@ -100,7 +101,7 @@ def read_objects(file: BinaryIO) -> dict[str, Object]:
         order = ">" if contents & _BIG_ENDIAN else "<"
         length, metadata_bytes = struct.unpack_from(f"{order}QQ", lead_in, 12)
         start = position + _LEAD_IN_BYTES + metadata_bytes
-        # LabVIEW fills in the length last, so a crash leaves it unset and the values sound.
+        # LabVIEW fills in the length last. After a crash it is unset, but the values are valid.
         position = size if length == _UNFINISHED else position + _LEAD_IN_BYTES + length
         if length == _UNFINISHED and start > size:
             break
@@ -175,7 +176,8 @@ def _runs(
         return
     places, chunk_bytes = _chunk_layout(indices, interleaved)
     if len({stride for _, stride in places.values()}) == 1:
-        # If the chunk is one table of rows, the chunks run together, and a partial one counts too.
+        # Where a chunk is whole rows of every channel, all the chunks form one table. Its rows can
+        # be read to the end of the segment, even if the last chunk is incomplete.
         (_, stride), count = next(iter(places.values())), next(iter(indices.values())).count
         if stride * count == chunk_bytes > 0 and all(at < stride for at, _ in places.values()):
             for path, (offset, _) in places.items():

@@ -17,12 +17,13 @@ from ballpass_drivers.recordings.table import (
     whole_lines,
 )
 from ballpass_drivers.recordings.text_layout import find_layout, first_row
-from ballpass_drivers.recordings.timebase import LOWEST_ASSUMED_RATE_HZ, SECONDS, separate
+from ballpass_drivers.recordings.timebase import MIN_ASSUMED_RATE_HZ, SECONDS, drop_time_columns
 from ballpass_drivers.recordings.units import parse_unit, split_label
 
 _SETTINGS_ROWS = 40
 _MAX_HEADING_CHARACTERS = 256
-# A key, perhaps its unit, a value, perhaps its unit.
+# Matches a setting such as `Sample rate (kHz): 25.6` or `fs=25600 Hz`, given the patterns of its
+# key and its value.
 _SETTING = r"(?<![a-z])(?:%s)[\s_(\[]*([a-zµ/]*)[)\]\s\"]*[:=,;\t ][\s\"]*(%s)[\s,;\"]*([a-zµ/]*)"
 _RATE_KEY = r"sampl(?:e|ing)[ _]?(?:rate|frequency|freq)|fs|rate_hz"
 _INTERVAL_KEY = r"sampl(?:e|ing)[ _]?(?:interval|period)|delta[ _]?t|dt"
@@ -50,7 +51,7 @@ def read(file: BinaryIO, stack: ExitStack) -> list[Channel]:
         Channel(name, table.frames, reader, rate, unit)
         for name, unit, reader in zip(names, units, table.readers(), strict=True)
     ]
-    signals = separate(columns) if table.frames else []
+    signals = drop_time_columns(columns) if table.frames else []
     if table.frames and not signals:
         raise Unreadable("it holds only times or indices")
     return [
@@ -77,7 +78,8 @@ def _headings(above: list[str], layout: Layout) -> tuple[list[str], list[str]]:
     upper, lower = [blank, blank, *rows][-2:]
     units = ["" if cell in MISSING else cell.strip("()[] ") for cell in lower]
     known = [unit for unit in units if parse_unit(unit) or unit.lower() in SECONDS]
-    # H and V are names: horizontal and vertical.
+    # The lower line is a row of units if at least half of its cells are. A lone V among other
+    # cells is a name instead, as in H and V for horizontal and vertical.
     if 2 * len(known) < max(sum(map(bool, units)), 1) or (known == ["V"] and len(units) > 1):
         upper, units = lower, blank
     labels = [split_label(label[:_MAX_HEADING_CHARACTERS]) for label in upper]
@@ -96,7 +98,7 @@ def _stated_rate(settings: list[str], layout: Layout) -> Rate:
                 factor = factors.get(match[1] or match[3], 1.0)
                 figure = (number(match[2], layout.decimal_mark) or 0) * factor
                 hz = 1 / figure if figure and factors is SECONDS else figure
-                if hz >= LOWEST_ASSUMED_RATE_HZ:
+                if hz >= MIN_ASSUMED_RATE_HZ:
                     return Rate(float(f"{hz:.12g}"), assumed=True)
     return Rate()
 

@@ -26,7 +26,7 @@ def _suffix(cell: str) -> str:
 
 
 def find_layout(lines: list[str]) -> Layout:
-    """Judge by a spread of the later lines at hand, which lie below any title."""
+    """Infer the layout from a sample of the second half of `lines`, which is below any title."""
     later = lines[len(lines) // 2 :] if len(lines) > _SAMPLE_LINES else lines
     spread = later[:: max(len(later) // _SAMPLE_LINES, 1)]
     sample = [line for line in spread if re.search(r"\d|nan", line, re.IGNORECASE)]
@@ -62,7 +62,7 @@ def _numeric_columns(rows: list[list[str]]) -> tuple[tuple[int, ...], int]:
                 values[column] += 1
             elif cell.lower() not in MISSING:
                 unread += len(cell)
-    # A channel with many empty or damaged cells is still one; stray cells beside a table are not.
+    # Keep a column even if many cells are empty or damaged, but not a few cells beside the table.
     kept = [c for c in range(width) if 4 * values[c] > len(rows) and 2 * cells[c] > len(rows)]
     return tuple(kept), unread
 
@@ -92,7 +92,7 @@ def _commas_are_decimal(lines: list[str], sample: list[str]) -> bool:
 
 def _decimal_mark(cells: list[str]) -> str:
     for mark in ",.":
-        # A decimal mark is the last in its number, and not always before three digits.
+        # A decimal mark comes once, and last, in a number. `1,234` may be grouped digits instead.
         if any(
             re.search(rf"(?:^[^{mark}]*)[{mark}]\d*(?:[eE].*)?$", cell)
             and not re.fullmatch(_THOUSAND % f"[{mark}]", cell)
@@ -115,7 +115,7 @@ def first_row(lines: list[str], layout: Layout) -> int:
         if all(re.fullmatch(r"(?i)#?n/a|na|null|#[a-z/0]+[!?]", cell) for cell in kept):
             return True
         others = [cell for cell in kept if not _is_value(cell) and cell.lower() not in MISSING]
-        # A damaged number makes a row to refuse, not a heading to skip.
+        # A line with a damaged number counts as a row, so that it is refused and not skipped.
         damaged = all(re.search(r"^#[A-Z]|\d[.,]\d", cell) for cell in others)
         return damaged and 2 * sum(map(_is_value, kept)) >= len(kept)
 

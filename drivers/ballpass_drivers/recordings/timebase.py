@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from ballpass_drivers.recordings.channel import Channel, Rate
 from ballpass_drivers.recordings.units import parse_unit
 
-# Below this, a figure without a unit is likelier a shaft speed, or a time in milliseconds.
-LOWEST_ASSUMED_RATE_HZ = 500.0
+# A lower rate without a unit is more likely a shaft speed, or to come from times in milliseconds.
+MIN_ASSUMED_RATE_HZ = 500.0
 MAX_RATE_ERROR = 0.005
-_MIN_TO_JUDGE = 16
+_MIN_FRAMES_FOR_TREND = 16
 _STEP_FRAMES = 2**15
 SECONDS = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
@@ -68,14 +68,15 @@ def rate_from_times(times: Channel) -> Rate:
         rises = np.diff(values[:1024])
         if np.count_nonzero(rises > 0) > 2:
             tick = max(tick, float(np.median(rises[rises > 0])))
-    # A coarse clock repeats each value for a tick; a pause or a lost stretch is far longer.
+    # A coarse clock puts times up to a tick from even spacing. A larger error means a pause or
+    # lost samples.
     if worst > max(2 * max(tick, span / steps), 1e-3 * span):
         return Rate(
             doubt=f"its times are not evenly spaced (see sample {worst_at + 1:,}); "
             "if no samples are missing, the rate is needed"
         )
     rate = rate_from_interval(span / steps * (unit_s or 1), 2 * worst / steps * (unit_s or 1))
-    if unit_s is None and steps / span < LOWEST_ASSUMED_RATE_HZ:
+    if unit_s is None and steps / span < MIN_ASSUMED_RATE_HZ:
         return Rate(doubt="its time or index column has no unit, so the sample rate is unknown")
     return replace(rate, assumed=unit_s is None)
 
@@ -89,17 +90,17 @@ def seconds_in(column: Channel) -> float | None:
     return SECONDS.get(words[-1]) if named else None
 
 
-def separate(columns: list[Channel]) -> list[Channel]:
+def drop_time_columns(columns: list[Channel]) -> list[Channel]:
     """Drop time and index columns from columns of one length, and give the rest their rate."""
-    if len(columns) == 1 and columns[0].frames < _MIN_TO_JUDGE:
+    if len(columns) == 1 and columns[0].frames < _MIN_FRAMES_FOR_TREND:
         return columns
     clock = _clock(columns)
     columns = columns[4:] if clock else columns
     axes = [clock] if clock else []
     signals = []
     for position, column in enumerate(columns):
-        judged = column.frames >= _MIN_TO_JUDGE or not (position or parse_unit(column.unit))
-        if _named_as_time(column) or (judged and _counts_up(column)):
+        judged = column.frames >= _MIN_FRAMES_FOR_TREND or not (position or parse_unit(column.unit))
+        if _named_as_time(column) or (judged and _is_monotonic(column)):
             axes.append(column)
         else:
             signals.append(column)
@@ -117,8 +118,8 @@ def _named_as_time(column: Channel) -> bool:
     return bool(seconds_in(column) or _TIME_NAME.fullmatch(column.name.lower()))
 
 
-def _counts_up(column: Channel) -> bool:
-    """It runs one way, but for a counter's wraps. Vibration falls as often as it rises."""
+def _is_monotonic(column: Channel) -> bool:
+    """Whether it runs one way, apart from a counter's wraps. Vibration rises and falls alike."""
     rises = falls = 0
     for _, values in _pieces(column):
         steps = np.diff(values)
@@ -133,7 +134,7 @@ def _counts_up(column: Channel) -> bool:
 
 def _clock(columns: list[Channel]) -> Channel | None:
     """Join four leading columns of hours, minutes, seconds and a fraction into one time."""
-    if len(columns) < 5 or not _counts_up(columns[3]):
+    if len(columns) < 5 or not _is_monotonic(columns[3]):
         return None
     starts = [part.read(0, min(part.frames, 1024)) for part in columns[:3]]
     for values, limit in zip(starts, (24, 60, 61), strict=True):

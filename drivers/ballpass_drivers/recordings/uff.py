@@ -1,4 +1,8 @@
-"""Universal File Format: time responses in dataset 58, as text or binary (58b)."""
+"""Universal File Format: time responses in dataset 58, as text or binary (58b).
+
+pyuff is not used because it cannot replay a long file in bounded memory: it loads the whole file,
+and then makes a Python object of every sample.
+"""
 
 import os
 import re
@@ -39,7 +43,7 @@ class _Function:
     number_type: int
     frames: int
     even: bool
-    """Else each sample comes after its own time."""
+    """The samples are evenly spaced. If not, each one is preceded by its time."""
     interval: str
     time_unit: str
 

@@ -64,7 +64,7 @@ def conversion(
                 f"for (in WAV and FLAC, full scale): give {option('unit')}, as in '10 V'"
             )
         found = ("V", 1.0)
-    unit, factor = found or parse_unit(channel.customary_unit) or ("unscaled", 1.0)
+    unit, factor = found or parse_unit(channel.default_unit) or ("unscaled", 1.0)
     if unit == "V" and sensitivity_mv_per_g:
         return "g", factor * 1000 / sensitivity_mv_per_g
     return unit, factor

@@ -10,17 +10,17 @@ from typing import IO, Any
 import numpy as np
 
 from ballpass_drivers.recordings.channel import MAX_CHANNELS, Channel, Rate, Read, Unreadable
-from ballpass_drivers.recordings.choice import likeliest
+from ballpass_drivers.recordings.choice import vibration_channels
 from ballpass_drivers.recordings.stored import contiguous, interleaved
-from ballpass_drivers.recordings.timebase import LOWEST_ASSUMED_RATE_HZ, separate
+from ballpass_drivers.recordings.timebase import MIN_ASSUMED_RATE_HZ, drop_time_columns
 from ballpass_drivers.recordings.units import split_label
 
 MAX_VARIABLES = 10_000
 MAX_DEPTH = 16
 MAX_TEXT = 256
-# Beside a longer array, one this short is a setting or a date.
+# A shorter array is taken for a setting or a date, unless the file has nothing longer.
 _MIN_SAMPLES = 64
-# Likeliest first: a bare "rate" is the shaft's in some files that also have "sr".
+# In order of preference. Some files give the sample rate as "sr" and the shaft speed as "rate".
 _RATE_NAMES = (
     r"(sampl(e|ing)(rate|freq|frequency)|ratehz|fsampl?e?|fs|sr|srate|sfreq)(hz)?",
     r"dt|deltat|tinterval|sampl(e|ing)(interval|period|time)",
@@ -106,7 +106,7 @@ class Variables:
         if sum(len(array.columns) for array in arrays.values()) > MAX_VARIABLES:
             raise Unreadable(f"it is past the limit of {MAX_CHANNELS:,} channels")
         rates = self._rates()
-        texts = {tuple(map(_plain, name)): text for name, text in self.texts.items()}
+        texts = {tuple(map(_normalised, name)): text for name, text in self.texts.items()}
         by_length: dict[int, list[Channel]] = defaultdict(list)
         for name, array in arrays.items():
             parents = [name[:depth] for depth in reversed(range(len(name)))]
@@ -118,32 +118,37 @@ class Variables:
                 by_length[array.frames].append(
                     Channel(title, array.frames, column, rate, unit, "", array.counts, group)
                 )
-        signals = [signal for table in by_length.values() for signal in _join(separate(table))]
+        signals = [
+            signal
+            for table in by_length.values()
+            for signal in _group_axes(drop_time_columns(table))
+        ]
         if not signals:
             raise Unreadable("it holds only times or indices")
         return signals
 
     def _rates(self) -> dict[Name | None, Rate]:
-        """By the struct that holds each; under None, the one rate of the whole file."""
+        """The sample rate that each struct states. If all agree, it is also under the key None."""
         rates: dict[Name | None, Rate] = {}
         for pattern in _RATE_NAMES:
             for name, read in self._scalars.items():
-                if re.fullmatch(pattern, _plain(name[-1])) and (value := float(read(0, 1)[0])) > 0:
+                named = re.fullmatch(pattern, _normalised(name[-1]))
+                if named and (value := float(read(0, 1)[0])) > 0:
                     hz = float(f"{1 / value:.12g}") if pattern is _RATE_NAMES[1] else value
-                    if hz >= LOWEST_ASSUMED_RATE_HZ:
+                    if hz >= MIN_ASSUMED_RATE_HZ:
                         rates.setdefault(name[:-1], Rate(hz, assumed=True))
         if len(set(rates.values())) == 1:
             rates[None] = next(iter(rates.values()))
         return rates
 
 
-def _plain(key: str) -> str:
+def _normalised(key: str) -> str:
     return key.lower().replace("_", "")
 
 
 def _label(name: Name, column: int | None, texts: dict[Name, str]) -> tuple[str, str]:
     """The name and unit that texts beside an array give to it, or to one of its columns."""
-    *parent, key = map(_plain, name)
+    *parent, key = map(_normalised, name)
     item = () if column is None else (f"({column + 1})",)
 
     def beside(keys: Sequence[str], ending: Name) -> str:
@@ -161,12 +166,12 @@ def _label(name: Name, column: int | None, texts: dict[Name, str]) -> tuple[str,
     return title, unit or split_label(title or name[-1].strip("()"))[1]
 
 
-def _join(signals: list[Channel]) -> list[Channel]:
+def _group_axes(signals: list[Channel]) -> list[Channel]:
     """Arrays of one length are one recording if their names differ only by a short tag.
 
     So `x`, `y` and `z` are, as are `run_DE` and `run_FE`; `before` and `after` are not.
     """
-    titles = [signal.group for signal in likeliest(signals) or signals]
+    titles = [signal.group for signal in vibration_channels(signals) or signals]
     start = _common_length(titles)
     end = _common_length([title[start:][::-1] for title in titles])
     if all(len(title) - start - end <= 2 for title in titles):

@@ -10,7 +10,6 @@ import msgspec
 import soundfile
 from numpy.typing import NDArray
 
-from ballpass_drivers import digiducer
 from ballpass_drivers.recordings.channel import Channel, Rate, Unreadable, check_expansion
 from ballpass_drivers.recordings.wav_writer import NOTE_START, NOTE_VERSION, Note
 
@@ -42,26 +41,34 @@ def read(file: BinaryIO, stack: ExitStack) -> list[Channel]:
     counts = sound.subtype not in ("FLOAT", "DOUBLE")
     rate_hz = float(sound.samplerate)
     names = [f"channel {index}" for index in range(sound.channels)]
-    units, customary = [""] * sound.channels, "" if counts else "g"
+    units, default_unit = [""] * sound.channels, "" if counts else "g"
     note = _note(chunks.get(b"LIST", b""))
-    # An editor keeps the note when it resamples, mixes or converts, and then it no longer holds.
+    # An audio editor keeps our note when it resamples, mixes or converts the file. So trust the
+    # note only where it still agrees with the header.
     if note and not counts and len(note.names) == len(note.units) == sound.channels:
-        names, customary = note.names, ""
+        names, default_unit = note.names, ""
         units = ["" if unit == "unscaled" else unit for unit in note.units]
         rate_hz = note.rate_hz if abs(note.rate_hz - rate_hz) < 1 else rate_hz
     elif b"CAL1" in chunks:
-        calibration, customary = digiducer.parse_chunk(chunks[b"CAL1"]), ""
+        from ballpass_drivers.audio.digiducer import parse_chunk
+
+        calibration, default_unit = parse_chunk(chunks[b"CAL1"]), ""
         if calibration and sound.channels <= len(calibration.full_scale):
             units = [f"{scale!r} {calibration.unit}" for scale in calibration.full_scale]
     rate = Rate(rate_hz)
     return [
-        Channel(name, sound.frames, partial(column, index), rate, units[index], customary, counts)
+        Channel(
+            name, sound.frames, partial(column, index), rate, units[index], default_unit, counts
+        )
         for index, name in enumerate(names)
     ]
 
 
 def _chunks(file: BinaryIO, size: int) -> dict[bytes, bytes]:
-    """Return the small chunks, and refuse a file with less data than it declares."""
+    """Return the metadata chunks, and refuse a file with less data than it declares.
+
+    libsndfile does not give access to CAL1, and reads a truncated file without complaint.
+    """
     order = {b"RIFF": "<", b"RF64": "<", b"RIFX": ">"}.get(file.read(4))
     chunks: dict[bytes, bytes] = {}
     position = 12

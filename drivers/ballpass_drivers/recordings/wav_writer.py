@@ -1,4 +1,8 @@
-"""Writes float32 WAV files that keep the exact rate, the units and the channel names."""
+"""Writes float32 WAV files that keep the exact rate, the units and the channel names.
+
+soundfile is not used to write, because it reports a full disk only as "System error", and must be
+told before the first sample whether the file will need RF64.
+"""
 
 import struct
 from collections.abc import Sequence
@@ -71,7 +75,7 @@ class WavWriter:
         self._file.write(self._header())
 
     def _header(self) -> bytes:
-        """Of one length whatever the size: a JUNK chunk holds the place of RF64's ds64."""
+        """Its length never changes: in a small file, a JUNK chunk takes the place of ds64."""
         channels, rate = len(self._note.units), max(round(self._note.rate_hz), 1)
         frame_bytes = 4 * channels
         layout = (_IEEE_FLOAT, channels, rate, rate * frame_bytes, frame_bytes, 32, 0)

@@ -63,7 +63,7 @@ class FrameParser:
             at = start + 1
             if version != VERSION:
                 self.other_version = version
-            elif 0 < size <= MAX_PAYLOAD_BYTES and _is_sound(layout):
+            elif 0 < size <= MAX_PAYLOAD_BYTES and _is_valid(layout):
                 if end > len(data):
                     break
                 if zlib.crc32(data[start:end]) == _CRC_RESIDUE:
@@ -75,7 +75,7 @@ class FrameParser:
         return frames
 
 
-def _is_sound(layout: Layout) -> bool:
+def _is_valid(layout: Layout) -> bool:
     return (
         8 <= layout.bits <= 24
         and layout.channels <= MAX_CHANNELS

@@ -45,14 +45,8 @@ class Serial(LiveSource):
     def __init__(self, settings: SerialSettings) -> None:
         super().__init__()
         self._settings = settings
-
-    @property
-    def channel_count(self) -> int | None:
-        return self._settings.channels
-
-    @property
-    def requested_rate_hz(self) -> float | None:
-        return self._settings.rate_hz
+        self.channel_count = settings.channels
+        self.requested_rate_hz = settings.rate_hz
 
     def start(self, cleanup: ExitStack) -> None:
         settings = self._settings
@@ -105,7 +99,8 @@ def discover() -> list[Found]:
     """No port is opened: that resets many boards, and a port may belong to another machine."""
     from serial.tools.list_ports import comports
 
-    # Names such as ttyUSB0 change when a device is plugged in again. The first folder's are best.
+    # Names such as ttyUSB0 change when a device is plugged in again. Prefer a name by id,
+    # then one by path.
     links = [link for folder in reversed(STABLE_NAMES) for link in sorted(folder.glob("*"))]
     stable = {os.path.realpath(link): str(link) for link in links}
     return [

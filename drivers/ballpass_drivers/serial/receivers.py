@@ -8,7 +8,7 @@ from ballpass_drivers.source import Unit
 from ballpass_drivers.stream import Stream
 
 NO_FRAME_S = 2.0
-# A counter that has run further ahead of the clock than this was restarted.
+# If the sample counter jumps further ahead of the clock than this, the sender has restarted.
 COUNTER_SLACK_S = 5.0
 RAW_LOST_AFTER_S = 0.25
 
@@ -31,7 +31,7 @@ class FrameReceiver:
         frames = self._parser.feed(data)
         if not frames:
             if data:
-                self._bear_noise(now_s)
+                self._check_noise(now_s)
             return
         self._noise_since_s = None
         stream = self.stream = self.stream or self._begin(frames[0], now_s)
@@ -69,11 +69,12 @@ class FrameReceiver:
             samples *= self._scale
             stream.push(samples, now_s)
 
-    def _bear_noise(self, now_s: float) -> None:
+    def _check_noise(self, now_s: float) -> None:
         if self._noise_since_s is None:
             self._noise_since_s, self._noisy_reads = now_s, 0
         self._noisy_reads += 1
-        # One frame on each side of a silence is not noise, however long the silence.
+        # A silence in the middle of a frame also gives bytes without a frame, however long it is.
+        # So noise must last for several reads as well as for some time.
         if now_s - self._noise_since_s < NO_FRAME_S or self._noisy_reads < 10:
             return
         if version := self._parser.other_version:
@@ -105,9 +106,9 @@ class RawReceiver:
     def feed(self, data: bytes, now_s: float) -> None:
         data = self._rest = self._rest + data
         count = len(data) // self._row_bytes
-        if count <= pcm.JUDGED_SAMPLES:
+        if count <= pcm.ALIGNMENT_SAMPLES:
             return
-        slipped = pcm.slip(data, *self._format)
+        slipped = pcm.misalignment(data, *self._format)
         if self.needs_order and (slipped or self.stream.is_late(count, now_s)):
             raise DeviceError("bytes were lost, and with them the order of the channels")
         if slipped:

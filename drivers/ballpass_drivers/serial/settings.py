@@ -35,7 +35,7 @@ class SerialSettings(SourceSettings, frozen=True, kw_only=True):
 
     @property
     def sample_bytes(self) -> int:
-        """Frames may use more."""
+        """Exact for raw PCM. For frames, which state their own width, it is the minimum."""
         return 3 if "24" in self.format else 2
 
     def check_baud(self, bytes_per_s: float) -> None:

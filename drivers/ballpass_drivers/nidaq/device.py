@@ -1,4 +1,4 @@
-"""Runs one continuous NI-DAQmx task."""
+"""Runs one continuous NI-DAQmx task, and lists the devices that NI-DAQmx sees."""
 
 import time
 from contextlib import ExitStack, suppress
@@ -8,18 +8,22 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ballpass_drivers.errors import DeviceError
-from ballpass_drivers.live import BUFFER_S, LiveSource
-from ballpass_drivers.nidaq.channels import add_channel
+from ballpass_drivers.live import BUFFER_S, DEFAULT_RATE_HZ, SENSITIVITY_ADVICE, LiveSource
+from ballpass_drivers.nidaq.channels import add_channel, iepe_currents_a
 from ballpass_drivers.nidaq.errors import OVERRUNS, if_offered, translated
 from ballpass_drivers.nidaq.settings import NidaqSettings
+from ballpass_drivers.registry import Found
 from ballpass_drivers.source import Hints
 from ballpass_drivers.stream import NONE, Stream
 
 FLAGS = ("overloaded_chans", "open_chans", "overcurrent_chans")
-# Reading a flag may cost a round trip to the device. It latches, so none is missed meanwhile.
+# Reading a status flag may cost a round trip to the device, so it is done only this often. A flag
+# stays set until it is read, so none is missed.
 FLAG_INTERVAL_S = 0.1
 # Some devices want a buffer that is a whole number of their transfers.
 BUFFER_STEP = 8192
+# Slower modules measure temperature and the like, and are not listed.
+MIN_RATE_HZ = 1000
 
 
 class Nidaq(LiveSource):
@@ -36,14 +40,8 @@ class Nidaq(LiveSource):
         self._settings = settings
         self._inputs = settings.inputs()
         self._numbers = {name.lower(): number for number, (name, _) in enumerate(self._inputs)}
-
-    @property
-    def channel_count(self) -> int:
-        return len(self._inputs)
-
-    @property
-    def requested_rate_hz(self) -> float:
-        return self._settings.rate_hz
+        self.channel_count = len(self._inputs)
+        self.requested_rate_hz = settings.rate_hz
 
     def start(self, cleanup: ExitStack) -> None:
         with translated():
@@ -61,7 +59,8 @@ class Nidaq(LiveSource):
             task.in_stream.input_buf_size = BUFFER_STEP * (
                 int(BUFFER_S * rate_hz) // BUFFER_STEP + 1
             )
-            # Stopping a committed task leaves the device set up, so a restart need not settle.
+            # A committed task keeps the sensors powered when stopped, so a restart after an
+            # overrun need not wait for them to settle.
             task.control(TaskMode.TASK_COMMIT)
             self.stream = Stream(
                 rate_hz,
@@ -97,13 +96,13 @@ class Nidaq(LiveSource):
             return False
 
     def _take(self, stream: Stream) -> bool:
-        # A read that times out takes some samples with it, so ask only for those that are there.
+        # A read that times out loses samples, so ask only for those that have arrived.
         waiting: int = self._task.in_stream.avail_samp_per_chan
         if not waiting:
             if self._task.is_task_done():  # This also raises the error that stopped the task.
                 raise DeviceError("NI-DAQmx: the task has stopped")
             return False
-        samples = np.empty((len(self._inputs), min(waiting, stream.longest_block)))
+        samples = np.empty((len(self._inputs), min(waiting, stream.max_block_frames)))
         self._reader.read_many_sample(samples, samples.shape[1], timeout=1.0)
         now_s, overloaded = time.monotonic(), NONE
         if now_s >= self._flags_due:
@@ -126,3 +125,28 @@ def _release(task: Any) -> None:
 
     with suppress(Error):
         task.close()
+
+
+def discover() -> list[Found]:
+    with translated():
+        from nidaqmx.system import System
+
+        return [found for device in System.local().devices if (found := _describe(device))]
+
+
+def _describe(device: Any) -> Found | None:
+    inputs = if_offered(lambda: device.ai_physical_chans.channel_names)
+    max_rate_hz = inputs and if_offered(lambda: device.ai_max_multi_chan_rate)
+    if not inputs or not max_rate_hz or max_rate_hz < MIN_RATE_HZ:
+        return None
+    iepe = bool(iepe_currents_a(device))
+    keys = {"sensitivity_mv_per_g": 100} if iepe else {"kind": "voltage"}
+    return Found(
+        f"{device.product_type} as {device.name}: {len(inputs)} inputs up to {max_rate_hz:g} Hz, "
+        f"{'with' if iepe else 'without'} IEPE supply",
+        {
+            "rate_hz": int(min(DEFAULT_RATE_HZ, max_rate_hz)),
+            "channels": [{"input": name, **keys} for name in inputs],
+        },
+        SENSITIVITY_ADVICE if iepe else "",
+    )

@@ -33,11 +33,11 @@ def main() -> None:
         sounddevice = _import()
         devices = [each for each in sounddevice.query_devices() if each["max_input_channels"]]
         if len(sys.argv) == 1:
-            _say(devices=[_describe(sounddevice, device) for device in devices])
+            _reply(devices=[_describe(sounddevice, device) for device in devices])
         else:
             _capture(sounddevice, _choose(devices, sys.argv[1]), *map(float, sys.argv[2:]))
     except SourceError as error:
-        _say(error=str(error), setup=isinstance(error, SetupError))
+        _reply(error=str(error), setup=isinstance(error, SetupError))
 
 
 def _import() -> Any:
@@ -66,7 +66,7 @@ def _choose(devices: list[dict[str, Any]], wanted: str) -> dict[str, Any]:
 
 
 def _rates_hz(sounddevice: Any, device: dict[str, Any], *wanted_hz: float) -> list[float]:
-    """Those that the device has, of the wanted rates and the common ones."""
+    """The wanted and common rates that the device supports."""
     offered_hz = []
     for rate_hz in sorted({*wanted_hz, *COMMON_RATES_HZ}):
         with suppress(sounddevice.PortAudioError):
@@ -76,7 +76,7 @@ def _rates_hz(sounddevice: Any, device: dict[str, Any], *wanted_hz: float) -> li
 
 
 def choose_rate_hz(wanted_hz: float, offered_hz: list[float]) -> float:
-    """The next one up, as a DAQ would take, or else the highest."""
+    """The lowest offered rate that is at least the wanted one, or else the highest."""
     return next((rate_hz for rate_hz in offered_hz if rate_hz >= wanted_hz), offered_hz[-1])
 
 
@@ -96,7 +96,8 @@ def _capture(sounddevice: Any, device: dict[str, Any], inputs: float, rate_hz: f
         sys.stdout.buffer.write(header + bytes(data))
         sys.stdout.buffer.flush()
 
-    # PortAudio would cut the buffer in four, and each sample would wait for its quarter to fill.
+    # By default PortAudio splits the buffer into four periods, and delivers a period only when it
+    # is full. More periods keep the delay short while the buffer stays long.
     ctypes.CDLL("libportaudio.so.2").PaAlsa_SetNumPeriods(round(BUFFER_S / PERIOD_S))
     try:
         stream = sounddevice.RawInputStream(
@@ -111,7 +112,7 @@ def _capture(sounddevice: Any, device: dict[str, Any], inputs: float, rate_hz: f
         )
     except sounddevice.PortAudioError as error:
         raise DeviceError(f"{name}: {error}") from error
-    _say(name=name, rate_hz=stream.samplerate)
+    _reply(name=name, rate_hz=stream.samplerate)
     try:
         stream.start()
         sys.stdin.read()  # Returns when the parent is gone.
@@ -119,7 +120,7 @@ def _capture(sounddevice: Any, device: dict[str, Any], inputs: float, rate_hz: f
         os._exit(1)  # Closing the stream of a device that hangs would hang too.
 
 
-def _say(**fields: object) -> None:
+def _reply(**fields: object) -> None:
     print(json.dumps(fields), flush=True)
 
 

@@ -7,8 +7,8 @@ from ballpass_drivers.recordings.units import STANDARD_GRAVITY_M_S2
 from ballpass_drivers.source import Unit
 
 FULL_SCALE_COUNTS = 2**23
-# Format digit: digits in each sensitivity, the unit, and what one of that unit is in the
-# quantity that the sensitivity counts (m/s², volts, or steps of 50 mV).
+# By the format digit in the name: how many digits each sensitivity has, our unit, and a factor.
+# A sensitivity is in counts per m/s², per volt or per 50 mV; the factor makes it per g or per volt.
 _FORMATS: dict[str, tuple[int, Unit, float]] = {
     "1": (5, "g", STANDARD_GRAVITY_M_S2),
     "2": (7, "V", 1.0),
