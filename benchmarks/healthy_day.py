@@ -20,7 +20,7 @@ from joblib import Parallel, delayed
 
 from ballpass.condition.monitor import Monitor, Window
 from ballpass.config.point_settings import BearingSettings, PointSettings
-from ballpass_models.features.spectra import max_fault_frequency_hz
+from ballpass_models.features.spectra.layout import max_fault_frequency_hz
 from ballpass_models.inference import shipped_model
 from ballpass_models.simulator.population import log_uniform, random_bearing, random_machine
 from ballpass_models.simulator.render import render

@@ -13,26 +13,31 @@ from ballpass_models.bearing import Bearing
 from ballpass_models.defects import DEFECTS
 from ballpass_models.diagnosis import Diagnosis, Reason
 from ballpass_models.errors import ModelError
-from ballpass_models.features.explanation import explain, still_shows
-from ballpass_models.features.levels import pool_levels
+from ballpass_models.features.evidence.explanation import explain, still_shows
+from ballpass_models.features.evidence.unexplained import has_unexplained_impacts
 from ballpass_models.features.sets import Observation
-from ballpass_models.features.unexplained import has_unexplained_impacts
+from ballpass_models.features.spectra.levels import pool_levels
 from ballpass_models.inference import Model, shipped_model
 from ballpass_models.observer import MEMORY_WINDOWS, Observer, shortest_window_s, window_frames
 from ballpass_models.quality import STOPPED_BELOW_G
 
 __all__ = ["Analyser", "diagnose", "diagnose_windows", "shortest_window_s"]
 
-MAX_CHANNELS = 64
+MAX_CHANNELS = 64  # more rows than this are surely an array that needs transposing
+FADED_WINDOWS = 2  # in a row without a verdict's lines restart the average; one may be chance
+# The share of a recording's stretches that must name a defect. A stretch of averaged windows is
+# good evidence alone, and a single window is not.
+AVERAGED_QUORUM, SINGLE_QUORUM = 0.25, 0.5
+MAX_UNFIT_SHARE = 0.25  # of a recording's windows; with more, `normal` would claim too much
 
 
 class Analyser:
     """Judges one point. Spectra are averaged over its recent windows, so faint lines gain."""
 
     def __init__(self, model: Model, bearing: Bearing) -> None:
-        self.model = model
-        self.observer = Observer(bearing)
-        self._echoes = 0
+        self.model, self.bearing = model, bearing
+        self.observer = Observer(bearing.bpfi)
+        self._faded_windows = 0
 
     def forget(self) -> None:
         self.observer.forget()
@@ -47,29 +52,30 @@ class Analyser:
         """Judge a window shaped (channels, n). `stopped_below` is an RMS in the samples' unit."""
         if reason := self.add(samples, rate_hz, shaft_hz, stopped_below):
             return Diagnosis("unknown", reason)
-        seen = self.observer.observe()
-        verdict = self.judge(seen)
-        # One loud window would echo in the mean for many more. Two quiet ones in a row end that.
-        named = verdict.defects or verdict.reason
-        gone = named and not still_shows(seen.reading, self.observer.latest, verdict.defects)
-        self._echoes = self._echoes + 1 if gone else 0
-        if self._echoes < 2:
+        observation = self.observer.observe(self.bearing)
+        verdict = self.judge(observation)
+        # One loud window would linger in the average, and keep up its verdict for many more.
+        shows = verdict.state == "normal" or still_shows(
+            observation.evidence, self.observer.latest, verdict.defects
+        )
+        self._faded_windows = 0 if shows else self._faded_windows + 1
+        if self._faded_windows < FADED_WINDOWS:
             return verdict
-        self._echoes = 0
+        self._faded_windows = 0
         self.observer.keep_only_latest()
-        return self.judge(self.observer.observe())
+        return self.judge(self.observer.observe(self.bearing))
 
     def add(
         self, samples: Samples, rate_hz: float, shaft_hz: float, stopped_below: float
     ) -> Reason | None:
-        if self.model.incompatibility(len(samples), rate_hz, shaft_hz, self.observer.bearing):
+        if self.model.incompatibility(len(samples), rate_hz, shaft_hz, self.bearing):
             return "out_of_range"
         if not self.model.features.long_enough(samples.shape[1] / rate_hz, shaft_hz):
             return "too_short"
         return self.observer.add(samples, rate_hz, shaft_hz, stopped_below)
 
-    def judge(self, seen: Observation) -> Diagnosis:
-        vector = self.model.features.vector(seen)
+    def judge(self, observation: Observation) -> Diagnosis:
+        vector = self.model.features.vector(observation)
         # onnxruntime answers confidently whatever it is given.
         if not np.isfinite(vector[self.model.columns]).all():
             return Diagnosis("unknown", "sensor_fault")
@@ -78,17 +84,17 @@ class Analyser:
         reason: Reason | None = None
         if prediction.defects is None:
             reason = "ambiguous"
-        elif not defects and has_unexplained_impacts(seen.reading):
+        elif not defects and has_unexplained_impacts(observation.evidence):
             reason = "unexplained"
         return Diagnosis(
             state="unknown" if reason else "defect" if defects else "normal",
             reason=reason,
             defects=defects,
             probabilities=prediction.probabilities,
-            shaft_hz=seen.shaft_hz,
-            shaft_seen=seen.reading.shaft.anchored,
+            shaft_hz=observation.shaft_hz,
+            shaft_seen=observation.evidence.shaft.anchored,
             levels=self.observer.levels,
-            evidence=explain(seen.reading, seen.bearing, defects),
+            evidence=explain(observation.evidence, observation.bearing, defects),
         )
 
 
@@ -146,13 +152,12 @@ def diagnose_windows(
             return Diagnosis("unknown", reason)
         unfit.update([reason] if reason else [])
         if analyser.observer.count and (index % stretch == 0 or index == count):
-            verdicts.append(analyser.judge(analyser.observer.observe()))
+            verdicts.append(analyser.judge(analyser.observer.observe(bearing)))
             analyser.forget()
     if not verdicts:
         return Diagnosis("unknown", unfit.most_common(1)[0][0] if unfit else "too_short")
-    # A stretch of averaged windows is sound evidence alone; a single window is not.
-    verdict = _sum_up(verdicts, 0.25 if pooled else 0.5)
-    if verdict.state == "normal" and unfit.total() > count / 4:
+    verdict = _sum_up(verdicts, AVERAGED_QUORUM if pooled else SINGLE_QUORUM)
+    if verdict.state == "normal" and unfit.total() > MAX_UNFIT_SHARE * count:
         return Diagnosis("unknown", unfit.most_common(1)[0][0])
     return verdict if len(levels) == 1 else replace(verdict, levels=pool_levels(levels))
 

@@ -15,7 +15,7 @@ from ballpass_models.card import CARD_NAME, FORMAT, Card, format1_features
 from ballpass_models.defects import DEFECTS
 from ballpass_models.errors import ModelError
 from ballpass_models.features.sets import feature_set
-from ballpass_models.features.spectra import max_fault_frequency_hz
+from ballpass_models.features.spectra.layout import max_fault_frequency_hz
 from ballpass_models.rules import Prediction, decision_rule
 
 SHIPPED = Path(__file__).with_name("shipped")

@@ -3,16 +3,16 @@
 from ballpass_models.arrays import Samples
 from ballpass_models.bearing import Bearing
 from ballpass_models.diagnosis import Levels, Reason
-from ballpass_models.features.evidence import read_evidence
-from ballpass_models.features.levels import levels
+from ballpass_models.features.evidence.vector import find_evidence
 from ballpass_models.features.sets import FeatureSet, Observation
-from ballpass_models.features.spectra import Spectra, measure
+from ballpass_models.features.spectra.levels import levels
+from ballpass_models.features.spectra.transform import Spectra, compute_spectra
 from ballpass_models.quality import inspect
 
-MIN_TURNS = 9.5
-MIN_FRAMES = 512
+MIN_TURNS = 9.5  # the shipped model learnt from windows of 10 turns and more
+MIN_FRAMES = 512  # fewer leave too few bins for bands and noise floors
 MEMORY_WINDOWS = 6
-"""The mean is even up to this many windows; after that older ones fade."""
+"""Up to so many windows count equally in the mean; after that it is exponential."""
 # Long enough to part a defect's lines from the shaft's, short enough for the speed to hold.
 RECORDING_TURNS = 72.0
 
@@ -29,15 +29,18 @@ def window_frames(features: FeatureSet, frames: int, rate_hz: float, shaft_hz: f
 
 
 class Observer:
-    """Gates one point's windows, and averages the spectra of those that pass."""
+    """Gates one point's windows, and averages the spectra of those that pass.
+
+    `fault_order` sizes the spectra: for a bearing it is BPFI. They know nothing else of it.
+    """
 
     mean: Spectra
     latest: Spectra
     levels: Levels
     """Of the latest window."""
 
-    def __init__(self, bearing: Bearing) -> None:
-        self.bearing = bearing
+    def __init__(self, fault_order: float) -> None:
+        self._fault_order = fault_order
         self.count = 0
 
     def forget(self) -> None:
@@ -56,7 +59,7 @@ class Observer:
         if isinstance(window, str):
             return window
         self._samples = samples
-        self.latest = measure(window.centred, rate_hz, shaft_hz, self.bearing)
+        self.latest = compute_spectra(window.centred, rate_hz, shaft_hz, self._fault_order)
         self.levels = levels(window, self.latest)
         if self.count and self.mean.resembles(self.latest):
             self.count += 1
@@ -65,14 +68,14 @@ class Observer:
             self.keep_only_latest()
         return None
 
-    def observe(self) -> Observation:
-        """What the windows so far show. There must have been one."""
+    def observe(self, bearing: Bearing) -> Observation:
+        """What the windows so far show of that bearing. There must have been one."""
         spectra = self.mean
-        reading = read_evidence(spectra, self.bearing)
+        evidence = find_evidence(spectra, bearing)
         return Observation(
             samples=self._samples,
             rate_hz=spectra.layout.rate_hz,
-            shaft_hz=spectra.turns * spectra.layout.bin_hz * reading.shaft.ratio,
-            bearing=self.bearing,
-            reading=reading,
+            shaft_hz=spectra.turns * spectra.layout.bin_hz * evidence.shaft.ratio,
+            bearing=bearing,
+            evidence=evidence,
         )

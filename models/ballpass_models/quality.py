@@ -8,13 +8,21 @@ import numpy as np
 from ballpass_models.arrays import Floats, Samples
 from ballpass_models.diagnosis import Reason
 
-STOPPED_BELOW_G = 0.005
-DEAD_SHARE = 0.2  # of that, on one channel of a running machine: an open cable's converter noise
-CLIPPED_ABOVE = 0.02  # the share of samples on a rail
+STOPPED_BELOW_G = 0.005  # RMS; the default, which a point's settings can change
+DEAD_SHARE = 0.2  # of that RMS: a channel so quiet, on a running machine, has an open cable
 MAX_VALUE = 1e12  # its square still sums in float32
-MIN_STEPS = 8  # a signal within so few steps of the converter is only the converter's noise
+# Shares of the signal's range from either extreme: on the rail, and near it.
+ON_RAIL, NEAR_RAIL = 0.002, 0.08
+CLIPPED_ABOVE = 0.02  # the share of samples on the rails
+# A sine lingers near its crests too. Derived: it has 0.18 times as many samples on the rails as
+# near them, so this leaves a wide margin.
+PILED_ABOVE = 0.6
+# A signal with so few distinct values is only the converter's noise, unless this share of it is on
+# the rails, as in a square wave.
+MIN_STEPS, SQUARE_ABOVE = 8, 0.3
 _PIECES = 16  # a piece of the window that never changes is a dead sensor or a dropout
-_GLANCE = 7  # every so many samples are enough to judge clipping by; prime, to meet all phases
+# Clipping is judged on every seventh sample if that leaves enough; a prime meets all phases.
+_STRIDE, _ENOUGH_SAMPLES = 7, 2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,15 +35,15 @@ class GatedWindow:
     kurtosis: Floats
 
 
-def _railed(channel: Samples, low: float, high: float) -> Reason | None:
-    glance = channel[::_GLANCE] if channel.size > 2000 * _GLANCE else channel
-    depth = np.minimum(high - glance, glance - low)
-    on_rail = np.count_nonzero(depth <= 0.002 * (high - low))
-    inside = np.count_nonzero(depth <= 0.08 * (high - low)) - on_rail
-    if not inside and on_rail < 0.3 * glance.size and np.unique(glance).size <= MIN_STEPS:
+def _range_fault(channel: Samples, low: float, high: float) -> Reason | None:
+    """Whether the channel is clipped, or spans only a few steps of the converter."""
+    some = channel[::_STRIDE] if channel.size > _ENOUGH_SAMPLES * _STRIDE else channel
+    distance = np.minimum(high - some, some - low)
+    on_rail = np.count_nonzero(distance <= ON_RAIL * (high - low))
+    near_rail = np.count_nonzero(distance <= NEAR_RAIL * (high - low)) - on_rail
+    if not near_rail and on_rail < SQUARE_ABOVE * some.size and np.unique(some).size <= MIN_STEPS:
         return "stopped"
-    # A sine lingers near its crests too, but does not pile up on them.
-    piled = on_rail > CLIPPED_ABOVE * glance.size and on_rail > 0.6 * inside
+    piled = on_rail > CLIPPED_ABOVE * some.size and on_rail > PILED_ABOVE * near_rail
     return "clipped" if piled else None
 
 
@@ -59,7 +67,7 @@ def inspect(samples: Samples, stopped_below: float) -> GatedWindow | Reason:
     if math.sqrt(power.min()) < DEAD_SHARE * stopped_below:
         return "sensor_fault"
     for channel, (least, most) in zip(samples, extremes, strict=True):
-        if reason := _railed(channel, least, most):
+        if reason := _range_fault(channel, least, most):
             return reason
     squares = centred * centred
     squares *= (1 / power)[:, None]

@@ -9,8 +9,10 @@ from scipy import fft
 from ballpass_models.arrays import Floats, Samples
 
 MIN_TURNS = 3
-# Straight lines between plain samples would dull the highest frequencies by turns, and that
-# beat would show in the envelope. Between samples this close together they lose 1 % at most.
+FALLS_BELOW, RISES_ABOVE = 0.4, 0.6  # of the swing: hysteresis, so noise on an edge counts once
+MAX_GAP_RATIO = 1.5  # derived: halfway to the ratio of 2 that one missed pulse gives
+# Linear interpolation between the original samples would dull high frequencies periodically, and
+# that would show in the envelope as modulation. After upsampling the loss is under 2 %.
 _UPSAMPLING = 8
 
 
@@ -27,11 +29,11 @@ class Rotation:
 
 
 def find_pulses(signal: Floats, least_swing: float) -> NDArray[np.float64]:
-    """Positions of the rising edges, to a fraction of a sample. Noise on an edge counts once."""
+    """Positions of the rising edges, to a fraction of a sample."""
     low, high = float(signal.min()), float(signal.max())
     if not least_swing <= high - low < np.inf:
         return np.empty(0)
-    upper, lower = low + 0.6 * (high - low), low + 0.4 * (high - low)
+    upper, lower = low + RISES_ABOVE * (high - low), low + FALLS_BELOW * (high - low)
     decided = np.flatnonzero((signal > upper) | (signal < lower))
     is_high = signal[decided] > upper
     after = decided[1:][is_high[1:] & ~is_high[:-1]]
@@ -49,9 +51,12 @@ def measure_rotation(
     if len(marks) <= MIN_TURNS:
         return None
     periods, gaps = np.diff(marks), np.diff(pulses)
-    if np.abs(np.log(gaps[1:] / gaps[:-1])).max() > np.log(1.5):
+    if np.abs(np.log(gaps[1:] / gaps[:-1])).max() > np.log(MAX_GAP_RATIO):
         return None
-    if pulses[0] > 1.5 * gaps[0] + 1 or frames - pulses[-1] > 1.5 * gaps[-1] + 1:
+    if (
+        pulses[0] > MAX_GAP_RATIO * gaps[0] + 1
+        or frames - pulses[-1] > MAX_GAP_RATIO * gaps[-1] + 1
+    ):
         return None
     extra = np.arange(1, 4)
     marks = np.concatenate(
@@ -59,7 +64,7 @@ def measure_rotation(
     )
     first, last = np.interp([0, frames - 1], marks, np.arange(len(marks)))
     turns = (last - first) * step / pulses_per_turn
-    # An edge is only known to a sample, which is no change of speed.
+    # Each edge is known only to a sample, so periods differ by two samples at a steady speed.
     change = max(0.0, float(np.ptp(periods)) - 2) / float(periods.mean())
     return Rotation(float(turns * rate_hz / (frames - 1)), change, marks)
 

@@ -8,7 +8,8 @@ from scipy import fft
 from ballpass_models.arrays import Floats, Samples
 from ballpass_models.bearing import Bearing
 from ballpass_models.diagnosis import Evidence
-from ballpass_models.features.spectra import ENVELOPE_HARMONICS, ENVELOPE_PADDING, measure
+from ballpass_models.features.spectra.layout import ENVELOPE_HARMONICS, ENVELOPE_PADDING
+from ballpass_models.features.spectra.transform import compute_spectra
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Views:
     envelope: Curve
     """Over hertz: depth of modulation."""
     band_hz: tuple[float, float]
-    """Whose envelope it is."""
+    """The band that was demodulated."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def views(
     wave = wave - wave.mean()
     window = np.hanning(wave.size)
     spectrum = np.abs(fft.rfft(wave * window)) * np.sqrt(2) / window.sum()
-    spectra = measure(wave[None].copy(), rate_hz, shaft_hz, bearing)
+    spectra = compute_spectra(wave[None].copy(), rate_hz, shaft_hz, bearing.bpfi)
     bands_hz = spectra.layout.bands_hz
     band = len(bands_hz) - 1
     if shown and shown.spectrum == "envelope":

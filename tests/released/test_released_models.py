@@ -29,11 +29,11 @@ def test_features_keep_their_values(features, arrays, expected):
     assert pinned
     for name in pinned:
         rate_hz, shaft_hz, bearing = kinematics(expected["signals"][name])
-        samples, observer = arrays[f"{name}/samples"].astype(np.float32), Observer(bearing)
+        samples, observer = arrays[f"{name}/samples"].astype(np.float32), Observer(bearing.bpfi)
         for window in np.split(samples, samples.shape[1] // rate_hz, axis=1):
             observer.add(window.copy(), rate_hz, shaft_hz, 0)
         columns = feature_set(features).columns(format1_features(features))
-        vector = feature_set(features).vector(observer.observe())[columns]
+        vector = feature_set(features).vector(observer.observe(bearing))[columns]
         # Single precision rounds differently on another processor.
         margin = 1e-3 if features == "evidence+shape" else 1e-6
         assert vector == pytest.approx(arrays[f"{name}/{features}"], rel=1e-3, abs=margin), name

@@ -11,8 +11,8 @@ from ballpass_drivers.recordings import Recording
 from ballpass_models.arrays import Floats, Samples
 from ballpass_models.bearing import Bearing
 from ballpass_models.diagnosis import Evidence
-from ballpass_models.features.levels import MM_S2_PER_G, VELOCITY_BAND_HZ
-from ballpass_models.features.spectra import max_fault_frequency_hz
+from ballpass_models.features.spectra.layout import max_fault_frequency_hz
+from ballpass_models.features.spectra.levels import MM_S2_PER_G, VELOCITY_BAND_HZ
 from ballpass_models.observer import MIN_FRAMES, RECORDING_TURNS
 from ballpass_models.views import Curve, Marker, Views, markers, views
 

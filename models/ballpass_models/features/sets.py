@@ -13,11 +13,11 @@ import numpy as np
 from ballpass_models.arrays import Indices, Samples
 from ballpass_models.bearing import Bearing
 from ballpass_models.errors import ModelError
-from ballpass_models.features.evidence import NAMES, Reading
-from ballpass_models.features.levels import SHAPE_NAMES, spectrum_shape
+from ballpass_models.features.evidence.vector import NAMES, BearingEvidence
+from ballpass_models.features.spectra.levels import SHAPE_NAMES, spectrum_shape
 
-WINDOW_TURNS = 25.0
-SHORTEST_SHARE = 0.8
+WINDOW_TURNS = 25.0  # a window lasts a second, or so many turns: a bin is 0.04 orders at most
+SHORTEST_SHARE = 0.8  # of its window, as a shaft may slow by a fifth before the window is resized
 SETTING_NAMES = ("log_rate_hz", "log_shaft_hz")
 
 
@@ -29,10 +29,10 @@ class Observation:
     """The latest window as it came, shaped (channels, n)."""
     rate_hz: float
     shaft_hz: float
-    """Refined."""
+    """Refined from the shaft's harmonics."""
     bearing: Bearing
-    reading: Reading
-    """The evidence of the latest windows together."""
+    evidence: BearingEvidence
+    """From the averaged spectra of the latest windows."""
 
 
 def _default_window_s(shaft_hz: float) -> float:
@@ -71,13 +71,13 @@ class FeatureSet:
         return self.pooled or seconds >= SHORTEST_SHARE * self.window_s(shaft_hz)
 
 
-def _with_shape(seen: Observation) -> Samples:
-    shape = spectrum_shape(seen.reading.spectra)
-    setting = np.log([seen.rate_hz, seen.shaft_hz])
-    return np.concatenate([seen.reading.vector, shape, setting], dtype=np.float32)
+def _with_shape(observation: Observation) -> Samples:
+    shape = spectrum_shape(observation.evidence.spectra)
+    setting = np.log([observation.rate_hz, observation.shaft_hz])
+    return np.concatenate([observation.evidence.vector, shape, setting], dtype=np.float32)
 
 
-EVIDENCE = FeatureSet(NAMES, lambda seen: seen.reading.vector, pooled=True)
+EVIDENCE = FeatureSet(NAMES, lambda observation: observation.evidence.vector, pooled=True)
 EVIDENCE_AND_SHAPE = FeatureSet((*NAMES, *SHAPE_NAMES, *SETTING_NAMES), _with_shape, pooled=True)
 
 # Each is imported on use.

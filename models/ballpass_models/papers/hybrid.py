@@ -12,7 +12,6 @@ from ballpass_models.papers.single_window import centred, moments, single_window
 
 HARMONICS = range(1, 5)
 SLIP = 0.02  # a line is sought this far either side of its place, and at least a bin
-MAX_STRANDS = 36
 NAMES = (
     *("rms", "root_amplitude", "kurtosis", "skewness", "peak_to_peak"),
     *("crest_factor", "impulse_factor", "margin_factor", "shape_factor"),
@@ -40,38 +39,18 @@ def _in_frequency(power: Floats, bin_hz: float) -> list[float]:
     return [bin_hz * math.sqrt(square) for square in (centre**2, centre**2 + variance, variance)]
 
 
-def _low_power(values: Samples, count: int) -> Floats:
-    """The squared amplitudes in the first `count` bins of their spectrum.
-
-    Interleaved strands of the values have short FFTs, which run side by side in the processor's
-    vector unit. Adding them up, each with its delay, gives the low bins of the long FFT exactly.
-    """
-    frames = values.size
-    most = min(MAX_STRANDS, frames // (2 * count))
-    strands = next((n for n in range(most, 0, -1) if frames % n == 0), 1)
-    parts = fft.rfft(values.reshape(-1, strands), axis=0, norm="forward")[:count]
-    delays = np.exp(-2j * np.pi / frames * np.outer(np.arange(len(parts)), np.arange(strands)))
-    power: Floats = (2 * np.abs((parts * delays).mean(axis=1))) ** 2
-    return power
-
-
 def hybrid24(samples: Samples, rate_hz: float, shaft_hz: float, bearing: Bearing) -> Samples:
     """Of one sensor, shaped (1, n)."""
     wave = centred(samples[0])
     frames, bin_hz = wave.size, rate_hz / wave.size
     spectrum = fft.rfft(wave, norm="forward")
     features = _in_time(wave) + _in_frequency(np.abs(spectrum) ** 2, bin_hz)
-    # The Hilbert transform is real, so it takes half the work of the complex analytic signal.
-    spectrum *= np.complex64(-1j)
-    envelope = fft.irfft(spectrum, frames, norm="forward", overwrite_x=True)
-    envelope *= envelope
-    wave *= wave
-    envelope += wave
+    hilbert = fft.irfft(-1j * spectrum, frames, norm="forward")
+    power = np.abs(2 * fft.rfft(np.hypot(wave, hilbert), norm="forward")) ** 2
     places = [
         h * order * shaft_hz / bin_hz for order in bearing.fault_orders.values() for h in HARMONICS
     ]
     spans = [(math.ceil(at - max(1, SLIP * at)), int(at + max(1, SLIP * at)) + 1) for at in places]
-    power = _low_power(np.sqrt(envelope, out=envelope), max(stop for _, stop in spans))
     for start, stop in spans:
         near = power[start:stop]
         features.append(math.sqrt(near @ near / near.size) if near.size else math.nan)

@@ -43,11 +43,12 @@ def single_window_set(
     def window_s(shaft_hz: float) -> float:
         return max(seconds, WINDOW_TURNS / shaft_hz)
 
-    def vector(seen: Observation) -> Samples:
+    def vector(observation: Observation) -> Samples:
+        samples, rate_hz, shaft_hz = observation.samples, observation.rate_hz, observation.shaft_hz
         # A maximum or a spectrum's level depends on the length, so a longer window is cut.
-        frames = min(seen.samples.shape[1], round(window_s(seen.shaft_hz) * seen.rate_hz))
-        latest = seen.samples[:sensors, -fft.prev_fast_len(frames, real=True) :]
-        return describe(latest, seen.rate_hz, seen.shaft_hz, seen.bearing)
+        frames = min(samples.shape[1], round(window_s(shaft_hz) * rate_hz))
+        latest = samples[:sensors, -fft.prev_fast_len(frames, real=True) :]
+        return describe(latest, rate_hz, shaft_hz, observation.bearing)
 
     def incompatibility(channels: int | None, rate_hz: float | None) -> str | None:
         if channels is not None and channels < sensors:

@@ -18,30 +18,23 @@ RESONANCE_HZ = (7000.0, 10_000.0)
 _INNER_EDGES = np.arange(1, HISTOGRAM_BINS, dtype=np.float32) / HISTOGRAM_BINS
 
 
-def _quantile(ordered: Floats, share: float) -> float:
-    below, part = divmod(share * (ordered.size - 1), 1)
-    low, high = ordered.item(int(below)), ordered.item(int(below) + (part > 0))
-    return low + part * (high - low)
-
-
-def _six(ordered: Floats) -> list[float]:
-    if not ordered.size:
+def _statistics(values: Floats) -> list[float]:
+    if not values.size:
         return [math.nan] * len(STATISTICS)
-    return [_quantile(ordered, 0.5), _quantile(ordered, 0.75), ordered.item(-1), *moments(ordered)]
+    return [*np.quantile(values, [0.5, 0.75, 1]), *moments(values)]
 
 
 def _sensor(samples: Samples, rate_hz: float, ranges_hz: Sequence[Sequence[float]]) -> list[float]:
     """The statistics of the waveform, of its histogram, and of each range of its spectrum."""
     wave, frames = centred(samples), samples.size
     spectrum = fft.rfft(wave)
-    # One sort gives the quantiles and the histogram.
     wave.sort()
     below = wave.searchsorted(wave[0] + (wave[-1] - wave[0]) * _INNER_EDGES)
     shares = np.diff(np.concatenate([[0], below, [frames]])) / frames
-    features = _six(wave) + _six(np.sort(shares))
+    features = _statistics(wave) + _statistics(shares)
     for low_hz, high_hz in ranges_hz:
         bins = slice(math.ceil(low_hz * frames / rate_hz), int(high_hz * frames / rate_hz) + 1)
-        features += _six(np.sort(np.abs(spectrum[bins])) * (2 / frames))
+        features += _statistics(np.abs(spectrum[bins]) * (2 / frames))
     return features
 
 

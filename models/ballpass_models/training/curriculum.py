@@ -8,8 +8,9 @@ from numpy.random import Generator
 from ballpass_models.arrays import Samples
 from ballpass_models.bearing import Bearing
 from ballpass_models.defects import DEFECTS, STATES
-from ballpass_models.features.evidence import Reading, read_evidence
-from ballpass_models.features.spectra import Spectra, max_fault_frequency_hz
+from ballpass_models.features.evidence.vector import BearingEvidence, find_evidence
+from ballpass_models.features.spectra.layout import max_fault_frequency_hz
+from ballpass_models.features.spectra.transform import Spectra
 from ballpass_models.observer import Observer
 from ballpass_models.simulator.machine import Machine
 from ballpass_models.simulator.population import log_uniform, pick, random_bearing, random_machine
@@ -67,7 +68,7 @@ def trial(rng: Generator) -> Trial:
         speed_hz *= np.linspace(
             log_uniform(rng, 0.85, 1.15), log_uniform(rng, 0.7, 1.3), speed_hz.size
         )
-    observer, spectra = Observer(bearing), []
+    observer, spectra = Observer(bearing.bpfi), []
     samples = render(machine, speed_hz, rate_hz, rng)
     for index, window in enumerate(np.split(samples, windows, axis=1)):
         unfit = observer.add(window, rate_hz, shaft_hz, stopped_below=0)
@@ -76,13 +77,15 @@ def trial(rng: Generator) -> Trial:
     return Trial(machine, defects, spectra)
 
 
-def _misstated(spectra: Spectra, bearing: Bearing, factor: float, rng: Generator) -> Reading:
+def _misstated(
+    spectra: Spectra, bearing: Bearing, factor: float, rng: Generator
+) -> BearingEvidence:
     if rng.random() < 0.15:
         # Geometry from a similar bearing, or a contact angle that the load has changed.
         shift = bearing.bpfo * rng.uniform(-0.008, 0.008)
         spin = bearing.bsf * rng.uniform(0.992, 1.008)
         bearing = replace(bearing, bpfi=bearing.bpfi - shift, bpfo=bearing.bpfo + shift, bsf=spin)
-    return read_evidence(replace(spectra, turns=spectra.turns * factor), bearing)
+    return find_evidence(replace(spectra, turns=spectra.turns * factor), bearing)
 
 
 def teach(made: Trial, rng: Generator) -> list[Lesson]:
@@ -97,11 +100,11 @@ def teach(made: Trial, rng: Generator) -> list[Lesson]:
     weight = HUMMING_WEIGHT if humming else 1.0 if made.machine.defects else FLAWLESS_WEIGHT
     for spectra in made.spectra:
         for error in (rng.normal(0, 0.01), rng.uniform(-0.031, 0.031)):
-            reading = _misstated(spectra, bearing, 1 + error, rng)
+            evidence = _misstated(spectra, bearing, 1 + error, rng)
             # A race whose lines all hide under others would teach the model to guess.
-            scores = dict(zip(DEFECTS, (f.score for f in reading.families.defects), strict=True))
+            scores = dict(zip(DEFECTS, (f.score for f in evidence.families.defects), strict=True))
             if all(scores[race] > MIN_SCORE for race in defects - {"BSF"}):
-                lessons.append(Lesson(reading.vector, defects, weight))
+                lessons.append(Lesson(evidence.vector, defects, weight))
         if rng.random() < 0.12:
             # At a speed far from the stated one no line may be named, whatever it happens to hit.
             factor = log_uniform(rng, 1.08, 1.8) ** pick(rng, -1, 1, 1)

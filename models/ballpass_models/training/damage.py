@@ -6,7 +6,8 @@ flaw modulates the envelope, summed in squares over its first harmonics.
 
 import numpy as np
 
-from ballpass_models.features.spectra import ENVELOPE_PADDING, Spectra
+from ballpass_models.features.spectra.layout import ENVELOPE_PADDING
+from ballpass_models.features.spectra.transform import Spectra
 from ballpass_models.simulator.excitation import fault_order
 from ballpass_models.simulator.machine import Defect, Machine
 
@@ -50,10 +51,10 @@ def _hums(machine: Machine, spectra: Spectra) -> bool:
     around, heights = round(spectra.turns), []
     for harmonic in (3, 4, 5):
         at = round(harmonic * fault_order(machine, "BPFO") * spectra.turns)
-        if at + 2 > spectra.plain.shape[1]:
+        if at + 2 > spectra.raw_spectrum.shape[1]:
             return False
-        floor = np.median(spectra.plain[:, at - around : at + around], axis=1)
-        heights.append((spectra.plain[:, at - 1 : at + 2].max(axis=1) / floor).max())
+        floor = np.median(spectra.raw_spectrum[:, at - around : at + around], axis=1)
+        heights.append((spectra.raw_spectrum[:, at - 1 : at + 2].max(axis=1) / floor).max())
     return spectra.layout.rate_hz < 9000 and min(heights) > 10 ** (MIN_TONES_DB / 10)
 
 

@@ -11,8 +11,8 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from ballpass_models.arrays import Floats, Samples
-from ballpass_models.features.levels import SHAPE_BANDS, SHAPE_NAMES
 from ballpass_models.features.sets import EVIDENCE_AND_SHAPE, SETTING_NAMES
+from ballpass_models.features.spectra.levels import SHAPE_BANDS, SHAPE_NAMES
 
 RATE_REACH, SPEED_REACH = 1.01, 1.15
 MAX_PROTOTYPES = 1200

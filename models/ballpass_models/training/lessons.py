@@ -113,11 +113,11 @@ def summed(waves: Sequence[Samples], gains: Sequence[float]) -> Samples:
 
 def observe_vector(features: FeatureSet, example: Example, windows: int = 1) -> Samples | None:
     """Of an example cut into so many windows, as the daemon would see it; None if one is unfit."""
-    observer = Observer(example.bearing)
+    observer = Observer(example.bearing.bpfi)
     for window in np.split(example.samples, windows, axis=1):
         if observer.add(window, example.rate_hz, example.shaft_hz, example.stopped_below):
             return None
-    return features.vector(observer.observe())
+    return features.vector(observer.observe(example.bearing))
 
 
 def _vectors(name: str, examples: Sequence[Example], cuts: Sequence[_Cut]) -> list[Samples | None]:

@@ -98,11 +98,13 @@ def mixture(examples: Sequence[Example], seed: int, number: int) -> Mixture | No
             wave += other * np.float32(log_uniform(rng, 0.3, 3) * wave.std() / other.std())
         loudness = log_uniform(rng, 0.7, 1.4) if defects else log_uniform(rng, 0.5, 4)
         wave *= np.float32(max(levels) * loudness / (wave.std() + 1e-30))
-    observer = Observer(first.bearing)
+    observer = Observer(first.bearing.bpfi)
     for window in np.split(wave, windows, axis=1):
         if observer.add(window, rate_hz, shaft_hz, first.stopped_below * pure):
             return None
-    return Mixture(EVIDENCE_AND_SHAPE.vector(observer.observe()), defects, tuple(parts), pure)
+    return Mixture(
+        EVIDENCE_AND_SHAPE.vector(observer.observe(first.bearing)), defects, tuple(parts), pure
+    )
 
 
 def mixtures(examples: Sequence[Example], seed: int, numbers: Sequence[int]) -> list[Mixture]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from ballpass_models.arrays import Floats, Samples
-from ballpass_models.features.evidence import NAMES
+from ballpass_models.features.evidence.vector import NAMES
 
 # Patterns of feature names, "{}" being the defect, and which way each may move the probability.
 # The first that matches counts; 0 is either way.

@@ -10,8 +10,18 @@ import numpy as np
 
 from ballpass_models.arrays import Floats
 from ballpass_models.bearing import Bearing
-from ballpass_models.features.peaks import Peaks
-from ballpass_models.features.spectra import ENVELOPE_PADDING, Spectra
+from ballpass_models.features.spectra.layout import ENVELOPE_PADDING
+from ballpass_models.features.spectra.peaks import Peaks
+from ballpass_models.features.spectra.transform import Spectra
+
+# A hump is the mean level of a core over that of a flank on each side. These are the core's half
+# width, the distance to a flank and a flank's width.
+NARROW_HUMP = np.array([0.06, 0.15, 0.35])  # in orders
+NARROW_GROWTH = np.array([0.012, 0.02, 0])  # for each order of its centre, as slip smears it
+BROAD_HUMP = np.array([0.17, 0.33, 0.3])  # in multiples of the ball's fault frequency
+BURST_ORDERS = ((0.1, 0.3), (0.3, 0.95), (1.05, 2.5))  # bursts lift the floor here; 1x is left out
+FAR_FLOOR = (2.5, 4)  # in multiples of BPFI: the floor that bursts are compared with
+LOG_BIAS = 0.55  # over the averages: about how far the mean logarithm of noise lies below its mean
 
 Span = tuple[float, float]
 _CONTRASTS = (
@@ -30,15 +40,12 @@ def _contrasts(bearing: Bearing) -> tuple[Floats, Floats]:
         return (centre - core, centre + core), flanks
 
     ball = 2 * bearing.bsf
-    far = (2.5 * bearing.bpfi, 4 * bearing.bpfi)
+    far = (FAR_FLOOR[0] * bearing.bpfi, FAR_FLOOR[1] * bearing.bpfi)
     # Humps at the shaft's harmonics either side show whether those at the ball's are its own.
-    pairs = [
-        hump(centre, 0.06 + 0.012 * centre, 0.15 + 0.02 * centre, 0.35)
-        for centre in (ball, 2 * ball, round(ball) - 1, round(ball) + 1)
-    ]
-    pairs += [hump(k * ball, 0.17 * ball, 0.33 * ball, 0.3 * ball) for k in (1, 2)]
-    # Irregular bursts lift the floor at low orders.
-    pairs += [(span, [far]) for span in ((0.1, 0.3), (0.3, 0.95), (1.05, 2.5))]
+    centres = (ball, 2 * ball, round(ball) - 1, round(ball) + 1)
+    pairs = [hump(centre, *(NARROW_HUMP + NARROW_GROWTH * centre)) for centre in centres]
+    pairs += [hump(harmonic * ball, *(BROAD_HUMP * ball)) for harmonic in (1, 2)]
+    pairs += [(span, [far]) for span in BURST_ORDERS]
     pairs.append((far, []))
     spans = [span for core, flanks in pairs for span in (core, *flanks)]
     matrix = np.zeros((len(spans), len(pairs)), np.float32)
@@ -56,12 +63,14 @@ def hump_features(spectra: Spectra, peaks: Peaks, ratio: float, bearing: Bearing
     logs, layout = peaks.envelope_logs, spectra.layout
     edges = (spans * (ratio * spectra.turns * ENVELOPE_PADDING) + 0.5).astype(np.intp)
     last = logs.shape[1] - 1
-    # A span past the end of a narrow spectrum falls back on the stretch before the end.
+    # A span past the end of a narrow spectrum falls back on its last eighth.
     starts = np.maximum(np.minimum(edges[:, 0], last - last // 8), 1)
     stops = np.minimum(np.maximum(edges[:, 1], starts + 1), last)
     sums = np.add.reduceat(logs, np.column_stack([starts, stops]).ravel(), axis=1)[:, ::2]
     contrasts = sums / (stops - starts) @ matrix
-    # Gaussian noise gives a floor in inverse proportion to the band's width.
+    # The last contrast is the floor itself. That of Gaussian noise is in inverse proportion to the
+    # band's width, so the width is taken out.
     widths = np.log(layout.tile_bins * layout.bands.sum(axis=1))
-    contrasts.reshape(-1, widths.size, matrix.shape[1])[:, :, -1] += widths + 0.55 / peaks.averaged
+    by_band = contrasts.reshape(-1, widths.size, matrix.shape[1])
+    by_band[:, :, -1] += widths + LOG_BIAS / peaks.averaged
     return np.concatenate([contrasts.sum(axis=0) / len(contrasts), contrasts.max(axis=0)])

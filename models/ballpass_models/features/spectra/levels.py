@@ -6,22 +6,25 @@ import numpy as np
 
 from ballpass_models.arrays import Floats
 from ballpass_models.diagnosis import Levels
-from ballpass_models.features.spectra import Spectra
+from ballpass_models.features.spectra.transform import Spectra
 from ballpass_models.quality import GatedWindow
 
 MM_S2_PER_G = 9806.65
 VELOCITY_BAND_HZ = (10.0, 1000.0)
-_HANN_BINS = 1.5  # a Hann window's noise bandwidth
+_HANN_BINS = 1.5  # derived: a Hann window's noise bandwidth
+FINE_CELLS = 8  # up to about 1 kHz bands are too narrow for cells, and are summed bin by bin
 _OCTAVE_EDGES_HZ = 10.0 * 2 ** np.arange(16)
-SHAPE_BANDS = 96
+# The shape's bands end below the anti-alias filter, at this share of the rate. Their edges are
+# equal steps from SHAPE_START to 1 raised to a power, so that low bands are narrower.
+SHAPE_BANDS, SHAPE_TOP, SHAPE_START, SHAPE_POWER = 96, 0.45, 0.06, 1.5
 SHAPE_NAMES = (*(f"shape.band{band}" for band in range(1, SHAPE_BANDS + 1)), "shape.level")
 
 
 def _power_below(spectra: Spectra, edges_hz: Floats) -> Floats:
     """The mean square below each edge, averaged over the channels."""
-    layout, channels = spectra.layout, len(spectra.plain)
-    cells = min(layout.plain_bins // layout.cell_bins, 8)
-    fine = spectra.plain[:, : cells * layout.cell_bins].sum(axis=0) / _HANN_BINS
+    layout, channels = spectra.layout, len(spectra.raw_spectrum)
+    cells = min(layout.raw_bins // layout.cell_bins, FINE_CELLS)
+    fine = spectra.raw_spectrum[:, : cells * layout.cell_bins].sum(axis=0) / _HANN_BINS
     powers = np.concatenate([fine, spectra.coarse[:, cells:].sum(axis=0)])
     bins = edges_hz / layout.bin_hz + 0.5
     places = np.minimum(bins, fine.size + (bins - fine.size) / layout.cell_bins)
@@ -33,7 +36,7 @@ def levels(window: GatedWindow, spectra: Spectra) -> Levels:
     bin_hz = spectra.layout.bin_hz
     # A tone on the band's edge spreads a bin either way.
     first = max(2, math.ceil(VELOCITY_BAND_HZ[0] / bin_hz - 1))
-    band = spectra.plain[:, first : int(VELOCITY_BAND_HZ[1] / bin_hz) + 2]
+    band = spectra.raw_spectrum[:, first : int(VELOCITY_BAND_HZ[1] / bin_hz) + 2]
     bins = np.arange(first, first + band.shape[1], dtype=np.float32)
     velocity = math.sqrt((band @ bins**-2).max() / _HANN_BINS) / (2 * math.pi * bin_hz)
     edges = _OCTAVE_EDGES_HZ[: int(math.log2(spectra.layout.rate_hz / 20)) + 1]
@@ -53,7 +56,8 @@ def spectrum_shape(spectra: Spectra) -> Floats:
 
     The bands depend on the rate, so this is a fingerprint of one machine as one sensor hears it.
     """
-    edges_hz = 0.45 * spectra.layout.rate_hz * np.linspace(0.06, 1, SHAPE_BANDS + 1) ** 1.5
+    edges = np.linspace(SHAPE_START, 1, SHAPE_BANDS + 1) ** SHAPE_POWER
+    edges_hz = SHAPE_TOP * spectra.layout.rate_hz * edges
     powers = np.diff(_power_below(spectra, edges_hz))
     logs = np.log(powers + 1e-9 * powers.max() + 1e-36)
     return np.append(logs - logs.mean(), logs.mean())

@@ -1,0 +1,142 @@
+"""The raw and envelope spectra of a window, all from one forward FFT, and their average.
+
+Means along a short last axis are written as matrix products, which numpy does much faster.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft
+
+from ballpass_models.arrays import Floats, Samples
+from ballpass_models.features.spectra.layout import ENVELOPE_PADDING, Layout, plan_layout
+
+LAYOUTS_PER_OCTAVE = 8  # of fault frequency, so that a small change of speed keeps its layout
+MAX_STRETCH = 1.25  # spectra whose resolutions in orders differ by more are not averaged
+TONE_LIMIT = 4.0  # times a cell's mean magnitude, which noise hardly ever passes
+DYNAMIC_RANGE = 1e-4  # cells 80 dB below the strongest hold rounding noise, and are not raised
+COMPRESSION_KNEE = 0.5  # of the envelope's mean power; the logarithm is near linear below it
+
+Complexes = NDArray[np.complex64]
+
+
+@dataclass(frozen=True, slots=True)
+class Spectra:
+    """The spectra of one window, or the weighted mean of those of several."""
+
+    raw_spectrum: Floats
+    """(channels, bins): the mean square of a tone that peaks in the bin, through a Hann window."""
+    envelope: Floats
+    """(channels, bands, points): the squared depth of modulation of the whitened signal."""
+    coarse: Floats
+    """(channels, cells): the mean square in equal cells from zero to half the rate."""
+    layout: Layout
+    turns: float
+    """Turns of the shaft in a window at the stated speed, and so the bins in one order."""
+    averaged: float = 1.0
+    """How many independent windows the mean is worth."""
+
+    def resembles(self, newer: Self) -> bool:
+        """Whether the two are alike enough, in bands and in resolution, to be averaged."""
+        return (
+            self.envelope.shape[:2] == newer.envelope.shape[:2]
+            and self.layout.rate_hz == newer.layout.rate_hz
+            and 1 / MAX_STRETCH < self.turns / newer.turns < MAX_STRETCH
+        )
+
+    def blend(self, newer: Self, share: float) -> Self:
+        """The mean in which `newer` has that share, order by order, on the axes of `newer`."""
+        stretch = self.turns / newer.turns
+
+        def mix(old: Floats, new: Floats, stretch: float) -> Floats:
+            if stretch != 1 or old.shape != new.shape:
+                nearest = np.rint(np.arange(new.shape[-1]) * stretch).astype(np.intp)
+                old = old.take(nearest, axis=-1, mode="clip")
+            return old + np.float32(share) * (new - old)
+
+        return replace(
+            newer,
+            raw_spectrum=mix(self.raw_spectrum, newer.raw_spectrum, stretch),
+            envelope=mix(self.envelope, newer.envelope, stretch),
+            coarse=mix(self.coarse, newer.coarse, newer.layout.cell_hz / self.layout.cell_hz),
+            averaged=1 / ((1 - share) ** 2 / self.averaged + share**2 / newer.averaged),
+        )
+
+
+def hann_power(spectrum: Complexes, bins: int) -> Floats:
+    """The mean square in the first bins. A Hann window is three taps on the spectrum."""
+    low, power = spectrum[:, : bins + 1], np.zeros((len(spectrum), bins), np.float32)
+    power[:, 1:] = np.abs(low[:, 1:-1] - np.float32(0.5) * (low[:, :-2] + low[:, 2:]))
+    return 2 * power * power
+
+
+def whitening_gain(magnitude: Floats) -> Floats:
+    """For magnitudes shaped (channels, cells, bins), the gain that levels the cells and caps tones.
+
+    A weak resonance then counts as much as a loud one, and two strong tones cannot beat like a
+    defect.
+    """
+    bins = magnitude.shape[-1]
+    limit = magnitude @ np.full(bins, TONE_LIMIT / bins, np.float32)
+    limit += DYNAMIC_RANGE * limit.max(axis=1, keepdims=True) + 1e-30
+    gain: Floats = 1 / np.maximum(magnitude, limit[:, :, None])
+    return gain
+
+
+def squared_envelopes(spectrum: Complexes, layout: Layout) -> Floats:
+    """(channels, bands, points): each band's power over time."""
+    channels, length = len(spectrum), layout.taper.size * layout.decimation
+    tiles = np.zeros((channels, layout.tile_starts.size, length), np.complex64)
+    for tile, start in enumerate(layout.tile_starts.tolist()):
+        tiles[:, tile, : layout.tile_bins] = spectrum[:, start : start + layout.tile_bins]
+    power: Floats = np.abs(fft.ifft(tiles, norm="forward", overwrite_x=True))
+    power *= power
+    power = layout.bands @ power
+    if layout.decimation > 1:
+        power = power.reshape(channels, len(layout.bands), -1, layout.decimation)
+        power = power @ np.ones(layout.decimation, np.float32)
+    return power
+
+
+def modulation_spectra(power: Floats, layout: Layout) -> Floats:
+    """The squared depth of modulation of `squared_envelopes`, which are overwritten.
+
+    The logarithm keeps a single shock, or the stronger of two defects, from drowning the rest.
+    """
+    average = np.full((layout.taper.size, 1), 1 / layout.taper.size, np.float32)
+    power += COMPRESSION_KNEE * (power @ average) + 1e-20
+    level = np.log(power, out=power)
+    level -= level @ average
+    # Derived: the knee divides the logarithm's slope at the mean power by this factor.
+    level *= (1 + COMPRESSION_KNEE) * layout.taper
+    lines = fft.rfft(level, ENVELOPE_PADDING * layout.taper.size)
+    depth: Floats = np.abs(lines[..., : layout.envelope_points])
+    return depth * depth
+
+
+def compute_spectra(
+    centred: Samples, rate_hz: float, shaft_hz: float, fault_order: float
+) -> Spectra:
+    """Of a window shaped (channels, n) with its mean removed, which is overwritten.
+
+    The spectra are sized for impacts at up to about `fault_order` times the shaft speed.
+    """
+    step = math.ceil(LAYOUTS_PER_OCTAVE * math.log2(shaft_hz * fault_order))
+    layout = plan_layout(centred.shape[1], rate_hz, 2 ** (step / LAYOUTS_PER_OCTAVE))
+    signal = centred[:, -layout.length :]
+    # The FFT joins the two ends, and a step between them would be the window's sharpest impact.
+    signal[:, : layout.fade_in.size] *= layout.fade_in
+    signal[:, -layout.fade_in.size :] *= layout.fade_in[::-1]
+    spectrum = fft.rfft(signal, norm="forward")
+    raw_spectrum = hann_power(spectrum, layout.raw_bins)
+
+    count = spectrum.shape[1] // layout.cell_bins
+    cells = spectrum[:, : count * layout.cell_bins].reshape(len(signal), count, -1)
+    magnitude = np.abs(cells)
+    coarse = 2 * np.einsum("ijk,ijk->ij", magnitude, magnitude)
+    cells *= whitening_gain(magnitude)
+    envelope = modulation_spectra(squared_envelopes(cells.reshape(len(signal), -1), layout), layout)
+    return Spectra(raw_spectrum, envelope, coarse, layout, shaft_hz / layout.bin_hz)
