@@ -18,7 +18,8 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import numpy as np
 from joblib import Parallel, delayed
 
-from ballpass.condition.monitor import Monitor, Window
+from ballpass.acquisition.windows import Window
+from ballpass.condition.monitor import Monitor
 from ballpass.config.point_settings import BearingSettings, PointSettings
 from ballpass_models.features.spectra.layout import max_fault_frequency_hz
 from ballpass_models.inference import shipped_model
@@ -51,7 +52,7 @@ def run_machine(seed: int, number: int) -> tuple[Counter[str], str | None]:
     rpm, ramp_s = 60 * shaft_hz * rng.uniform(0.98, 1.02), rng.uniform(5, 45)
     settings = PointSettings(source="s", rpm=rpm, bearing=BearingSettings(**asdict(bearing)))
     monitor = Monitor("p", settings, shipped_model())
-    frames = round(monitor.tracker.sizes.window_s * rate_hz)
+    frames = round(monitor.speed.sizes.window_s * rate_hz)
     seconds, states, flagged = np.arange(STRETCH_S * rate_hz) / rate_hz, Counter(), None
     for stretch in range(STRETCHES):
         speed_hz = shaft_hz * speed_share(stretch, ramp_s, seconds)

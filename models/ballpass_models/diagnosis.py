@@ -7,6 +7,7 @@ from ballpass_models.defects import state_name
 
 State = Literal["normal", "defect", "unknown"]
 Severity = Literal["ok", "warning", "alarm", "unknown"]
+RANKS: dict[Severity, int] = {"unknown": 0, "ok": 0, "warning": 1, "alarm": 2}
 Zone = Literal["A", "B", "C", "D"]
 Reason = Literal[
     "starting",
@@ -62,6 +63,15 @@ class Levels:
     """RMS from 10 to 1,000 Hz. Meaningful only for samples in g."""
     octaves: tuple[float, ...]
     """RMS in the octaves that start at 10, 20, 40 ... Hz, as far as the rate allows."""
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """Something that is wrong with a machine, other than the three bearing defects."""
+
+    severity: Literal["warning", "alarm"]
+    headline: str
+    sentence: str
 
 
 @dataclass(frozen=True, slots=True)

@@ -26,6 +26,7 @@ def running(plant):
     finally:
         service.stop()
         thread.join()
+        service.close()
 
 
 def model_named(name, folder):

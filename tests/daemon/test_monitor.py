@@ -4,8 +4,9 @@ import msgspec
 import numpy as np
 import pytest
 
-from ballpass.condition import state as memory
-from ballpass.condition.monitor import Monitor, Window
+from ballpass.acquisition.windows import Window
+from ballpass.condition import state
+from ballpass.condition.monitor import Monitor
 from ballpass.config.point_settings import BearingSettings, PointSettings, TachometerSettings
 from ballpass.errors import InputError
 from ballpass_drivers.replay import ReplaySettings
@@ -26,7 +27,7 @@ def settings(**keys):
 def watch(samples, monitor=None, **keys):
     monitor = monitor or Monitor("de", settings(**keys), shipped_model())
     samples, start, messages = np.atleast_2d(samples), 0, []
-    while (end := start + round(monitor.tracker.sizes.window_s * RATE_HZ)) <= samples.shape[1]:
+    while (end := start + round(monitor.speed.sizes.window_s * RATE_HZ)) <= samples.shape[1]:
         messages.append(monitor.analyse(Window(samples[:, start:end], RATE_HZ, 0.0)).diagnosis)
         start = end
     return messages
@@ -107,7 +108,7 @@ def test_only_channels_sensitivity_and_bearing_discard_a_baseline(tmp_path):
     source = ReplaySettings(files=(tmp_path,), sensitivity_mv_per_g=100)
 
     def setup(point, **changes):
-        return memory.setup_of(point, "replay", msgspec.structs.replace(source, **changes))
+        return state.setup_of(point, "replay", msgspec.structs.replace(source, **changes))
 
     usual = setup(settings())
     assert setup(settings(anomaly_db=9, machine="pump"), pace=0.0) == usual
@@ -115,15 +116,15 @@ def test_only_channels_sensitivity_and_bearing_discard_a_baseline(tmp_path):
     assert setup(settings(bearing=BearingSettings(bpfi=4.95, bpfo=3.05))) != usual
     assert setup(settings(), sensitivity_mv_per_g=10) != usual
 
-    monitor = Monitor("de", settings(), shipped_model(), memory.PointState(usual))
+    monitor = Monitor("de", settings(), shipped_model(), state.PointState(usual))
     watch(np.concatenate([simulated(seconds=3), simulated("BPFO", seconds=8)]), monitor)
-    assert not monitor.memory.adopt(usual)
-    assert monitor.memory.baseline.bands
-    assert monitor.memory.adopt("another")
-    assert (monitor.memory.baseline.bands, set(monitor.memory.flags)) == ({}, {"BPFO"})
+    assert not monitor.stored.adopt(usual)
+    assert monitor.stored.baseline.bands
+    assert monitor.stored.adopt("another")
+    assert (monitor.stored.baseline.bands, set(monitor.stored.flags)) == ({}, {"BPFO"})
 
 
 def test_stored_state_of_a_newer_version_is_refused_and_damage_is_survived():
     with pytest.raises(InputError, match="state has format 2"):
-        memory.decode(b'{"version": 2}', "state")
-    assert memory.decode(b'{"version": 1, "live": 7', "state") == memory.Saved()
+        state.decode(b'{"version": 2}', "state")
+    assert state.decode(b'{"version": 1, "live": 7', "state") == state.StoredState()

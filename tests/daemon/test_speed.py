@@ -1,23 +1,30 @@
 import contextlib
 import math
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ballpass.acquisition.speed import Inputs, ShaftSpeed, parse_value
+from ballpass.acquisition.speed import ShaftSpeed, SpeedSource
+from ballpass.acquisition.topic_values import parse_value
+from ballpass.acquisition.windows import Window
 from ballpass.config.point_settings import (
     BearingSettings,
     PointSettings,
     SpeedSettings,
     TopicSettings,
 )
+from ballpass_models.inference import shipped_model
 
 BEARING = BearingSettings(bpfi=5.415, bpfo=3.585)
+WINDOW = Window(np.zeros((1, 4000), np.float32), 4000, 0.0)
 
 
 def inputs(**keys):
-    return Inputs("pump", PointSettings(source="rig", bearing=BEARING, **keys))
+    return SpeedSource(
+        "pump", PointSettings(source="rig", bearing=BEARING, **keys), shipped_model()
+    )
 
 
 def after(*messages, now, **keys):
@@ -25,7 +32,7 @@ def after(*messages, now, **keys):
     point = inputs(speed=speed)
     for at, rpm in messages:
         point.receive(speed, str(rpm).encode(), False, at)
-    return point.motion(now, 1.0)
+    return point.during(WINDOW, now)
 
 
 @pytest.mark.parametrize(
@@ -61,7 +68,7 @@ def test_any_payload_gives_a_number_or_a_refusal(payload, field):
 
 
 def test_a_steady_speed_proves_that_the_machine_runs():
-    assert after((0, -1800), (1, -1800), now=1.5) == ShaftSpeed(30.0, running=True, certain=True)
+    assert after((0, -1800), (1, -1800), now=1.5) == ShaftSpeed(30.0, running=True, confirmed=True)
     assert after((0, 50), now=1, rpm_per_unit=30).shaft_hz == 25
 
 
@@ -86,18 +93,18 @@ def test_a_retained_speed_is_not_believed_and_a_bad_one_is_reported():
     point = inputs(speed=speed)
     point.receive(speed, b"1800", True, 0)
     point.receive(speed, b"fast", False, 0)
-    assert point.motion(0, 1.0).reason == "speed_unknown"
-    assert "points.pump.speed: drive: the payload is not a number" in point.problems["speed"]
+    assert point.during(WINDOW, 0).reason == "speed_unknown"
+    assert "points.pump.speed: drive: the payload is not a number" in point.problems.lines()[0]
     point.receive(speed, b"1800", False, 0)
-    assert not point.problems
+    assert not point.problems.lines()
 
 
 def test_the_running_topic_holds_but_proves_only_while_fresh():
     running = TopicSettings(topic="plc")
     point = inputs(rpm=1800, running=running)
-    assert point.motion(0, 1.0) == ShaftSpeed(30.0)
+    assert point.during(WINDOW, 0) == ShaftSpeed(30.0)
     point.receive(running, b"false", True, 0)
-    assert point.motion(1000, 1.0).reason == "stopped"
+    assert point.during(WINDOW, 1000).reason == "stopped"
     point.receive(running, b"true", False, 1000)
-    assert point.motion(1005, 1.0) == ShaftSpeed(30.0, running=True, certain=True)
-    assert point.motion(2000, 1.0) == ShaftSpeed(30.0, running=True, certain=False)
+    assert point.during(WINDOW, 1005) == ShaftSpeed(30.0, running=True, confirmed=True)
+    assert point.during(WINDOW, 2000) == ShaftSpeed(30.0, running=True, confirmed=False)

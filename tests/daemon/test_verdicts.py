@@ -6,7 +6,7 @@ import pytest
 from ballpass.acquisition.speed import ShaftSpeed
 from ballpass.condition.likely_source import likely_source
 from ballpass.condition.state import PointState
-from ballpass.condition.verdicts import Context, Verdicts
+from ballpass.condition.verdicts import Verdicts, WindowContext
 from ballpass.config.point_settings import BearingSettings, PointSettings
 from ballpass_models.defects import DEFECTS
 from ballpass_models.diagnosis import Diagnosis, Evidence, Levels, Line
@@ -53,7 +53,7 @@ class Script:
         )
         for _ in range(windows):
             self.verdicts.judge(
-                found, Context(motion or ShaftSpeed(30.0), 25_600, in_g, weight, weight)
+                found, WindowContext(motion or ShaftSpeed(30.0), 25_600, in_g, weight, weight)
             )
         return self.verdicts
 
@@ -149,7 +149,7 @@ def test_a_flag_does_not_fall_unless_the_machine_is_known_to_run(flagged, window
 
 
 def test_a_speed_input_overrides_vibration(flagged):
-    turning = ShaftSpeed(30.0, running=True, certain=True)
+    turning = ShaftSpeed(30.0, running=True, confirmed=True)
     assert flagged.play(30, level=0.1, shaft_seen=False, motion=turning).state == "normal"
 
 

@@ -1,24 +1,28 @@
-"""What the plant says of a shaft: its speed and whether it runs, from MQTT topics."""
+"""A point's one source of shaft speed: its stated rpm, a topic, or a tachometer."""
 
-import logging
 import math
 import threading
 from collections import deque
 from dataclasses import dataclass
 
-import msgspec
-
-from ballpass.config.point_settings import PointSettings, TopicSettings
+from ballpass.acquisition.topic_values import parse_value
+from ballpass.acquisition.windows import Sizes, Window
+from ballpass.config.point_settings import PointSettings, TachometerSettings, TopicSettings
+from ballpass.problems import Problems
+from ballpass_models.analysis import shortest_window_s
 from ballpass_models.diagnosis import Reason
-
-log = logging.getLogger(__name__)
+from ballpass_models.inference import Model
+from ballpass_models.tachometer import Rotation, find_pulses, measure_rotation
 
 # Lines smear when the speed changes by more than this during a window.
 STEADY_WITHIN = 0.02
-# A drive at rest reports a little noise: this share of `min_rpm`.
+# With a tachometer, resampling keeps them sharp up to this; beyond it the machine runs up or down.
+TRACKED_WITHIN = 0.05
+# A drive at rest reports a little noise: up to this share of `min_rpm`.
 AT_REST_BELOW = 0.05
-MAX_PAYLOAD_BYTES = 16_384
-_WORDS = {"true": 1.0, "on": 1.0, "running": 1.0, "false": 0.0, "off": 0.0, "stopped": 0.0}
+# Only windows of one length can be averaged, so the length follows only a larger change of speed.
+_RESIZE_BEYOND = 1.2
+_FIRST_GUESS_HZ = 25.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,89 +34,66 @@ class ShaftSpeed:
     """Why the window cannot be judged."""
     running: bool = False
     """An input says so."""
-    certain: bool = False
+    confirmed: bool = False
     """It said so lately, which is enough to let a flag fall."""
+    rotation: Rotation | None = None
+    """From a tachometer: how to resample the window to shaft angle."""
 
 
-def parse_value(payload: bytes, field: str | None) -> float:
-    """A number or a truth value, bare or in JSON. Raises `ValueError` with the cause."""
-    if len(payload) > MAX_PAYLOAD_BYTES:
-        raise ValueError(f"the payload is over {MAX_PAYLOAD_BYTES} bytes")
-    try:
-        value = msgspec.json.decode(payload)
-    except (ValueError, RecursionError):
-        value = payload.decode(errors="replace")
-    for key in field.split(".") if field else ():
-        if not isinstance(value, dict) or key not in value:
-            raise ValueError(f"the payload is no JSON object with the field {field}")
-        value = value[key]
-    if isinstance(value, dict):
-        raise ValueError("the payload is a JSON object: say which `field` holds the value")
-    try:
-        number = _WORDS.get(value.strip().lower(), value) if isinstance(value, str) else value
-        if math.isfinite(number := float(number)):
-            return number
-    except (TypeError, ValueError, OverflowError):
-        pass
-    raise ValueError("the payload is not a number with a decimal point, true or false")
+class SpeedSource:
+    """It also sizes the windows, which span a number of turns.
 
+    Topics' messages arrive on another thread. Times are monotonic.
+    """
 
-def motion_at(shaft_hz: float, steady: bool, settings: PointSettings) -> ShaftSpeed:
-    """The meaning of a measured speed."""
-    if shaft_hz < AT_REST_BELOW * settings.slowest_hz:
-        return ShaftSpeed(shaft_hz, "stopped")
-    if not steady:
-        return ShaftSpeed(shaft_hz, "speed_unknown")
-    if shaft_hz < settings.slowest_hz:
-        return ShaftSpeed(shaft_hz, "out_of_range")
-    return ShaftSpeed(shaft_hz, running=True, certain=True)
-
-
-class Inputs:
-    """One point's topics. Messages arrive on another thread; times are monotonic."""
-
-    def __init__(self, name: str, settings: PointSettings) -> None:
-        self.problems: dict[str, str] = {}
+    def __init__(self, name: str, settings: PointSettings, model: Model) -> None:
         self._name, self._settings = name, settings
         self._lock = threading.Lock()
         self._speeds: deque[tuple[float, float]] = deque(maxlen=1000)
         self._running: tuple[float, bool] | None = None
+        self.configure(settings, model)
 
-    def adopt(self, settings: PointSettings) -> None:
-        """After a reload. An input that is unchanged keeps its value: it may not be sent again."""
+    def configure(self, settings: PointSettings, model: Model) -> None:
+        """A topic that is unchanged keeps its value, since that may not be sent again."""
         with self._lock:
             if settings.speed != self._settings.speed:
                 self._speeds.clear()
             if settings.running != self._settings.running:
                 self._running = None
-            self._settings, self.problems = settings, {}
+            self._settings, self._model, self.problems = settings, model, Problems()
+        self._sized_for_hz = settings.rpm / 60 if settings.rpm else _FIRST_GUESS_HZ
+        self.sizes = self._sizes(max(self._sized_for_hz, settings.slowest_hz))
+        self.longest_window_s = self._sizes(settings.slowest_hz).window_s
 
-    def receive(self, feed: TopicSettings, payload: bytes, retained: bool, now: float) -> None:
+    def receive(self, topic: TopicSettings, payload: bytes, retained: bool, now: float) -> None:
         speed, running = self._settings.speed, self._settings.running
         # A retained value may be days old.
-        if speed and speed == feed and not retained:
+        if speed and speed == topic and not retained:
             value = self._parse("speed", speed, payload)
             if value is not None:
                 with self._lock:
                     self._speeds.append((now, abs(value) * speed.rpm_per_unit / 60))
-        if running and running == feed:
+        if running and running == topic:
             value = self._parse("running", running, payload)
             self._running = None if value is None else (-math.inf if retained else now, value != 0)
 
-    def motion(self, now: float, window_s: float) -> ShaftSpeed:
-        """For the window that ends now. A tachometer's speed is not known here."""
+    def during(self, window: Window, now: float) -> ShaftSpeed:
+        """For the window that ends now. The next window's length follows it."""
         settings, said = self._settings, self._running
         if said and not said[1]:
             return ShaftSpeed(reason="stopped")
         if settings.speed:
-            return self._measured(now, window_s, settings.speed.stale_after_s)
-        shaft_hz = settings.rpm / 60 if settings.rpm else None
-        if said and settings.running:
-            fresh = now - said[0] <= settings.running.stale_after_s
-            return ShaftSpeed(shaft_hz, running=True, certain=fresh)
-        return ShaftSpeed(shaft_hz)
+            speed = self._from_topic(now, settings.speed.stale_after_s)
+        elif settings.tachometer:
+            speed = self._from_tachometer(window, settings.tachometer, running=bool(said))
+        else:
+            fresh = said and settings.running and now - said[0] <= settings.running.stale_after_s
+            speed = ShaftSpeed(settings.slowest_hz, running=bool(said), confirmed=bool(fresh))
+        if speed.shaft_hz:
+            self._resize(speed.shaft_hz)
+        return speed
 
-    def _measured(self, now: float, window_s: float, stale_after_s: float) -> ShaftSpeed:
+    def _from_topic(self, now: float, stale_after_s: float) -> ShaftSpeed:
         speeds, earlier = [], 0
         with self._lock:
             if not self._speeds or now - self._speeds[-1][0] > stale_after_s:
@@ -120,21 +101,51 @@ class Inputs:
             # Two values from before the window: a slow publisher shows a ramp only as a step.
             for at, shaft_hz in reversed(self._speeds):
                 speeds.append(shaft_hz)
-                earlier += at < now - window_s
+                earlier += at < now - self.sizes.window_s
                 if earlier == 2:
                     break
         steady = max(speeds) - min(speeds) <= STEADY_WITHIN * speeds[0]
         during = speeds[: max(1, len(speeds) - earlier)] if steady else speeds[:1]
-        return motion_at(sum(during) / len(during), steady, self._settings)
+        return self._measured(sum(during) / len(during), steady)
 
-    def _parse(self, key: str, source: TopicSettings, payload: bytes) -> float | None:
-        problems = {k: text for k, text in self.problems.items() if k != key}
-        value = None
+    def _from_tachometer(
+        self, window: Window, tachometer: TachometerSettings, *, running: bool
+    ) -> ShaftSpeed:
+        signal, rate_hz = window.samples[-1], window.rate_hz
+        pulses = find_pulses(signal, tachometer.least_swing)
+        if rotation := measure_rotation(pulses, len(signal), rate_hz, tachometer.pulses_per_turn):
+            return self._measured(rotation.shaft_hz, rotation.change <= TRACKED_WITHIN, rotation)
+        if len(pulses):
+            # The count is enough to size the next window, which may hold enough turns.
+            self._resize(len(pulses) / tachometer.pulses_per_turn * rate_hz / len(signal))
+        return ShaftSpeed(reason="speed_unknown" if len(pulses) or running else "stopped")
+
+    def _measured(
+        self, shaft_hz: float, steady: bool, rotation: Rotation | None = None
+    ) -> ShaftSpeed:
+        slowest_hz = self._settings.slowest_hz
+        if shaft_hz < AT_REST_BELOW * slowest_hz:
+            return ShaftSpeed(shaft_hz, "stopped")
+        if not steady:
+            return ShaftSpeed(shaft_hz, "speed_unknown")
+        if shaft_hz < slowest_hz:
+            return ShaftSpeed(shaft_hz, "out_of_range")
+        return ShaftSpeed(shaft_hz, running=True, confirmed=True, rotation=rotation)
+
+    def _resize(self, shaft_hz: float) -> None:
+        shaft_hz = max(shaft_hz, self._settings.slowest_hz)
+        if not 1 / _RESIZE_BEYOND < shaft_hz / self._sized_for_hz < _RESIZE_BEYOND:
+            self._sized_for_hz, self.sizes = shaft_hz, self._sizes(shaft_hz)
+
+    def _sizes(self, shaft_hz: float) -> Sizes:
+        window_s = self._settings.window_s or self._model.window_s(shaft_hz)
+        return Sizes(window_s, self._settings.hop_s or window_s, shortest_window_s(shaft_hz))
+
+    def _parse(self, key: str, topic: TopicSettings, payload: bytes) -> float | None:
         try:
-            value = parse_value(payload, source.field)
+            value = parse_value(payload, topic.field)
         except ValueError as error:
-            problems[key] = f"points.{self._name}.{key}: {source.topic}: {error}"
-            if key not in self.problems:
-                log.warning("%s", problems[key])
-        self.problems = problems
+            self.problems.report(key, f"points.{self._name}.{key}: {topic.topic}: {error}")
+            return None
+        self.problems.clear(key)
         return value

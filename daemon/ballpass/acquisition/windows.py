@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ballpass.acquisition.ring import Segment
+from ballpass_models.arrays import Samples
+from ballpass_models.diagnosis import Reason
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +26,19 @@ class Span:
     end: int
     fresh_s: float
     """Signal since the end of the window before."""
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    samples: Samples
+    """Shaped (channels, n), in the order of the point's `channels`; then its tachometer."""
+    rate_hz: float
+    time: float
+    """Of the last sample, in seconds since the Unix epoch."""
+    in_g: bool = True
+    fresh_s: float | None = None
+    """Signal that no earlier window covered; all of it by default."""
+    device_fault: Reason | None = None
 
 
 @dataclass(frozen=True, slots=True)

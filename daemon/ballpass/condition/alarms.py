@@ -1,4 +1,4 @@
-"""One defect's flag: it rises and falls on evidence that lasts, and may harden into an alarm."""
+"""One defect's flag: it rises and falls on evidence that lasts, and may escalate to an alarm."""
 
 from collections import deque
 from dataclasses import dataclass
@@ -11,14 +11,17 @@ from ballpass.config.point_settings import PointSettings
 
 # To count against a raised flag, a probability must be under this share of its threshold.
 CLEAR_BELOW = 0.5
+# A defect's growth is measured from its mean over this many windows after its flag rose.
 ONSET_WINDOWS = 8
+# The share of each new window in a flag's smoothed amplitude.
 _SMOOTHING = 0.25
-# In a run-up or coast-down, one defect's lines pass through the places of the others. A line that
-# moves by more than this share must last so many times longer, which one that only passes cannot.
+# In a run-up or coast-down, one defect's lines sweep through the frequencies of the others. So a
+# line that moves by more than `DRIFT` must last `DRIFTING_FACTOR` times as long to raise a flag.
 DRIFT = 0.005
-DRIFTING_PATIENCE = 8
-# Averaged spectra keep a line in its old place for some windows after it has left.
-_DRIFT_MEMORY = 3
+DRIFTING_FACTOR = 8
+# Averaged spectra show a line at its old frequency for a while, so drift is measured over this
+# many times `raise_after_windows`.
+_DRIFT_SPAN = 3
 
 
 class Onset(msgspec.Struct):
@@ -33,7 +36,7 @@ class Flag(msgspec.Struct):
     """A raised flag, as it is stored."""
 
     line_hz: float
-    loudness: OverallLevel | None
+    level: OverallLevel | None = msgspec.field(name="loudness")
     """Of the machine when the flag rose, and so certainly of a running one."""
     first: bool = True
     """No other point of the machine showed this line before."""
@@ -48,7 +51,7 @@ class Flag(msgspec.Struct):
 
 
 @dataclass(frozen=True, slots=True)
-class Sighting:
+class DefectReading:
     """What one window says about one defect."""
 
     weight: float
@@ -62,7 +65,7 @@ class Sighting:
     amplitude: float | None
     in_g: bool
     band: str
-    loudness: OverallLevel
+    level: OverallLevel
     usual_rms: float | None
     """The baseline's."""
 
@@ -71,47 +74,50 @@ class Alarm:
     def __init__(self, settings: PointSettings, flag: Flag | None = None) -> None:
         self.flag = flag
         self._settings = settings
-        self._rising = Debounce(DRIFTING_PATIENCE * settings.raise_after_windows)
+        self._rising = Debounce(DRIFTING_FACTOR * settings.raise_after_windows)
         self._orders: deque[tuple[float, float | None]] = deque(maxlen=1000)
         self._falling = Debounce(settings.clear_after_windows)
-        self._hardening = Debounce(settings.raise_after_windows)
-        self._latest: Sighting | None = None
+        self._escalating = Debounce(settings.raise_after_windows)
+        self._latest: DefectReading | None = None
         self._votes = 0
 
     @property
     def pending(self) -> bool:
         """There is evidence, but it has not lasted yet."""
-        return self._rising.level > 0
+        return self._rising.count > 0
 
     @property
     def held_back(self) -> bool:
-        """The evidence has lasted, but its line is on the move."""
+        """The evidence has lasted, but its line is drifting."""
         return self._rising.reaches(self._settings.raise_after_windows)
 
-    def update(self, seen: Sighting) -> None:
-        self._latest = seen
-        self._votes += 1 if seen.named else -1
+    def update(self, reading: DefectReading) -> None:
+        self._latest = reading
+        self._votes += 1 if reading.named else -1
         if self.flag is None:
-            outlasted = self._rising.add(seen.named, seen.weight)
+            has_lasted = self._rising.add(reading.named, reading.weight)
             if not self.pending:
                 self._orders.clear()
-            elif seen.named:
-                self._orders.append((seen.weight, seen.order))
-            if outlasted or (seen.named and self.held_back and not self._is_drifting()):
-                self._raise(seen)
+            elif reading.named:
+                self._orders.append((reading.weight, reading.order))
+            if has_lasted or (reading.named and self.held_back and not self._is_drifting()):
+                self._raise(reading)
             return
-        self._follow(self.flag, seen)
+        self._follow(self.flag, reading)
         if self.flag.alarm:
             return
-        if self._hardening.add(self._is_grave(self.flag, seen), seen.weight):
+        if self._escalating.add(self._is_severe(self.flag, reading), reading.weight):
             self.flag.alarm = True
-        elif (seen.named or seen.absent) and self._falling.add(seen.absent, seen.weight):
+        elif (reading.named or reading.absent) and self._falling.add(
+            reading.absent, reading.weight
+        ):
             self.flag = None
-            self._hardening.level = 0.0
+            self._escalating.reset()
 
     def interrupt(self) -> None:
         """What comes next does not continue what came before."""
-        self._rising.level = self._falling.level = self._hardening.level = 0.0
+        for debounce in (self._rising, self._falling, self._escalating):
+            debounce.reset()
 
     def conclude(self) -> None:
         """No more signal will ever come: a defect that was there all along has lasted."""
@@ -122,40 +128,42 @@ class Alarm:
         orders, windows = [], 0.0
         for weight, order in reversed(self._orders):
             orders += [order] if order else []
-            if (windows := windows + weight) >= _DRIFT_MEMORY * self._settings.raise_after_windows:
+            if (windows := windows + weight) >= _DRIFT_SPAN * self._settings.raise_after_windows:
                 break
         return bool(orders) and max(orders) > (1 + DRIFT) * min(orders)
 
-    def _raise(self, seen: Sighting) -> None:
-        self._rising.level = 0.0
+    def _raise(self, reading: DefectReading) -> None:
+        self._rising.reset()
         self._orders.clear()
-        self.flag = Flag(seen.line_hz, seen.loudness, in_g=seen.in_g)
-        self._follow(self.flag, seen)
+        self.flag = Flag(reading.line_hz, reading.level, in_g=reading.in_g)
+        self._follow(self.flag, reading)
 
     @staticmethod
-    def _follow(flag: Flag, seen: Sighting) -> None:
-        flag.windows += seen.weight
-        flag.line_hz = seen.line_hz
-        if not seen.named or seen.amplitude is None:
+    def _follow(flag: Flag, reading: DefectReading) -> None:
+        flag.windows += reading.weight
+        flag.line_hz = reading.line_hz
+        if not reading.named or reading.amplitude is None:
             return
-        if seen.in_g != flag.in_g:
-            flag.in_g, flag.amplitude, flag.peak = seen.in_g, 0.0, 0.0
-        share = _SMOOTHING * seen.weight if flag.amplitude else 1.0
-        flag.amplitude += share * (seen.amplitude - flag.amplitude)
+        if reading.in_g != flag.in_g:
+            flag.in_g, flag.amplitude, flag.peak = reading.in_g, 0.0, 0.0
+        share = _SMOOTHING * reading.weight if flag.amplitude else 1.0
+        flag.amplitude += share * (reading.amplitude - flag.amplitude)
         flag.peak = max(flag.peak, flag.amplitude)
-        onset = flag.onsets.setdefault(seen.band, Onset())
+        onset = flag.onsets.setdefault(reading.band, Onset())
         if onset.windows < ONSET_WINDOWS:
-            onset.windows += seen.weight
-            onset.amplitude += (seen.amplitude - onset.amplitude) * seen.weight / onset.windows
-            onset.rms += (seen.loudness.rms - onset.rms) * seen.weight / onset.windows
+            onset.windows += reading.weight
+            onset.amplitude += (
+                (reading.amplitude - onset.amplitude) * reading.weight / onset.windows
+            )
+            onset.rms += (reading.level.rms - onset.rms) * reading.weight / onset.windows
 
-    def _is_grave(self, flag: Flag, seen: Sighting) -> bool:
-        ratio, onset = self._settings.alarm_growth_ratio, flag.onsets.get(seen.band, Onset())
+    def _is_severe(self, flag: Flag, reading: DefectReading) -> bool:
+        ratio, onset = self._settings.alarm_growth_ratio, flag.onsets.get(reading.band, Onset())
         # The overall level still grows when late damage has smeared the lines.
-        if seen.loudness.rms >= ratio * (seen.usual_rms or onset.rms) > 0:
+        if reading.level.rms >= ratio * (reading.usual_rms or onset.rms) > 0:
             return True
-        if not seen.named or seen.amplitude is None:
+        if not reading.named or reading.amplitude is None:
             return False
-        if seen.in_g and seen.amplitude >= self._settings.alarm_defect_g:
+        if reading.in_g and reading.amplitude >= self._settings.alarm_defect_g:
             return True
-        return seen.amplitude >= ratio * onset.amplitude > 0
+        return reading.amplitude >= ratio * onset.amplitude > 0

@@ -7,7 +7,7 @@ import re
 import msgspec
 
 from ballpass.condition.alarms import Flag
-from ballpass.condition.baseline import Learned
+from ballpass.condition.baseline import Baseline
 from ballpass.config.point_settings import PointSettings
 from ballpass.errors import InputError
 from ballpass_drivers.source import SourceSettings
@@ -21,26 +21,26 @@ _SCALING_KEY = re.compile("sensitivity|scale|unit|channel")
 
 
 class PointState(msgspec.Struct):
-    """Of one bearing, from one kind of source."""
+    """A point's flags and baseline. It has one for live signal, and another for replays."""
 
     setup: str = ""
     flags: dict[str, Flag] = {}
-    baseline: Learned = msgspec.field(default_factory=Learned)
+    baseline: Baseline = msgspec.field(default_factory=Baseline)
     acknowledged: bool = False
     since_capture_s: float | None = None
 
     def clear(self) -> None:
         """The bearing is new."""
-        self.flags, self.baseline, self.acknowledged = {}, Learned(), False
+        self.flags, self.baseline, self.acknowledged = {}, Baseline(), False
         self.since_capture_s = None
 
     def adopt(self, setup: str) -> bool:
         """Drop the amplitudes of another set-up, and say if there were any. Flags stay."""
         changed, self.setup = self.setup not in ("", setup), setup
         if changed:
-            self.baseline = Learned()
+            self.baseline = Baseline()
             for flag in self.flags.values():
-                flag.onsets, flag.amplitude, flag.peak, flag.loudness = {}, 0.0, 0.0, None
+                flag.onsets, flag.amplitude, flag.peak, flag.level = {}, 0.0, 0.0, None
         return changed
 
 
@@ -51,7 +51,7 @@ class ModelChoice(msgspec.Struct):
     instead_of: str
 
 
-class Saved(msgspec.Struct):
+class StoredState(msgspec.Struct):
     version: int = VERSION
     count: int = 0
     live: PointState = msgspec.field(default_factory=PointState)
@@ -70,19 +70,19 @@ class _Versioned(msgspec.Struct):
     version: int
 
 
-def decode(data: bytes | None, place: str) -> Saved:
+def decode(data: bytes | None, place: str) -> StoredState:
     if data is None:
-        return Saved()
+        return StoredState()
     try:
         version = msgspec.json.decode(data, type=_Versioned).version
         if version > VERSION:
             raise InputError(
                 f"{place} has format {version}, but this ballpass reads up to {VERSION}: upgrade it"
             )
-        return msgspec.json.decode(data, type=Saved)
+        return msgspec.json.decode(data, type=StoredState)
     except msgspec.DecodeError as error:
         log.error("%s is damaged, so its flags and baseline start afresh: %s", place, error)
-        return Saved()
+        return StoredState()
 
 
 def setup_of(point: PointSettings, driver: str, source: SourceSettings) -> str:

@@ -6,31 +6,35 @@ from statistics import median
 
 from ballpass.acquisition.speed import ShaftSpeed
 from ballpass.condition import likely_source
-from ballpass.condition.alarms import CLEAR_BELOW, Alarm, Sighting
-from ballpass.condition.baseline import Baseline, OverallLevel, band_name
-from ballpass.condition.severity import LastingZone, severity_of
+from ballpass.condition.alarms import CLEAR_BELOW, Alarm, DefectReading
+from ballpass.condition.baseline import OverallLevel, band_name
+from ballpass.condition.findings import LastingFinding
 from ballpass.condition.state import PointState
 from ballpass.config.point_settings import PointSettings
 from ballpass_models.defects import DEFECTS
-from ballpass_models.diagnosis import Diagnosis, Evidence, Levels, Reason, Severity, State
+from ballpass_models.diagnosis import RANKS, Diagnosis, Evidence, Finding, Reason, Severity, State
+from ballpass_models.findings import CHECKS
+from ballpass_models.findings.check import Measurement
 
-# Shares of a running machine's loudness: at rest and shaken by a neighbour; certainly running.
+# Shares of the machine's running level. Under the first it is at rest, and only shaken by a
+# neighbour. Over the second it certainly runs.
 STANDBY_BELOW = 0.25
 RUNNING_ABOVE = 0.5
-# An input says that the machine runs, and the sensor barely hears it: it has come off.
+# Under this share, while an input says that the machine runs, the sensor has come off.
 DETACHED_BELOW = 0.05
-# A doubt about the diagnosis stands until this many windows have outweighed it.
-DOUBT_WINDOWS = 3
-_DOUBTS: tuple[Reason, ...] = ("unexplained", "ambiguous")
-# A fault that keeps coming back stands twice as long each time, so that a loose cable is one
-# report and not an event every second. Each relapse is forgiven after so many good windows.
-_FAULTS: tuple[Reason, ...] = (*_DOUBTS, "sensor_fault", "clipped", "gap", "speed_unknown")
-FREE_RELAPSES = 3
+# A stopped machine must pass its threshold by this factor to count as started.
+RESTART_ABOVE = 1.25
+
+# With these reasons the classifiers ran, but gave no answer that can be trusted.
+_INCONCLUSIVE: tuple[Reason, ...] = ("unexplained", "ambiguous")
+INCONCLUSIVE_WINDOWS = 3
+# A fault that keeps coming back is held twice as long each time, so that a loose cable is one
+# report and not an event every second. Each recurrence is forgotten after so many good windows.
+_FAULTS: tuple[Reason, ...] = (*_INCONCLUSIVE, "sensor_fault", "clipped", "gap", "speed_unknown")
+FREE_RECURRENCES = 3
 MAX_DOUBLINGS = 5
 MAX_DOUBLINGS_FOR_SPEED = 3  # a drive may rightly change its speed all day
-FORGIVEN_AFTER_WINDOWS = 100
-# A stopped machine must pass its threshold by this much to count as started.
-RESTART_ABOVE = 1.25
+FORGOTTEN_AFTER_WINDOWS = 100
 # After these, evidence that had not yet lasted is dropped.
 INTERRUPTIONS: tuple[Reason, ...] = ("stopped", "source_lost", "speed_unknown", "out_of_range")
 # With these, the levels are not those of a running machine.
@@ -38,14 +42,14 @@ _NO_LEVELS: tuple[Reason, ...] = ("stopped", "sensor_fault", "source_lost")
 
 
 @dataclass(frozen=True, slots=True)
-class Context:
+class WindowContext:
     """The circumstances of one diagnosis."""
 
-    motion: ShaftSpeed
+    speed: ShaftSpeed
     rate_hz: float
     in_g: bool
     seconds: float
-    """Of fresh signal."""
+    """Of signal that no earlier window covered."""
     weight: float
     """The same, in windows."""
 
@@ -60,108 +64,120 @@ class Verdicts:
         self,
         settings: PointSettings,
         thresholds: dict[str, float],
-        memory: PointState,
+        stored: PointState,
         machine: likely_source.Machine,
     ) -> None:
-        """It keeps `memory` up to date. `machine` holds the flags of this point's neighbours."""
+        """It keeps `stored` up to date. `machine` holds the flags of this point's neighbours."""
         self.reason: Reason | None = "starting"
-        self._memory, self._thresholds, self._machine = memory, thresholds, machine
+        self._settings, self._thresholds = settings, thresholds
+        self._stored, self._machine = stored, machine
         self._orders = settings.bearing.build().fault_orders
-        self._alarms = {defect: Alarm(settings, memory.flags.get(defect)) for defect in DEFECTS}
-        self._baseline = Baseline(settings, memory.baseline)
-        limits = settings.zone_limits_mm_s
-        self._zone = LastingZone(limits, settings.raise_after_windows) if limits else None
-        self._owed_windows = self._relapses = 0.0
+        self._alarms = {defect: Alarm(settings, stored.flags.get(defect)) for defect in DEFECTS}
+        self._findings = {name: LastingFinding(check, settings) for name, check in CHECKS.items()}
+        if stored.baseline.anomaly:
+            self._findings["anomaly"].held = Finding("warning", "Vibration has changed", "")
+        self._hold_windows = self._recurrences = 0.0
         self._compared = False
 
     @property
     def state(self) -> State:
-        return "unknown" if self.reason else "defect" if self._memory.flags else "normal"
+        return "unknown" if self.reason else "defect" if self._stored.flags else "normal"
 
     @property
     def defects(self) -> dict[str, bool | None]:
         lowered = None if self.reason else False
-        return {defect: defect in self._memory.flags or lowered for defect in DEFECTS}
+        return {defect: defect in self._stored.flags or lowered for defect in DEFECTS}
 
     @property
     def anomaly(self) -> bool | None:
         """None while there is no baseline to compare with, or nothing to compare."""
-        return self._memory.baseline.anomaly or (False if self._compared else None)
+        return self._stored.baseline.anomaly or (False if self._compared else None)
 
     @property
     def severity(self) -> Severity:
-        memory, zone = self._memory, self._zone.zone if self._zone else None
-        return severity_of(self.state, memory.flags.values(), memory.baseline.anomaly, zone)
+        raised: list[Severity] = [f.held.severity for f in self._findings.values() if f.held]
+        raised += ["alarm" if flag.alarm else "warning" for flag in self._stored.flags.values()]
+        return max(raised, key=RANKS.__getitem__) if raised else "unknown" if self.reason else "ok"
 
     def unknown(self, reason: Reason) -> None:
         if reason in _FAULTS and self.reason not in _FAULTS:
-            self._relapses = min(self._relapses + 1, FREE_RELAPSES + MAX_DOUBLINGS)
-        least = DOUBT_WINDOWS if reason in _DOUBTS else 0
-        doublings = math.ceil(self._relapses) - FREE_RELAPSES if reason in _FAULTS else 0
+            self._recurrences = min(self._recurrences + 1, FREE_RECURRENCES + MAX_DOUBLINGS)
+        least = INCONCLUSIVE_WINDOWS if reason in _INCONCLUSIVE else 0
+        doublings = math.ceil(self._recurrences) - FREE_RECURRENCES if reason in _FAULTS else 0
         if reason == "speed_unknown":
             doublings = min(doublings, MAX_DOUBLINGS_FOR_SPEED)
-        self._owed_windows = max(least, 2**doublings if doublings > 0 else 0)
+        self._hold_windows = max(least, 2**doublings if doublings > 0 else 0)
         self.reason, self._compared = reason, False
         if reason in INTERRUPTIONS:
             self.interrupt()
-        if self._zone and reason in _NO_LEVELS:
-            self._zone.forget()
+        if reason in _NO_LEVELS:
+            self._findings["velocity"] = LastingFinding(CHECKS["velocity"], self._settings)
 
     def interrupt(self) -> None:
         for alarm in self._alarms.values():
             alarm.interrupt()
 
-    def judge(self, found: Diagnosis, context: Context) -> None:
-        levels, motion = found.levels, context.motion
-        if self._zone and levels and context.in_g and found.reason not in _NO_LEVELS:
-            self._zone.update(levels.velocity_mm_s, context.weight)
-        if not (levels and motion.shaft_hz and found.reason in (None, *_DOUBTS)):
+    def judge(self, found: Diagnosis, context: WindowContext) -> None:
+        levels, speed = found.levels, context.speed
+        if not (levels and speed.shaft_hz and found.reason in (None, *_INCONCLUSIVE)):
             self.unknown(found.reason or "ambiguous")
             return
-        band = band_name(motion.shaft_hz, context.rate_hz, levels, context.in_g)
-        loudness, usual = (
-            OverallLevel(levels.rms, levels.velocity_mm_s),
-            self._baseline.loudness(band),
-        )
-        share = self._share_of_running(loudness, usual, context.in_g)
+        baseline, complete_s = self._stored.baseline, 3600 * self._settings.baseline_hours
+        band = band_name(speed.shaft_hz, context.rate_hz, levels, context.in_g)
+        level = OverallLevel(levels.rms, levels.velocity_mm_s)
+        usual = baseline.usual_level(band, complete_s)
+        share = self._share_of_running(level, usual, context.in_g)
         standby_below = STANDBY_BELOW * (RESTART_ABOVE if self.reason == "stopped" else 1)
-        if share < standby_below and not motion.running:
+        if share < standby_below and not speed.running:
             self.unknown("stopped")
             return
         if share < DETACHED_BELOW:
             self.unknown("sensor_fault")
             return
-        certain = motion.certain or (found.shaft_seen and share >= RUNNING_ABOVE)
+        running = speed.confirmed or (found.shaft_seen and share >= RUNNING_ABOVE)
         for defect, alarm in self._alarms.items():
             evidence = found.evidence.get(defect)
             low = found.probabilities.get(defect, 1.0) < CLEAR_BELOW * self._thresholds[defect]
-            sighting = Sighting(
+            reading = DefectReading(
                 weight=context.weight,
                 named=defect in found.defects,
-                absent=low and certain and not found.reason,
-                line_hz=self._orders[defect] * (found.shaft_hz or motion.shaft_hz),
-                order=_measured_order(evidence, motion.shaft_hz),
+                absent=low and running and not found.reason,
+                line_hz=self._orders[defect] * (found.shaft_hz or speed.shaft_hz),
+                order=_measured_order(evidence, speed.shaft_hz),
                 amplitude=evidence.amplitude if evidence else None,
                 in_g=context.in_g,
                 band=band,
-                loudness=loudness,
+                level=level,
                 usual_rms=usual.rms if usual else None,
             )
-            alarm.update(sighting)
+            alarm.update(reading)
         self._record_flags()
-        self._settle(found.reason, context.weight)
-        self._watch_levels(band, levels, context.seconds)
+        self._settle_reason(found.reason, context.weight)
+        if self.state == "normal" and not self._pending:
+            baseline.learn(band, levels, context.seconds, complete_s)
+        measured = Measurement(
+            levels=levels,
+            in_g=context.in_g,
+            zone_limits_mm_s=self._settings.zone_limits_mm_s,
+            baseline=baseline.complete(band, complete_s),
+            anomaly_db=self._settings.anomaly_db,
+            flagged=bool(self._stored.flags),
+        )
+        for finding in self._findings.values():
+            finding.update(measured, context.seconds, context.weight)
+        baseline.anomaly = bool(self._findings["anomaly"].held)
+        self._compared = measured.baseline is not None
 
     def conclude(self) -> None:
         """At the end of a replay."""
-        weighing = self._pending and self.reason in ("starting", "speed_unknown")
+        waiting = self._pending and self.reason in ("starting", "speed_unknown")
         for alarm in self._alarms.values():
             alarm.conclude()
         self._record_flags()
-        if weighing and self._memory.flags:
+        if waiting and self._stored.flags:
             self.reason = None
         elif self._pending and self.state == "normal":
-            # The last word is never "normal" while a defect is being weighed.
+            # A replay must not end as "normal" while a defect's evidence is building up.
             self.reason = "too_short"
 
     @property
@@ -169,12 +185,12 @@ class Verdicts:
         return any(alarm.pending for alarm in self._alarms.values())
 
     def _share_of_running(self, now: OverallLevel, usual: OverallLevel | None, in_g: bool) -> float:
-        flags = self._memory.flags.values()
-        known = [usual] if usual else [f.loudness for f in flags if f.loudness and f.in_g == in_g]
+        flags = self._stored.flags.values()
+        known = [usual] if usual else [f.level for f in flags if f.level and f.in_g == in_g]
         return max((now.over(running) for running in known), default=1.0)
 
     def _record_flags(self) -> None:
-        flags = self._memory.flags
+        flags = self._stored.flags
         for defect, alarm in self._alarms.items():
             if alarm.flag is None:
                 flags.pop(defect, None)
@@ -182,25 +198,19 @@ class Verdicts:
                 alarm.flag.first = likely_source.is_first(alarm.flag, self._machine)
                 flags[defect] = alarm.flag
 
-    def _settle(self, doubt: Reason | None, weight: float) -> None:
-        if doubt:
-            self.unknown(doubt)
+    def _settle_reason(self, inconclusive: Reason | None, weight: float) -> None:
+        """After a window that reached the classifiers."""
+        if inconclusive:
+            self.unknown(inconclusive)
             return
-        self._owed_windows = max(0.0, self._owed_windows - weight)
-        if round(self._owed_windows, 2):
+        self._hold_windows = max(0.0, self._hold_windows - weight)
+        if round(self._hold_windows, 2):
             return
-        self._relapses = max(0.0, self._relapses - weight / FORGIVEN_AFTER_WINDOWS)
-        if self._memory.flags or not self._pending:
+        self._recurrences = max(0.0, self._recurrences - weight / FORGOTTEN_AFTER_WINDOWS)
+        if self._stored.flags or not self._pending:
             self.reason = None
         elif any(alarm.held_back for alarm in self._alarms.values()):
             self.reason = "speed_unknown"
         elif self.reason not in (None, "speed_unknown"):
-            # The first word after a silence is never "normal" while a defect is being weighed.
+            # The first verdict after `unknown` must not be "normal" while evidence is building up.
             self.reason = "starting"
-
-    def _watch_levels(self, band: str, levels: Levels, seconds: float) -> None:
-        flagged = bool(self._memory.flags)
-        if self.state == "normal" and not self._pending:
-            self._baseline.learn(band, levels, seconds)
-        self._baseline.compare(band, levels, seconds, explained=flagged)
-        self._compared = self._baseline.is_frozen(band)

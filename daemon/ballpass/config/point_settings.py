@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 
 from ballpass.config.settings import Settings
 from ballpass_models.bearing import GEOMETRY, ORDERS, Bearing
+from ballpass_models.findings.velocity import ISO_LIMITS_MM_S
 from ballpass_models.quality import STOPPED_BELOW_G
 
 Positive = Annotated[float, Meta(gt=0)]
@@ -15,13 +16,6 @@ Channel = Annotated[int, Meta(ge=0, lt=1024)]
 Rpm = Annotated[float, Meta(ge=1, le=500_000)]
 WindowSeconds = Annotated[float, Meta(ge=0.01, le=300)]
 CaptureSeconds = Annotated[float, Meta(ge=0, le=300)]
-# RMS velocity in mm/s at the borders A/B, B/C and C/D of ISO 20816-3.
-ISO_LIMITS_MM_S = {
-    (1, "rigid"): (2.3, 4.5, 7.1),
-    (1, "flexible"): (3.5, 7.1, 11.0),
-    (2, "rigid"): (1.4, 2.8, 4.5),
-    (2, "flexible"): (2.3, 4.5, 7.1),
-}
 
 
 class BearingSettings(Settings, frozen=True, kw_only=True):

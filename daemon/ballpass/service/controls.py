@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from ballpass.condition.monitor import Window
+from ballpass.acquisition.windows import Window
 from ballpass.condition.state import ModelChoice
 from ballpass.config.config import Config
 from ballpass.config.point_settings import PointSettings

@@ -55,7 +55,7 @@ class Health:
         self._saved = decode(sinks.store.load_note(_NOTE), place)
         self._count = self._saved.count
         self._sent_at = -math.inf
-        self._essence: object = None
+        self._status: object = None
         self._clock = ClockWatch()
 
     def update(
@@ -65,10 +65,10 @@ class Health:
         store, outputs = self._sinks.store, self._sinks.outputs
         problems = [*store.problems, *self._sinks.captures.problems, *outputs.problems, *problems]
         problems += self._clock.problems(time.time(), time.monotonic())
-        essence = [(source.state, source.error) for source in sources.values()], problems
-        if not force and essence == self._essence and now - self._sent_at < EVERY_S:
+        status = [(source.state, source.error) for source in sources.values()], problems
+        if not force and status == self._status and now - self._sent_at < EVERY_S:
             return False
-        self._essence, self._sent_at = essence, now
+        self._status, self._sent_at = status, now
         self._count += 1
         if self._saved.is_running_out(self._count):
             store.save_note(_NOTE, self._saved.encode(self._count))

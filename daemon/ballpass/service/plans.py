@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from ballpass.condition.state import Saved, setup_of
+from ballpass.condition.state import StoredState, setup_of
 from ballpass.config.config import Config
 from ballpass.config.point_settings import PointSettings
 from ballpass.outputs import brokers
@@ -28,7 +28,7 @@ class Plan:
     settings: PointSettings
     model: Model
     setup: str
-    saved: Saved = field(default_factory=Saved)
+    saved: StoredState = field(default_factory=StoredState)
 
     def incompatibility(self, rate_hz: float | None = None) -> str | None:
         settings = self.settings
@@ -52,7 +52,7 @@ class Plan:
             raise ModelError(incompatibility)
         return plan
 
-    def resumed(self, saved: Saved) -> "Plan":
+    def resumed(self, saved: StoredState) -> "Plan":
         """With what was stored, and so with any model that was loaded while running."""
         plan = replace(self, saved=saved)
         if saved.model and saved.model.instead_of == str(self.settings.model):

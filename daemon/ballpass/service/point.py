@@ -7,24 +7,24 @@ from dataclasses import dataclass
 
 from ballpass.acquisition.acquisition import Acquisition
 from ballpass.acquisition.ring import Segment
-from ballpass.acquisition.speed import Inputs
-from ballpass.acquisition.windows import Break, Span, Windower
+from ballpass.acquisition.windows import Break, Span, Window, Windower
 from ballpass.captures import Captures
 from ballpass.condition.alarms import Flag
-from ballpass.condition.monitor import Monitor, Update, Window
+from ballpass.condition.monitor import Monitor, Update
 from ballpass.messages import VALID_FOR_S
 from ballpass.outputs import Outputs
-from ballpass.service.capture_plan import CapturePlan
+from ballpass.service.capture_trigger import CaptureTrigger
 from ballpass.service.plans import Plan
 from ballpass.store import Store
 from ballpass_models.diagnosis import Reason
 
 log = logging.getLogger(__name__)
 
-# How far, at the least, the analysis may fall behind a live source before samples are lost.
+# The analysis may fall at least this far behind a live source before samples are lost.
 SLACK_S = 4.0
-# A dropped frame is counted but not announced; an overrun is both.
+# Shorter losses, such as one dropped frame, are counted but do not change the state.
 ANNOUNCED_LOSS_S = 0.05
+# After a longer loss, earlier evidence no longer counts.
 LONG_LOSS_S = 10.0
 IDLE_REPEAT_S = 2.0
 OVERDUE_S = 3.0
@@ -51,22 +51,21 @@ class Point:
         place: int,
     ) -> None:
         self.name, self.plan, self.acquisition = plan.name, plan, acquisition
-        self.inputs = Inputs(plan.name, plan.settings)
         self._incompatibility: str | None = None
         self._sinks, self._saved = sinks, plan.saved
-        remembered = self._saved.replayed if acquisition.replayed else self._saved.live
+        stored = self._saved.replayed if acquisition.replayed else self._saved.live
         self.monitor = Monitor(
             plan.name,
             plan.settings,
             plan.model,
-            remembered,
+            stored,
             machine=machine,
             replayed=acquisition.replayed,
             count=self._saved.count,
         )
         self._adopt_setup()
         self._windower = Windower(acquisition.ring.end)
-        self._capturing = CapturePlan(
+        self._capturing = CaptureTrigger(
             plan.name, acquisition.ring, self.monitor, sinks.captures, 10.0 + place
         )
         self._span: Span | None = None
@@ -78,7 +77,7 @@ class Point:
 
     @property
     def ring_s(self) -> float:
-        longest_s = self.monitor.tracker.longest_s
+        longest_s = self.monitor.speed.longest_window_s
         analysed_s = max(longest_s, self.plan.settings.hop_s or 0) + SLACK_S
         return max(analysed_s, self._capturing.reach_s(longest_s))
 
@@ -91,7 +90,7 @@ class Point:
         incompatibility = (
             [f"points.{self.name}: {self._incompatibility}"] if self._incompatibility else []
         )
-        return [*incompatibility, *self.inputs.problems.values()]
+        return [*incompatibility, *self.monitor.speed.problems.lines()]
 
     def announce(self) -> None:
         self._send(self.monitor.repeat(time.time()))
@@ -104,20 +103,17 @@ class Point:
             self._capturing.since = self.acquisition.ring.end
         self.plan, self._incompatibility, self._announced = plan, None, False
         self._adopt_setup()
-        self.inputs.adopt(plan.settings)
         self.monitor.configure(plan.settings, plan.model, machine)
         self._save()
 
     def step(self, segments: Sequence[Segment]) -> bool:
         """Judge one window, if there is one. Returns whether there may be more."""
         self._capturing.fill(segments)
-        cut = self._windower.next(
-            segments, self.acquisition.ring.oldest, self.monitor.tracker.sizes
-        )
+        cut = self._windower.next(segments, self.acquisition.ring.oldest, self.monitor.speed.sizes)
         if isinstance(cut, Span):
             self._judge(cut)
         elif cut:
-            self._bridge(cut, segments[-1].end_time)
+            self._pass_gap(cut, segments[-1].end_time)
         return cut is not None
 
     def window(self, span: Span | None = None) -> Window | None:
@@ -139,7 +135,7 @@ class Point:
     def tick(self, now: float) -> None:
         """Keep the published state true when no window comes."""
         acquisition, monitor = self.acquisition, self.monitor
-        sizes, quiet_s = monitor.tracker.sizes, now - self._judged_at
+        sizes, quiet_s = monitor.speed.sizes, now - self._judged_at
         repeat_s = VALID_FOR_S / 3 if acquisition.state == "running" else IDLE_REPEAT_S
         reason = monitor.reason
         if acquisition.state == "lost" or (acquisition.state == "finished" and quiet_s > OVERDUE_S):
@@ -156,9 +152,9 @@ class Point:
     def conclude(self) -> None:
         """The replay is over."""
         span = self._span
-        if span and (report := self.monitor.conclude(span.segment.time_at(span.end))):
-            self._send(report)
-            self._capturing.order(span, report, "flag")
+        if span and (update := self.monitor.conclude(span.segment.time_at(span.end))):
+            self._send(update)
+            self._capturing.request(span, update, "flag")
         self._flush()
 
     def acknowledge(self) -> None:
@@ -182,34 +178,34 @@ class Point:
             self._sinks.store.add_trend(self.name, trend)
 
     def _adopt_setup(self) -> None:
-        if self.monitor.memory.adopt(self.plan.setup):
+        if self.monitor.stored.adopt(self.plan.setup):
             log.info("point %s: its channels or bearing changed, so its baseline is new", self.name)
 
     def _judge(self, span: Span) -> None:
         window, monitor, now = self.window(span), self.monitor, time.monotonic()
         if window is None:
             lost = range(span.start, span.end)
-            self._bridge(Break(0.0, span.fresh_s, lost), span.segment.end_time)
+            self._pass_gap(Break(0.0, span.fresh_s, lost), span.segment.end_time)
             return
         self._span, self._unused_s, self._judged_at = span, 0.0, now
-        report = monitor.analyse(window, self.inputs.motion(now, monitor.tracker.sizes.window_s))
-        self._send(report)
-        self._capturing.consider(span, report)
-        if report.event:
+        update = monitor.analyse(window, now)
+        self._send(update)
+        self._capturing.consider(span, update)
+        if update.event:
             self._incompatibility = (
                 self.plan.incompatibility(window.rate_hz) if monitor.reason else None
             )
             if self._incompatibility:
                 log.warning("point %s: %s", self.name, self._incompatibility)
 
-    def _bridge(self, cut: Break, at: float) -> None:
+    def _pass_gap(self, cut: Break, at: float) -> None:
         """A gap changes the state only if it is a real loss, or verdicts have stopped coming."""
         monitor, acquisition = self.monitor, self.acquisition
         acquisition.count_overwritten(cut.overwritten)
         self._unused_s += cut.unused_s
         if cut.lost_s > LONG_LOSS_S:
             monitor.interrupt()
-        starved = self._span is None or self._unused_s > 2 * monitor.tracker.sizes.window_s
+        starved = self._span is None or self._unused_s > 2 * monitor.speed.sizes.window_s
         reason: Reason | None = None
         if cut.lost_s >= ANNOUNCED_LOSS_S and monitor.reason != "source_lost":
             reason = "gap"
@@ -218,18 +214,18 @@ class Point:
         if reason and reason != monitor.reason:
             self._send(monitor.unknown(reason, at))
 
-    def _send(self, report: Update) -> None:
-        store, message = self._sinks.store, report.diagnosis
+    def _send(self, update: Update) -> None:
+        store, message = self._sinks.store, update.diagnosis
         self.latest, self._announced = (message, time.monotonic()), True
         self._sinks.outputs.diagnosis(self.name, message)
-        if report.event:
-            store.add_event(self.name, report.event, self._saved.encode(message.count))
+        if update.event:
+            store.add_event(self.name, update.event, self._saved.encode(message.count))
             detail = f" ({message.reason})" if message.reason else ""
             log.info("point %s: %s%s, %s", self.name, message.diagnosis, detail, message.severity)
         elif self._saved.is_running_out(message.count):
             self._save()
-        if report.trend:
-            store.add_trend(self.name, report.trend)
+        if update.trend:
+            store.add_trend(self.name, update.trend)
 
     def _save(self) -> None:
         self._saved_at = time.monotonic()

@@ -6,7 +6,7 @@ from collections import defaultdict
 from functools import partial
 
 from ballpass.acquisition.acquisition import Acquisition
-from ballpass.acquisition.speed import Inputs
+from ballpass.acquisition.speed import SpeedSource
 from ballpass.condition.alarms import Flag
 from ballpass.condition.state import decode
 from ballpass.config.point_settings import TopicSettings
@@ -25,7 +25,7 @@ class Roster:
         self.by_source: dict[str, list[Point]] = {}
         self._sources, self._sinks, self._place = sources, sinks, place
         self._machines: dict[str, dict[str, dict[str, Flag]]] = defaultdict(dict)
-        self._callbacks: dict[tuple[Inputs, TopicSettings], Callback] = {}
+        self._callbacks: dict[tuple[SpeedSource, TopicSettings], Callback] = {}
 
     def adopt(self, plans: list[Plan]) -> None:
         """A point that stays keeps its flags, its baseline and its place in the signal.
@@ -76,17 +76,17 @@ class Roster:
     def _listen(self) -> None:
         outputs, callbacks = self._sinks.outputs, {}
         for point in self.points.values():
-            for feed in filter(None, (point.plan.settings.speed, point.plan.settings.running)):
-                key = point.inputs, feed
+            for topic in filter(None, (point.plan.settings.speed, point.plan.settings.running)):
+                key = point.monitor.speed, topic
                 if key in self._callbacks:
                     callbacks[key] = self._callbacks.pop(key)
                 else:
-                    callbacks[key] = partial(_receive, point.inputs, feed)
-                    outputs.subscribe(feed.topic, callbacks[key])
-        for (_, feed), callback in self._callbacks.items():
-            outputs.unsubscribe(feed.topic, callback)
+                    callbacks[key] = partial(_receive, point.monitor.speed, topic)
+                    outputs.subscribe(topic.topic, callbacks[key])
+        for (_, topic), callback in self._callbacks.items():
+            outputs.unsubscribe(topic.topic, callback)
         self._callbacks = callbacks
 
 
-def _receive(inputs: Inputs, feed: TopicSettings, payload: bytes, retained: bool) -> None:
-    inputs.receive(feed, payload, retained, time.monotonic())
+def _receive(speed: SpeedSource, topic: TopicSettings, payload: bytes, retained: bool) -> None:
+    speed.receive(topic, payload, retained, time.monotonic())

@@ -12,7 +12,6 @@ from msgspec.structs import fields
 from ballpass.acquisition.acquisition import Acquisition
 from ballpass.captures import Captures
 from ballpass.config.config import Config, load_config
-from ballpass.console.listener import Console
 from ballpass.errors import InputError
 from ballpass.outputs import Outputs
 from ballpass.service.controls import Controls
@@ -34,7 +33,7 @@ CLOSE_SOURCES_S = 2.0
 
 class Service:
     def __init__(self, config: Config) -> None:
-        """Checks the configuration and opens the store. `run` must follow, and closes all."""
+        """Checks the configuration and opens the store. `close` must follow."""
         self._config = config
         self._stopping = self._reloading = False
         self._reload_problem: str | None = None
@@ -47,11 +46,7 @@ class Service:
             for name in config.sources
         }
         guard_replay(config, [name for name, source in self._sources.items() if source.replayed])
-        plans, settings, folder = (
-            self._plan(config),
-            config.settings,
-            config.store_dir,
-        )
+        plans, settings, folder = self._plan(config), config.settings, config.store_dir
         with ExitStack() as opened:
             with config.named_in_errors():
                 store = Store(folder, settings.store)
@@ -67,8 +62,6 @@ class Service:
             self._roster = Roster(self._sources, self._sinks, str(folder))
             self._roster.adopt(plans)
             self.controls = Controls(config, self._roster, self._sinks, self._health)
-            with config.named_in_errors():
-                self._console = settings.console and Console(settings.console, self.controls)
             self._opened = opened.pop_all()
 
     def stop(self) -> None:
@@ -83,17 +76,18 @@ class Service:
 
     def run(self) -> None:
         """Until it is stopped, or every source is a finished replay and all is delivered."""
-        with self._opened as opened:
-            opened.callback(self._wind_down)
-            if self._console:
-                opened.callback(self._console.close)
-                self._console.start()
+        try:
             self._tick(time.monotonic())
             self._sinks.outputs.start()
             for source in self._sources.values():
                 source.start()
             self._notifier.ready()
             self._loop()
+        finally:
+            self._wind_down()
+
+    def close(self) -> None:
+        self._opened.close()
 
     def _plan(self, config: Config) -> list[Plan]:
         return plan_points(config, {name: s.channel_count for name, s in self._sources.items()})

@@ -1,11 +1,12 @@
 import threading
+from contextlib import ExitStack
 from functools import cache
 
 import numpy as np
 import pytest
 
+from ballpass.cli.daemon import open_daemon
 from ballpass.config.config import load_config
-from ballpass.service.service import Service
 from ballpass_drivers.recordings.wav_writer import write_wav
 from support.broker import wait_until
 from support.console import PASSWORD, Client, password_file
@@ -23,7 +24,7 @@ def serve(tmp_path):
 
     Its points are `sound`, `worn`, `dead` (a flat signal) or `blind` (no speed).
     """
-    running = []
+    running = ExitStack()
 
     def start(*names, password=False, **keys):
         client, sources, points = Client(), {}, {}
@@ -40,16 +41,16 @@ def serve(tmp_path):
         tables["console"] = {"port": client.port} | keys
         path = tmp_path / "plant.toml"
         path.write_text("".join(f"{key} = {toml(value)}\n" for key, value in tables.items()))
-        service = Service(load_config(path))
-        running.append((service, threading.Thread(target=service.run)))
-        running[-1][1].start()
+        service = running.enter_context(open_daemon(load_config(path)))
+        thread = threading.Thread(target=service.run)
+        thread.start()
+        running.callback(thread.join)
+        running.callback(service.stop)
         client.controls = controls = service.controls
         wait_until(lambda: all(view.message.reason != "starting" for view in controls.points()))
         if "worn" in names:
             wait_until(lambda: controls.captures.find("worn"), "the flag's capture")
         return client
 
-    yield start
-    for service, thread in running:
-        service.stop()
-        thread.join()
+    with running:
+        yield start

@@ -73,7 +73,7 @@ def evaluate(
     if compare or not (models or methods):
         models.append(shipped_model())
     if plot:
-        from ballpass.datasets.evaluation import plots
+        from ballpass.report import evaluation_plots as plots
 
         plots.check_destination(plot)
     with progress_bars() as progress:

@@ -20,25 +20,25 @@ def run(config: Path, /) -> None:
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda number, _: early.append(number))
 
+    from ballpass.cli.daemon import open_daemon
     from ballpass.config.config import load_config
-    from ballpass.service.service import Service
 
     # The journal adds its own time.
     stamp = "" if "JOURNAL_STREAM" in os.environ else "%(asctime)s "
     logging.basicConfig(format=f"{stamp}%(levelname)s %(message)s")
     logging.getLogger("ballpass").setLevel(logging.INFO)
-    service = Service(load_config(config))
+    with open_daemon(load_config(config)) as service:
 
-    def obey(number: int, _: object = None) -> None:
-        if number == signal.SIGHUP:
-            service.reload()
-        else:
-            service.stop()
+        def obey(number: int, _: object = None) -> None:
+            if number == signal.SIGHUP:
+                service.reload()
+            else:
+                service.stop()
 
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, obey)
-    for received in early:
-        obey(received)
-    # All that is loaded by now stays, so the collector need never pause to look at it.
-    gc.freeze()
-    service.run()
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, obey)
+        for received in early:
+            obey(received)
+        # All that is loaded by now stays, so the collector need never pause to look at it.
+        gc.freeze()
+        service.run()

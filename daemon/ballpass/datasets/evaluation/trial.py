@@ -5,7 +5,8 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
 
-from ballpass.condition.monitor import Monitor, Update, Window
+from ballpass.acquisition.windows import Window
+from ballpass.condition.monitor import Monitor, Update
 from ballpass.config.point_settings import BearingSettings, PointSettings
 from ballpass.datasets.examples import Excerpt
 from ballpass.datasets.manifest import Row
@@ -67,7 +68,7 @@ class _Watcher:
                 bearing=BearingSettings(**asdict(row.bearing)),
             )
             self._monitor = Monitor("evaluate", settings, self._model)
-        frames = min(len(span), round(self._monitor.tracker.sizes.window_s * rate_hz)) or 1
+        frames = min(len(span), round(self._monitor.speed.sizes.window_s * rate_hz)) or 1
         for samples in _windows(recording, span[: len(span) // frames * frames], frames):
             self._time += frames / rate_hz
             report = self._monitor.analyse(Window(samples, rate_hz, self._time, in_g(recording)))

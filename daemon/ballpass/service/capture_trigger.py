@@ -10,7 +10,7 @@ from ballpass.condition.monitor import Monitor, Update
 
 
 @dataclass(frozen=True, slots=True)
-class _Order:
+class _Request:
     segment_start: int
     start: int
     end: int
@@ -19,73 +19,73 @@ class _Order:
     shaft_hz: float | None
 
 
-class CapturePlan:
+class CaptureTrigger:
     def __init__(
         self, point: str, ring: Ring, monitor: Monitor, captures: Captures, first_after_s: float
     ) -> None:
         """Points differ in `first_after_s`, so that routine captures do not all come at once."""
         self._point, self._ring, self._monitor, self._captures = point, ring, monitor, captures
         self._first_after_s = first_after_s
-        self._orders: list[_Order] = []
+        self._requests: list[_Request] = []
         self.since = ring.end
         """The ring may not have held the point's channels before this position."""
 
     @property
     def awaited(self) -> list[int]:
-        return [order.end for order in self._orders]
+        return [request.end for request in self._requests]
 
     def reach_s(self, window_s: float) -> float:
         """How much signal a capture may take."""
         settings = self._monitor.settings
         return max(settings.capture_before_s, window_s) + settings.capture_after_s
 
-    def consider(self, span: Span, report: Update) -> None:
-        memory, every_s = self._monitor.memory, 3600 * self._monitor.settings.capture_every_hours
-        if memory.since_capture_s is None:
-            memory.since_capture_s = every_s - self._first_after_s
-        memory.since_capture_s += span.fresh_s
-        if report.raised:
-            self.order(span, report, "flag")
-        elif 0 < every_s <= memory.since_capture_s and report.diagnosis.state != "unknown":
-            memory.since_capture_s = 0.0
-            self.order(span, report, ROUTINE)
+    def consider(self, span: Span, update: Update) -> None:
+        stored, every_s = self._monitor.stored, 3600 * self._monitor.settings.capture_every_hours
+        if stored.since_capture_s is None:
+            stored.since_capture_s = every_s - self._first_after_s
+        stored.since_capture_s += span.fresh_s
+        if update.raised:
+            self.request(span, update, "flag")
+        elif 0 < every_s <= stored.since_capture_s and update.diagnosis.state != "unknown":
+            stored.since_capture_s = 0.0
+            self.request(span, update, ROUTINE)
 
-    def order(self, span: Span, report: Update, cause: str) -> None:
+    def request(self, span: Span, update: Update, cause: str) -> None:
         """Capture around the end of `span`, once what follows it has arrived."""
-        rate_hz, length, rpm = span.segment.rate_hz, span.end - span.start, report.diagnosis.rpm
+        rate_hz, length, rpm = span.segment.rate_hz, span.end - span.start, update.diagnosis.rpm
         settings = self._monitor.settings
-        order = _Order(
+        request = _Request(
             span.segment.start,
             span.end - max(length, round(settings.capture_before_s * rate_hz)),
             span.end + round(settings.capture_after_s * rate_hz),
             cause,
-            report.event.id if report.event and cause == "flag" else None,
+            update.event.id if update.event and cause == "flag" else None,
             rpm / 60 if rpm else None,
         )
-        self._orders.append(order)
+        self._requests.append(request)
 
     def fill(self, segments: Sequence[Segment], *, now: bool = False) -> None:
         """Save what is complete. A capture never spans a gap, so a gap cuts it short."""
-        orders, self._orders = self._orders, []
-        for order in orders:
-            segment = next((s for s in segments if s.start == order.segment_start), None)
-            if segment and (now or segment.closed or segment.end >= order.end):
-                self._save(segment, order)
+        requests, self._requests = self._requests, []
+        for request in requests:
+            segment = next((s for s in segments if s.start == request.segment_start), None)
+            if segment and (now or segment.closed or segment.end >= request.end):
+                self._save(segment, request)
             elif segment:
-                self._orders.append(order)
+                self._requests.append(request)
 
     def save_latest(self, shaft_hz: float | None) -> str | None:
         segments, _ = self._ring.segments()
         if not segments:
             return None
         last = segments[-1]
-        frames = round(self.reach_s(self._monitor.tracker.sizes.window_s) * last.rate_hz)
-        order = _Order(last.start, last.end - frames, last.end, "manual", None, shaft_hz)
-        return self._save(last, order)
+        frames = round(self.reach_s(self._monitor.speed.sizes.window_s) * last.rate_hz)
+        request = _Request(last.start, last.end - frames, last.end, "manual", None, shaft_hz)
+        return self._save(last, request)
 
-    def _save(self, segment: Segment, order: _Order) -> str | None:
-        settings, end = self._monitor.settings, min(order.end, segment.end)
-        start = max(order.start, segment.start, self._ring.oldest, self.since)
+    def _save(self, segment: Segment, request: _Request) -> str | None:
+        settings, end = self._monitor.settings, min(request.end, segment.end)
+        start = max(request.start, segment.start, self._ring.oldest, self.since)
         samples = self._ring.read(settings.channels, start, end)
         if samples is None:
             return None
@@ -94,9 +94,9 @@ class CapturePlan:
             samples,
             rate_hz=segment.rate_hz,
             units=tuple(segment.units[channel] for channel in settings.channels),
-            shaft_hz=order.shaft_hz,
+            shaft_hz=request.shaft_hz,
             bearing=settings.bearing.build(),
             time=segment.time_at(start),
-            cause=order.cause,
-            event_id=order.event_id,
+            cause=request.cause,
+            event_id=request.event_id,
         )
