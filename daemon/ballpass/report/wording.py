@@ -31,7 +31,7 @@ def evidence_sentence(defect: str, evidence: Evidence) -> str:
     counted = ", ".join(f"{harmonic}x" for harmonic in sorted({h.harmonic for h in harmonics}))
     sidebands = " with sidebands" if len(harmonics) < len(evidence.lines) else ""
     return (
-        f"Lines at {counted} the {PARTS[defect]}'s strike rate{sidebands} in {where}; "
+        f"Lines at {counted} the {PARTS[defect]}'s fault frequency{sidebands} in {where}; "
         f"the highest stands {top.height_db:.0f} dB over the floor at {top.measured_hz:.1f} Hz "
         f"(expected {top.expected_hz:.1f} Hz)."
     )
