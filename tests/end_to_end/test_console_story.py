@@ -90,7 +90,7 @@ def test_from_a_healthy_bearing_to_a_new_one(plant, page, tmp_path):
     wait_until(lambda: "true" in plant.changes(f"{POINT}/defect/BPFO"), "the flag on MQTT")
 
     # The evidence: the cursor finds the line at the outer race's order, also once zoomed
-    expect(verdict).to_contain_text(re.compile("Lines at .* the outer race's strike rate"))
+    expect(verdict).to_contain_text(re.compile("Lines at .* the outer race's fault frequency"))
     visit(page, "Signal")
     press(page, "Orders")
     press(page, "Pause")
