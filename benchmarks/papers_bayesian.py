@@ -6,18 +6,17 @@ from itertools import product
 from statistics import fmean
 
 import msgspec
-import numpy as np
 from joblib import Parallel, delayed
-from papers_data import lessons_of, markdown, simulated
+from papers_data import markdown, simulated, training_set
 
 from ballpass_models.defects import STATES, state_name
 from ballpass_models.evaluation.scores import UNKNOWN, confusion_matrix, sensitivities
 from ballpass_models.features.sets import feature_set
 from ballpass_models.inference import Model
-from ballpass_models.methods import Method
+from ballpass_models.papers.strategies import fit_model
 from ballpass_models.simulator.rigs import RIGS, SIZES
-from ballpass_models.training.lessons import Lessons
-from ballpass_models.training.strategies import fit_model
+from ballpass_models.training.examples import TrainingSet
+from ballpass_models.training.methods import Method
 
 METHOD = Method("hybrid24", "svm", "oaa-bayesian")
 RULES = ("standard", "fuzzy", "bayesian")
@@ -31,17 +30,18 @@ NAMES = [state_name(state) for state in STATES]
 def _run(size: str, rpm: int, training: int, tests: int) -> dict[str, dict[str, float]]:
     """Each rule's sensitivity for each state."""
     rig = replace(RIGS["acoustic"], shaft_hz=rpm / 60)
-    seconds, rows = feature_set(METHOD.features).window_s(rig.shaft_hz), []
+    seconds, examples = feature_set(METHOD.features).window_s(rig.shaft_hz), []
     for seed, state in product(range(training + tests), NAMES):
-        example = simulated(rig, state, seconds, size, 1000 * rpm + seed, housing=0)
-        rows.append(lessons_of([example], METHOD.features).vectors[0])
-    vectors, count = np.array(rows), training * len(STATES)
-    taught = Lessons(vectors[:count], [*STATES] * training, np.arange(count))
-    trained, found = fit_model(METHOD, taught, [example]), {}
+        signal = simulated(rig, state, seconds, size, 1000 * rpm + seed, housing=0)
+        (example,) = training_set([signal], METHOD.features).examples
+        examples.append(replace(example, sources=(len(examples),)))
+    count = training * len(STATES)
+    trained, found = fit_model(METHOD, TrainingSet(examples[:count]), [signal]), {}
+    vectors = [example.vector for example in examples[count:]]
     for rule in RULES:
         # The three rules read the same eight machines.
         card = msgspec.structs.replace(trained.card, strategy=f"oaa-{rule}")
-        answers = (p.defects for p in map(Model(card, trained.graphs).predict, vectors[count:]))
+        answers = (p.defects for p in map(Model(card, trained.graphs).predict, vectors))
         said = [UNKNOWN if defects is None else state_name(defects) for defects in answers]
         found[rule] = sensitivities(confusion_matrix(list(zip(NAMES * tests, said, strict=True))))
     return found

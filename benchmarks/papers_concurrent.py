@@ -9,15 +9,15 @@ from pathlib import Path
 
 import numpy as np
 from joblib import Parallel, delayed
-from papers_data import RealRig, lessons_of, markdown, simulated
+from papers_data import RealRig, markdown, simulated, training_set
 
 from ballpass_models.defects import state_name
-from ballpass_models.examples import Example
 from ballpass_models.features.sets import feature_set
-from ballpass_models.methods import Method
+from ballpass_models.papers.strategies import fit_model
+from ballpass_models.papers.svm import Kernel, fit_svm
 from ballpass_models.simulator.rigs import RIGS
-from ballpass_models.training.strategies import fit_model
-from ballpass_models.training.svm import Kernel, fit_svm
+from ballpass_models.training.labelled import LabelledRecording
+from ballpass_models.training.methods import Method
 
 BOTH = "BPFI+BPFO"
 SINGLES = ("BPFI", "BPFO", "BSF", "normal")
@@ -27,7 +27,7 @@ Answers = Counter[tuple[str, str]]
 """Counts of pairs of actual state and diagnosis."""
 Outcome = dict[tuple[str, str], Answers]
 """By classifier and strategy."""
-Draw = Callable[[str, int, int], Example]
+Draw = Callable[[str, int, int], LabelledRecording]
 """Takes the side, the signal's place in it, and the number of the repeat."""
 
 
@@ -94,7 +94,9 @@ FAULT_SIMULATOR = Experiment(
 )
 
 
-def _from_simulator(experiment: Experiment, side: str, place: int, repeat: int) -> Example:
+def _from_simulator(
+    experiment: Experiment, side: str, place: int, repeat: int
+) -> LabelledRecording:
     """Each repeat is another machine."""
     size, housing = "large", repeat
     if experiment.rig == "motor":
@@ -108,7 +110,7 @@ def _from_simulator(experiment: Experiment, side: str, place: int, repeat: int) 
 
 def _from_recordings(
     experiment: Experiment, rig: RealRig, side: str, place: int, repeat: int
-) -> Example:
+) -> LabelledRecording:
     rng = np.random.default_rng([repeat, place, side == "test"])
     return rig.draw(side, experiment.sides[side][place], experiment.seconds, rng)
 
@@ -120,10 +122,10 @@ def _run(experiment: Experiment, features: str, draw: Draw) -> Outcome:
             [draw(side, place, repeat) for place in range(len(states))]
             for side, states in experiment.sides.items()
         )
-        taught, asked = lessons_of(train, features), lessons_of(test, features)
+        fitting, asked = training_set(train, features), training_set(test, features)
         for classifier, strategy in product(CLASSIFIERS, STRATEGIES):
             fit = partial(fit_svm, fixed=experiment.fixed) if classifier == "svm" else None
-            model = fit_model(Method(features, classifier, strategy), taught, train, fit)
+            model = fit_model(Method(features, classifier, strategy), fitting, train, fit)
             said = (state_name(model.predict(vector).defects or ()) for vector in asked.vectors)
             outcome[classifier, strategy].update(
                 zip(map(state_name, asked.states), said, strict=True)

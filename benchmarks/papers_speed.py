@@ -76,8 +76,8 @@ def acoustic_share_of_core() -> float:
                 [*BALLPASS, *arguments.split()], cwd=folder, check=True, stdout=subprocess.DEVNULL
             )
 
-        ballpass("simulate taught --rig acoustic --seconds 5 --count 3")
-        ballpass("train taught/manifest.csv --features hybrid24 --out model")
+        ballpass("simulate training --rig acoustic --seconds 5 --count 3")
+        ballpass("train training/manifest.csv --features hybrid24 --out model")
         ballpass(f"simulate live.wav --rig acoustic --defects BPFO --seconds {LIVE_S} --seed 9")
         Path(folder, "bench.toml").write_text(CONFIG)
         before = resource.getrusage(resource.RUSAGE_CHILDREN)

@@ -40,14 +40,14 @@ SIZES = [
 ]
 EXTRACT = """
 import sys, time
-from ballpass.datasets.examples import Excerpt, load_examples
+from ballpass.datasets.labelled import Excerpt, load_recordings
 from ballpass.datasets.manifest import read_manifest
 from ballpass_models.training import site
 quiet = lambda *_: None
 rows = read_manifest(sys.argv[1]).rows
-examples = load_examples([Excerpt(row) for row in rows], quiet).examples
+recordings = load_recordings([Excerpt(row) for row in rows], quiet).recordings
 began = time.perf_counter()
-site.mix(examples, site.MIXTURES, quiet)
+site.make_examples(recordings, site.MAX_EXAMPLES, quiet)
 print(time.perf_counter() - began)
 """
 

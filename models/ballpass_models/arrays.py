@@ -8,3 +8,4 @@ from numpy.typing import NDArray
 Samples = NDArray[np.float32]
 Floats = NDArray[np.floating[Any]]
 Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]

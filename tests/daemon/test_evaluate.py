@@ -14,9 +14,9 @@ from ballpass.datasets.evaluation import study
 from ballpass.datasets.manifest import append_row, read_manifest
 from ballpass.errors import InputError
 from ballpass_drivers.recordings.wav_writer import write_wav
-from ballpass_models import methods
 from ballpass_models.defects import STATES, state_name
 from ballpass_models.simulator.rigs import RIGS, record
+from ballpass_models.training import methods
 from support.daemon import BEARING, RATE_HZ, RPM, simulated
 
 MOTOR = RIGS["motor"]
@@ -109,7 +109,7 @@ def test_cross_validation_says_how_it_split(tmp_path, scored, monkeypatch, group
     def spy(function, seen, place):
         return lambda *arguments: seen.append(arguments[place]) or function(*arguments)
 
-    monkeypatch.setattr(study, "load_examples", spy(study.load_examples, learnt, 0))
+    monkeypatch.setattr(study, "load_recordings", spy(study.load_recordings, learnt, 0))
     monkeypatch.setattr(study, "try_models", spy(study.try_models, tried, 1))
     found = scored(motors(tmp_path, groups), features="stats18", classifier="c45", folds=2)
     assert note in " ".join(found["notes"])

@@ -11,7 +11,7 @@ from ballpass_models.defects import STATES, state_name
 from ballpass_models.simulator.rigs import RIGS, record
 
 
-def taught(folder, rig, seconds, count, **options):
+def trained(folder, rig, seconds, count, **options):
     """On normal and single defects."""
     for state in STATES[:4]:
         simulate(folder / rig, rig=rig, defects=state_name(state), seconds=seconds, count=count)
@@ -34,9 +34,9 @@ def watch(plant, name, rig, samples, model):
 
 def test_each_papers_model_runs_in_the_daemon(plant, tmp_path):
     models = {
-        "motor": taught(tmp_path, "motor", 2, 4, features="stats18", strategy="multiclass"),
-        "fault-simulator": taught(tmp_path, "fault-simulator", 2, 3, features="stats72"),
-        "acoustic": taught(
+        "motor": trained(tmp_path, "motor", 2, 4, features="stats18", strategy="multiclass"),
+        "fault-simulator": trained(tmp_path, "fault-simulator", 2, 3, features="stats72"),
+        "acoustic": trained(
             tmp_path, "acoustic", 2.3, 3, features="hybrid24", strategy="oaa-standard"
         ),
     }

@@ -3,10 +3,11 @@ import json
 import numpy as np
 import pytest
 
-from ballpass_models.training import c45, export
-from ballpass_models.training.classifiers import fit_c45
-from ballpass_models.training.lessons import Lessons
+from ballpass_models.papers import c45
+from ballpass_models.papers.classifiers import fit_c45
+from ballpass_models.training import export
 from support import j48
+from support.examples import training_set
 
 J48 = json.loads(j48.KEPT.read_text())
 
@@ -19,7 +20,7 @@ def sentences(values, classes):
 @pytest.mark.parametrize("seed", range(len(J48)))
 def test_the_onnx_tree_predicts_what_wekas_j48_did(seed):
     vectors, classes, tests = j48.data(seed)
-    fitted = fit_c45(Lessons(vectors, [], np.arange(len(classes))), classes)
+    fitted = fit_c45(training_set(vectors), classes)
     answers = export.run(fitted.graph.SerializeToString(), tests)
     assert "".join(map(str, answers.argmax(axis=1))) == J48[seed]["predictions"]
     assert len(list(fitted.tree.leaves())) == J48[seed]["leaves"]
@@ -41,5 +42,5 @@ def test_neighbouring_floats_are_parted_in_onnx_too():
     low = np.float32(0.1)
     vectors = np.repeat([low, np.nextafter(low, np.float32(1))], 3)[:, None]
     classes = np.repeat([0, 1], 3)
-    graph = fit_c45(Lessons(vectors, [], classes), classes).graph.SerializeToString()
+    graph = fit_c45(training_set(vectors), classes).graph.SerializeToString()
     assert export.run(graph, vectors).argmax(axis=1).tolist() == classes.tolist()

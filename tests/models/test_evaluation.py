@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 from ballpass_models.defects import STATES
 from ballpass_models.evaluation.intervals import auroc, rate, share
-from ballpass_models.evaluation.scores import Verdict, Watch, baselines, score
+from ballpass_models.evaluation.scores import HealthyRun, Verdict, baselines, score
 from ballpass_models.evaluation.splits import split
 
 
@@ -61,7 +61,7 @@ def test_scores_of_a_worked_case():
     pairs = [("normal", "normal"), ("normal", "BPFO"), ("normal", "normal"), ("BPFO", "unknown")]
     pairs += [("BPFI+BPFO", "BPFO"), ("BPFI+BPFO", "BPFI+BPFO")]
     verdicts = [Verdict("", str(at), *pair, None, {}) for at, pair in enumerate(pairs)]
-    found = score(verdicts, [Watch("0", 900, 0, 0), Watch("1", 900, 450, 1)])
+    found = score(verdicts, [HealthyRun("0", 900, 0, 0), HealthyRun("1", 900, 450, 1)])
     assert found.accuracy.value == 0.5
     assert found.average_accuracy == pytest.approx((2 / 3 + 0 + 1 / 2) / 3)
     assert found.confusion["BPFO"]["unknown"] == found.confusion["BPFI+BPFO"]["BPFO"] == 1
@@ -70,10 +70,10 @@ def test_scores_of_a_worked_case():
     assert (outer.precision.value, outer.recall.value) == pytest.approx((2 / 3, 2 / 3))
     assert astuple(ball) == (0, None, None, None)
     assert (found.false_alarms.per_hour.value, found.false_alarms.flagged_share) == (2, 0.25)
-    assert baselines([actual for actual, _ in pairs]) == {
-        "majority (always normal)": (0.5, 1 / 3),
-        "random guess among 3 states": (1 / 3, 1 / 3),
-    }
+    assert [astuple(trivial) for trivial in baselines([actual for actual, _ in pairs])] == [
+        ("majority (always normal)", 0.5, 1 / 3),
+        ("random guess among 3 states", 1 / 3, 1 / 3),
+    ]
 
 
 @given(

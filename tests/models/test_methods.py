@@ -10,17 +10,26 @@ from ballpass.datasets.model_folder import save_model
 from ballpass_models.analysis import diagnose
 from ballpass_models.defects import DEFECTS, STATES, state_name
 from ballpass_models.errors import ModelError
-from ballpass_models.examples import Example
+from ballpass_models.features.sets import feature_set
 from ballpass_models.inference import load_model
-from ballpass_models.methods import CLASSIFIERS, DEFAULT, Method, choose_method, compared_methods
+from ballpass_models.papers import classifiers
+from ballpass_models.papers.classifiers import fit_c45, fit_naive_bayes
+from ballpass_models.papers.strategies import fit_model
+from ballpass_models.papers.svm import Kernel, fit_svm
 from ballpass_models.rules import RULES, decision_rule
 from ballpass_models.simulator.rigs import RIGS, record
-from ballpass_models.training import classifiers, export, lessons
-from ballpass_models.training.classifiers import fit_c45, fit_naive_bayes
-from ballpass_models.training.lessons import Lessons, make_lessons
-from ballpass_models.training.strategies import fit_model
-from ballpass_models.training.svm import Kernel, fit_svm
-from ballpass_models.training.trainer import Trainer
+from ballpass_models.training import export, trainer
+from ballpass_models.training.examples import ExampleMaker
+from ballpass_models.training.labelled import LabelledRecording
+from ballpass_models.training.methods import (
+    CLASSIFIERS,
+    DEFAULT,
+    Method,
+    choose_method,
+    compared_methods,
+)
+from ballpass_models.training.trainer import Trainer, make_training_set
+from support.examples import training_set
 
 MOTOR = RIGS["motor"]
 SINGLES = STATES[:4]
@@ -31,10 +40,10 @@ def quiet(stage, done, total):
 
 
 @cache
-def example(state, seed=0, seconds=4, rate_hz=4000):
+def recording(state, seed=0, seconds=4, rate_hz=4000):
     rig = replace(MOTOR, rate_hz=rate_hz)
     samples = record(rig, state, seconds=seconds, size="large", seed=seed)
-    return Example(state_name(state), samples, rate_hz, rig.shaft_hz, rig.bearing, state)
+    return LabelledRecording(state_name(state), samples, rate_hz, rig.shaft_hz, rig.bearing, state)
 
 
 def clusters(states, count, seed):
@@ -42,7 +51,7 @@ def clusters(states, count, seed):
     states = [*states] * count
     centres = np.repeat([[defect in state for defect in DEFECTS] for state in states], 6, axis=1)
     noise = np.random.default_rng(seed).normal(0, 0.1, centres.shape)
-    return Lessons(np.float32(1e-6 * (centres + noise)), states, np.arange(len(states)))
+    return training_set(np.float32(1e-6 * (centres + noise)), states)
 
 
 @pytest.mark.parametrize("strategy", ["ova", "multiclass", "oaa-standard", "oaa-bayesian"])
@@ -50,7 +59,7 @@ def clusters(states, count, seed):
 def test_each_classifier_and_strategy_learns_and_loads(classifier, strategy, tmp_path, monkeypatch):
     monkeypatch.setattr(classifiers, "NETWORK_STEPS", 60)
     method = Method("stats18", classifier, strategy)
-    save_model(fit_model(method, clusters(SINGLES, 12, 0), [example(SINGLES[0])]), tmp_path / "m")
+    save_model(fit_model(method, clusters(SINGLES, 12, 0), [recording(SINGLES[0])]), tmp_path / "m")
     model, tests = load_model(tmp_path / "m"), clusters(SINGLES, 10, 1)
     predictions = [model.predict(vector) for vector in tests.vectors]
     right = [p.defects == state for p, state in zip(predictions, tests.states, strict=True)]
@@ -61,9 +70,9 @@ def test_each_classifier_and_strategy_learns_and_loads(classifier, strategy, tmp
 
 
 def test_one_versus_all_names_a_compound_that_multiclass_cannot():
-    taught, both = clusters(SINGLES, 12, 0), clusters([STATES[4]], 1, 1).vectors[0]
+    data, both = clusters(SINGLES, 12, 0), clusters([STATES[4]], 1, 1).vectors[0]
     ova, multiclass = (
-        fit_model(Method("stats18", "svm", strategy), taught, [example(SINGLES[0])]).predict(both)
+        fit_model(Method("stats18", "svm", strategy), data, [recording(SINGLES[0])]).predict(both)
         for strategy in ("ova", "multiclass")
     )
     assert ova.defects == {"BPFI", "BPFO"}
@@ -81,7 +90,7 @@ def test_one_versus_all_names_a_compound_that_multiclass_cannot():
 )
 def test_the_three_rules_of_the_bayesian_paper(memberships, expected):
     method = Method("stats18", "naive-bayes", "oaa-bayesian")
-    card = fit_model(method, clusters(SINGLES, 3, 0), [example(SINGLES[0])]).card
+    card = fit_model(method, clusters(SINGLES, 3, 0), [recording(SINGLES[0])]).card
     answers = {s: np.array([1 - m, m]) for s, m in zip(card.states, memberships, strict=True)}
     answers["bayes"] = np.array([0.1, 0.1, 0.1, 0.7])
     found = [
@@ -94,14 +103,14 @@ def overlapping(count):
     rng = np.random.default_rng(count)
     classes = rng.choice(count, 120, p=np.arange(1, count + 1) / sum(range(count + 1)))
     vectors = np.float32(rng.normal(0.6 * classes[:, None], 1 + 0.2 * classes[:, None], (120, 5)))
-    return Lessons(vectors, [], np.arange(120)), classes, np.float32(rng.normal(1, 3, (300, 5)))
+    return training_set(vectors), classes, np.float32(rng.normal(1, 3, (300, 5)))
 
 
 @pytest.mark.parametrize("count", [2, 5])
 def test_the_svm_graph_answers_as_libsvm_on_new_vectors(count):
-    taught, classes, tests = overlapping(count)
-    graph = fit_svm(taught, classes, Kernel(degree=3, penalty=0.1)).graph.SerializeToString()
-    peer = SVC(C=0.1, kernel="poly", degree=3, gamma=1 / 5, coef0=1).fit(taught.vectors, classes)
+    data, classes, tests = overlapping(count)
+    graph = fit_svm(data, classes, Kernel(degree=3, penalty=0.1)).graph.SerializeToString()
+    peer = SVC(C=0.1, kernel="poly", degree=3, gamma=1 / 5, coef0=1).fit(data.vectors, classes)
     answers = export.run(graph, tests)
     assert answers.argmax(axis=1).tolist() == peer.predict(tests).tolist()
     if count == 2:
@@ -111,20 +120,20 @@ def test_the_svm_graph_answers_as_libsvm_on_new_vectors(count):
 def test_cross_validation_finds_the_degree_that_a_ring_needs():
     vectors = np.random.default_rng(0).standard_normal((150, 2), np.float32)
     classes = np.intp((vectors**2).sum(axis=1) > 1.4)
-    assert fit_svm(Lessons(vectors, [], np.arange(150)), classes).chosen["degree"] > 1
+    assert fit_svm(training_set(vectors), classes).chosen["degree"] > 1
 
 
 @pytest.mark.parametrize("equal_priors", [False, True])
 def test_the_naive_bayes_graph_answers_as_scikit_learn(equal_priors):
-    taught, classes, tests = overlapping(4)
-    graph = fit_naive_bayes(taught, classes, equal_priors).graph.SerializeToString()
-    peer = GaussianNB(priors=[0.25] * 4 if equal_priors else None).fit(taught.vectors, classes)
+    data, classes, tests = overlapping(4)
+    graph = fit_naive_bayes(data, classes, equal_priors).graph.SerializeToString()
+    peer = GaussianNB(priors=[0.25] * 4 if equal_priors else None).fit(data.vectors, classes)
     assert export.run(graph, tests) == pytest.approx(peer.predict_proba(tests), abs=1e-4)
 
 
 def test_export_fails_if_the_graph_departs_from_the_classifier():
-    def mismatched(taught, classes):
-        return replace(fit_c45(taught, classes), graph=fit_c45(taught, 1 - classes).graph)
+    def mismatched(data, classes):
+        return replace(fit_c45(data, classes), graph=fit_c45(data, 1 - classes).graph)
 
     with pytest.raises(ModelError, match="ONNX export of isBPFI differs"):
         fit_model(Method("stats18", "c45", "ova"), clusters(SINGLES, 5, 0), [], mismatched)
@@ -154,31 +163,31 @@ def test_comparison_holds_the_default_and_narrows_by_option():
 
 
 def test_only_ova_sums_makes_up_compounds(monkeypatch):
-    monkeypatch.setattr(lessons, "SUMS", 40)
-    examples = [example(state) for state in SINGLES]
-    plain, mixed = (make_lessons(examples, "stats18", sums, quiet) for sums in (False, True))
+    monkeypatch.setattr(trainer, "AUGMENTED_EXAMPLES", 120)
+    maker = ExampleMaker(feature_set("stats18"), [recording(state) for state in SINGLES])
+    plain, mixed = (make_training_set(maker, sums, quiet) for sums in (False, True))
     assert plain.states == [state for state in SINGLES for _ in range(8)]
     assert set(mixed.states) >= set(STATES[:7])
 
 
 def test_a_papers_classifier_works_on_the_default_features(monkeypatch):
-    monkeypatch.setattr(lessons, "SUMS", 0)
-    monkeypatch.setattr(lessons, "POOLED_WINDOWS", 80)
-    examples = [example(state, seed) for state in SINGLES for seed in range(2)]
-    model = Trainer(examples, quiet).train(Method(classifier="svm")).model
-    tests = [example(state, seed=9).samples for state in SINGLES]
+    monkeypatch.setattr(trainer, "AUGMENTED_EXAMPLES", 0)
+    monkeypatch.setattr(trainer, "POOLED_EXCERPTS", 80)
+    recordings = [recording(state, seed) for state in SINGLES for seed in range(2)]
+    model, _ = Trainer(recordings, quiet).train(Method(classifier="svm"))
+    tests = [recording(state, seed=9).samples for state in SINGLES]
     found = [diagnose(samples, 4000, MOTOR.shaft_hz, MOTOR.bearing, model) for samples in tests]
     assert tuple(result.defects for result in found) == SINGLES
 
 
 def test_a_model_holds_only_for_what_it_was_trained_on():
-    examples = [*map(example, SINGLES), example(SINGLES[0], rate_hz=8000)]
-    examples.append(replace(example(SINGLES[1], rate_hz=3600), name="slow.wav"))
-    trained = Trainer(examples, quiet).train(Method("stats18", "c45", "multiclass"))
-    model, samples = trained.model, examples[0].samples
+    recordings = [*map(recording, SINGLES), recording(SINGLES[0], rate_hz=8000)]
+    recordings.append(replace(recording(SINGLES[1], rate_hz=3600), name="slow.wav"))
+    model, notes = Trainer(recordings, quiet).train(Method("stats18", "c45", "multiclass"))
+    samples = recordings[0].samples
     assert model.card.trained_on["recordings"] == {"normal": 2, "BPFI": 1, "BPFO": 1, "BSF": 1}
-    assert "slow.wav: its rate is under the 4000 Hz" in trained.notes[0]
-    assert "never BPFI+BPFO" in trained.notes[1]
+    assert "slow.wav: its rate is under the 4000 Hz" in notes[0]
+    assert "never BPFI+BPFO" in notes[1]
     assert model.incompatibility(1, 4000, MOTOR.shaft_hz, MOTOR.bearing) is None
     assert "takes 1 channel(s), not 2" in model.incompatibility(2, None, None, None)
     assert "3960 to 4040 Hz" in model.incompatibility(1, 8000, None, None)
@@ -203,6 +212,6 @@ def two_sensors(one):
     ],
 )
 def test_what_cannot_work_is_refused_with_its_cause(features, states, change, cause):
-    trainer = Trainer([change(example(state)) for state in states], quiet)
+    recordings = [change(recording(state)) for state in states]
     with pytest.raises(ModelError, match=cause):
-        trainer.train(choose_method(features, None, None))
+        Trainer(recordings, quiet).train(choose_method(features, None, None))

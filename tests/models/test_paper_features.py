@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from ballpass_models.bearing import Bearing
-from ballpass_models.examples import Example
 from ballpass_models.features.sets import feature_set
 from ballpass_models.papers.hybrid import hybrid24
 from ballpass_models.papers.statistics import stats18, stats72
 from ballpass_models.simulator.rigs import RIGS, record
-from ballpass_models.training.lessons import observe_vector
+from ballpass_models.training.examples import extract
+from ballpass_models.training.labelled import LabelledRecording
 from support import plain_features
 
 SETS = [(stats18, "motor"), (stats72, "fault-simulator"), (hybrid24, "acoustic")]
@@ -81,8 +81,8 @@ def test_a_longer_window_is_cut_to_the_papers():
     rig, features = RIGS["motor"], feature_set("stats18")
     samples = record(rig, frozenset(), seconds=2, size="large", seed=0)
     samples[0, 100] = 5
-    example = Example("", samples, rig.rate_hz, rig.shaft_hz, rig.bearing, frozenset())
-    found = dict(zip(features.names, observe_vector(features, example), strict=True))
+    recording = LabelledRecording("", samples, rig.rate_hz, rig.shaft_hz, rig.bearing, frozenset())
+    found = dict(zip(features.names, extract(features, recording).vector, strict=True))
     assert found["waveform_max"] == pytest.approx(samples[0, -2000:].max(), abs=0.01)
 
 

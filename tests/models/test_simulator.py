@@ -4,7 +4,7 @@ from scipy.signal import hilbert
 
 from ballpass_models.defects import STATES
 from ballpass_models.inference import shipped_model
-from ballpass_models.training.curriculum import lessons
+from ballpass_models.training.synthetic_dataset import machine_examples
 from support.signals import BEARING, SHAFT_HZ, signal
 
 
@@ -28,7 +28,11 @@ def test_a_plain_hilbert_envelope_shows_each_defect_and_its_sidebands(defect, sp
 
 def test_seeds_repeat_and_differ():
     first, again, other = (
-        [lesson.vector.tolist() for number in range(3) for lesson in lessons(seed, number)]
+        [
+            example.vector.tolist()
+            for number in range(3)
+            for example in machine_examples(seed, number)
+        ]
         for seed in (5, 5, 6)
     )
     assert first == again != other
@@ -36,7 +40,7 @@ def test_seeds_repeat_and_differ():
 
 
 def test_the_shipped_model_belongs_to_these_features_and_this_simulator():
-    unseen = [lesson for number in range(120) for lesson in lessons(2024, number)]
+    unseen = [example for number in range(120) for example in machine_examples(2024, number)]
     right = [shipped_model().predict(made.vector).defects == made.defects for made in unseen]
     assert len({made.defects for made in unseen}) == len(STATES)
     assert np.mean(right) > 0.85

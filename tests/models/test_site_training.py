@@ -8,57 +8,59 @@ import ballpass
 from ballpass.datasets.model_folder import save_model
 from ballpass_models.defects import parse_state
 from ballpass_models.errors import ModelError
-from ballpass_models.examples import Example
 from ballpass_models.inference import shipped_model
 from ballpass_models.simulator.machine import Defect, typical_machine
 from ballpass_models.simulator.render import render
+from ballpass_models.training.labelled import LabelledRecording
 from ballpass_models.training.site import train_site
 from support.signals import BEARING, SHAFT_HZ, judge, signal
 
 RATE_HZ = 4000
 
 
-def hissing(seed):
+def band_noise(seed):
     """A defect that the shipped model cannot see: a rise in one band, with no rhythm."""
     spectrum = np.fft.rfft(signal("normal", 4, RATE_HZ, seed=seed))
     spectrum[5200:6000] *= 12
     return np.fft.irfft(spectrum).astype(np.float32)
 
 
-def ticking(seed):
-    """A bearing that ticks just past the shipped model's limit, and that its owner calls sound."""
+def faint_impacts(seed):
+    """Just past the shipped model's limit, in a bearing that its owner calls sound."""
     flaw = Defect(kind="BPFO", strength=0.12, load_zone=4, unloaded=0.8)
     machine = replace(typical_machine(frozenset(), BEARING, RATE_HZ), defects=(flaw,))
     return render(machine, np.full(4 * RATE_HZ, SHAFT_HZ), RATE_HZ, np.random.default_rng(seed))[0]
 
 
 def train(recordings):
-    examples = [
-        Example(state, samples[None], RATE_HZ, SHAFT_HZ, BEARING, parse_state(state))
+    labelled = [
+        LabelledRecording(state, samples[None], RATE_HZ, SHAFT_HZ, BEARING, parse_state(state))
         for state, samples in recordings
     ]
     with parallel_config(backend="sequential"):
-        return train_site(examples, lambda *_: None)
+        return train_site(labelled, lambda *_: None)
 
 
 @pytest.fixture(scope="module")
-def taught():
+def trained():
     plain = [(s, signal(s, 4, RATE_HZ, seed=seed)) for s in ("normal", "BPFO") for seed in (1, 2)]
-    return train([*plain, ("BSF", hissing(3)), ("BSF", hissing(4))])
+    return train([*plain, ("BSF", band_noise(3)), ("BSF", band_noise(4))])
 
 
-def test_it_learns_a_defect_that_the_shipped_model_misses_and_its_unseen_compound(taught, tmp_path):
-    save_model(taught.model, tmp_path / "site")
+def test_it_learns_a_defect_that_the_shipped_model_misses_and_its_unseen_compound(
+    trained, tmp_path
+):
+    save_model(trained[0], tmp_path / "site")
     model = ballpass.load_model(tmp_path / "site")
     outer = signal("BPFO", 4, RATE_HZ, seed=8)
-    assert judge(hissing(9), RATE_HZ).name == "normal"
-    assert judge(hissing(9), RATE_HZ, model=model).name == "BSF"
-    assert judge(hissing(9) + outer, RATE_HZ, model=model).name == "BPFO+BSF"
+    assert judge(band_noise(9), RATE_HZ).name == "normal"
+    assert judge(band_noise(9), RATE_HZ, model=model).name == "BSF"
+    assert judge(band_noise(9) + outer, RATE_HZ, model=model).name == "BPFO+BSF"
     assert judge(3 * outer, RATE_HZ, model=model).name == "BPFO"
 
     # A missing class keeps the shipped classifier.
     assert model.graphs["isBPFI"] == shipped_model().graphs["isBPFI"]
-    assert "BPFI (inner race): keeps the shipped classifier, as no recording" in taught.notes[0]
+    assert "BPFI (inner race): keeps the shipped classifier, as no recording" in trained[1][0]
     # What the shipped model names stays named, at other rates and speeds too.
     for rate_hz, shaft_hz in [(RATE_HZ, SHAFT_HZ), (RATE_HZ, 45), (25_600, SHAFT_HZ)]:
         for state in ("normal", "BPFI", "BSF", "BPFI+BPFO"):
@@ -67,9 +69,9 @@ def test_it_learns_a_defect_that_the_shipped_model_misses_and_its_unseen_compoun
 
 
 def test_healthy_recordings_alone_tune_it_to_the_machine():
-    model = train([("normal", ticking(seed)) for seed in (1, 2)]).model
-    assert judge(ticking(3), RATE_HZ).name == "BPFO"
-    assert judge(ticking(3), RATE_HZ, model=model).name == "normal"
+    model, _ = train([("normal", faint_impacts(seed)) for seed in (1, 2)])
+    assert judge(faint_impacts(3), RATE_HZ).name == "BPFO"
+    assert judge(faint_impacts(3), RATE_HZ, model=model).name == "normal"
     assert judge(signal("BPFO", 2, RATE_HZ), RATE_HZ, model=model).name == "BPFO"
 
 

@@ -30,8 +30,8 @@ def _by_group(values: ArrayLike, groups: Sequence[Hashable]) -> Floats:
     return totals.astype(float)
 
 
-def _worth(groups: Iterable[Hashable]) -> float:
-    """How many independent items they are worth if a group's are all alike (Kish)."""
+def _effective_size(groups: Iterable[Hashable]) -> float:
+    """Kish's effective sample size, if the items of a group are all alike."""
     sizes = Counter(groups).values()
     return sum(sizes) ** 2 / sum(size**2 for size in sizes)
 
@@ -42,7 +42,7 @@ def share(hits: Sequence[bool], groups: Sequence[Hashable]) -> Estimate | None:
         return None
     right, sizes = _by_group(hits, groups), _by_group(np.ones(len(hits)), groups)
     total, count, value = len(hits), sizes.size, sum(hits) / len(hits)
-    size = _worth(groups)
+    size = _effective_size(groups)
     # With one group, or no miss or no hit, nothing shows how alike a group's recordings are.
     if count > 1 and 0 < value < 1:
         variance = count / (count - 1) * float(((right - value * sizes) ** 2).sum()) / total**2
@@ -64,7 +64,9 @@ def auroc(
     with_it, without = np.array(scores)[has], np.sort(np.array(scores)[~has])
     beaten = without.searchsorted(with_it, "left") + without.searchsorted(with_it, "right")
     value = float(beaten.mean() / (2 * without.size))
-    m, n = (_worth(groups[i] for i in np.flatnonzero(side).tolist()) for side in (has, ~has))
+    m, n = (
+        _effective_size(groups[i] for i in np.flatnonzero(side).tolist()) for side in (has, ~has)
+    )
     area = np.append(np.linspace(0, 1, 1001), value)
     overlap = (1 - area) / (2 - area) + area / (1 + area)
     variance = area * (1 - area) * (1 + ((m + n) / 2 - 1) * overlap) / (m * n)

@@ -26,8 +26,8 @@ class Verdict:
 
 
 @dataclass(frozen=True)
-class Watch:
-    """What the daemon's alarm logic did over a healthy stretch."""
+class HealthyRun:
+    """What the daemon's alarm logic did over one point's healthy recordings."""
 
     group: str
     judged_s: float
@@ -51,6 +51,13 @@ class FalseAlarms:
     per_hour: Estimate | None
     flagged_share: float | None
     """Of the healthy time. A flag that never falls counts only once."""
+
+
+@dataclass(frozen=True)
+class TrivialScore:
+    name: str
+    accuracy: float
+    average_accuracy: float
 
 
 @dataclass(frozen=True)
@@ -98,18 +105,18 @@ def _defect(verdicts: Sequence[Verdict], defect: str) -> DefectScores:
     )
 
 
-def _false_alarms(watches: Sequence[Watch]) -> FalseAlarms:
-    alarms, hours = [w.alarms for w in watches], [w.judged_s / 3600 for w in watches]
-    flagged_hours = sum(watch.flagged_s for watch in watches) / 3600
+def _false_alarms(runs: Sequence[HealthyRun]) -> FalseAlarms:
+    alarms, hours = [run.alarms for run in runs], [run.judged_s / 3600 for run in runs]
+    flagged_hours = sum(run.flagged_s for run in runs) / 3600
     return FalseAlarms(
         count=sum(alarms),
         healthy_hours=sum(hours),
-        per_hour=rate(alarms, hours, [watch.group for watch in watches]),
+        per_hour=rate(alarms, hours, [run.group for run in runs]),
         flagged_share=flagged_hours / sum(hours) if sum(hours) else None,
     )
 
 
-def score(verdicts: Sequence[Verdict], watches: Sequence[Watch]) -> Scores:
+def score(verdicts: Sequence[Verdict], runs: Sequence[HealthyRun]) -> Scores:
     """There is at least one verdict. `unknown` is never right."""
     accuracy = share([v.diagnosis == v.actual for v in verdicts], [v.group for v in verdicts])
     assert accuracy
@@ -119,15 +126,16 @@ def score(verdicts: Sequence[Verdict], watches: Sequence[Watch]) -> Scores:
         average_accuracy=fmean(sensitivities(confusion).values()),
         confusion=confusion,
         defects={defect: _defect(verdicts, defect) for defect in DEFECTS},
-        false_alarms=_false_alarms(watches),
+        false_alarms=_false_alarms(runs),
     )
 
 
-def baselines(actual: Sequence[str]) -> dict[str, tuple[float, float]]:
-    """The accuracy and average accuracy of answering without looking."""
+def baselines(actual: Sequence[str]) -> list[TrivialScore]:
+    """The scores of answering without looking at the signal."""
     counts = Counter(actual)
     state, most = counts.most_common(1)[0]
-    return {
-        f"majority (always {state})": (most / len(actual), 1 / len(counts)),
-        f"random guess among {len(counts)} states": (1 / len(counts), 1 / len(counts)),
-    }
+    chance = 1 / len(counts)
+    return [
+        TrivialScore(f"majority (always {state})", most / len(actual), chance),
+        TrivialScore(f"random guess among {len(counts)} states", chance, chance),
+    ]

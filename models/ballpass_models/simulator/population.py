@@ -22,7 +22,7 @@ from ballpass_models.simulator.excitation import fault_order
 from ballpass_models.simulator.machine import Defect, Knocks, Machine, Noise, Tones
 
 # Strengths of impacts. A sound inner race may make stronger ones than a sound outer race: a bent
-# shaft or a tight fit is enough. The ranges overlap, so `training/damage.py` gives the label.
+# shaft or a tight fit is enough. The ranges overlap, so the label comes from the signal itself.
 MAX_SOUND_STRENGTH = {"BPFI": 0.45, "BPFO": 0.2, "BSF": 0.3}
 MIN_DEFECT_STRENGTH = {"BPFI": 0.3, "BPFO": 0.14, "BSF": 0.7}
 

@@ -1,1 +1,1 @@
-"""Fitting and exporting models. The only code that imports scikit-learn; the daemon never does."""
+"""From labelled or simulated recordings to a model. Running a model needs none of this."""

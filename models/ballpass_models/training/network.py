@@ -1,70 +1,72 @@
-"""The default classifier: several small neural networks, merged into one."""
+"""The `network` classifier: an ensemble of small multilayer perceptrons."""
 
 import warnings
-from copy import deepcopy
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.linalg import block_diag
+from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
 
-from ballpass_models.arrays import Samples
+from ballpass_models.arrays import Floats, Samples
+from ballpass_models.inference import INPUT
+from ballpass_models.training.examples import SEED, TrainingSet
+from ballpass_models.training.export import Graph
 
-BATCH = 256
-MIN_SCALE = 0.15
+# A small network with strong weight decay, since the examples come from only a few bearings.
+HIDDEN_LAYERS = (64, 32)
+WEIGHT_DECAY = 0.3
+BATCH_SIZE = 256
+LEARNING_SCHEDULE = ((2e-3, 0.6), (4e-4, 0.4))  # each learning rate, and its share of the epochs
+# Weight decay drives unused weights to subnormal numbers, which processors multiply very slowly.
+MIN_WEIGHT = 1e-6
 
 
-def fit_networks(
-    vectors: Samples,
-    labels: NDArray[np.bool_],
-    *,
-    layers: tuple[int, ...],
-    members: int,
-    epochs: int,
-    decay: float,
-    seed: int,
-) -> list[Pipeline]:
-    """A binary classifier for each column of `labels`.
+class Network:
+    """Averages its members' logits, which steadies the answer on signals unlike the examples."""
 
-    The columns are learnt together, since what explains one defect away bears on the others. The
-    members' log-odds are averaged, which steadies the answer on signals unlike the training set.
-    """
-    scaler = StandardScaler().fit(vectors)
-    # A feature that barely varies in training, such as one site's rate, must not be magnified.
-    scaler.scale_ = np.maximum(scaler.scale_, MIN_SCALE)
-    scaled = scaler.transform(vectors)
-    fitted = []
-    for member in range(members):
-        network = MLPClassifier(
-            layers,
-            alpha=decay,
-            batch_size=min(BATCH, len(vectors)),
-            random_state=seed + member,
-            warm_start=True,
-            n_iter_no_change=epochs,
-        )
-        for rate, share in ((2e-3, 0.6), (4e-4, 0.4)):
-            network.set_params(learning_rate_init=rate, max_iter=max(1, round(share * epochs)))
-            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                network.fit(scaled, labels)
-        fitted.append(network)
-    weights = list(zip(*(network.coefs_ for network in fitted), strict=True))
-    biases = list(zip(*(network.intercepts_ for network in fitted), strict=True))
-    hidden = [np.hstack(weights[0]), *(block_diag(*layer) for layer in weights[1:-1])]
-    # Weight decay leaves dead weights denormal, which processors multiply very slowly.
-    hidden = [np.where(np.abs(layer) < 1e-6, 0, layer) for layer in hidden]
-    last = np.vstack(weights[-1]) / members
-    last[np.abs(last) < 1e-6] = 0
-    classifiers = []
-    for column in range(labels.shape[1]):
-        merged = deepcopy(fitted[0])
-        merged.hidden_layer_sizes = tuple(members * size for size in layers)
-        merged.coefs_ = [*hidden, last[:, [column]]]
-        merged.intercepts_ = [*map(np.hstack, biases[:-1]), np.mean(biases[-1], axis=0)[[column]]]
-        merged.n_outputs_, merged.classes_ = 1, np.arange(2)
-        merged._label_binarizer.fit(merged.classes_)
-        classifiers.append(make_pipeline(scaler, merged))
-    return classifiers
+    def __init__(self, data: TrainingSet, targets: ArrayLike, members: int, epochs: int) -> None:
+        """Fit it. `targets` holds each example's class, or a row of yes-or-no labels for each."""
+        self._mean = data.vectors.mean(axis=0, dtype=float).astype(np.float32)
+        self._spread = data.spread().astype(np.float32)
+        scaled = (data.vectors - self._mean) / self._spread
+        fitted = [_fit_member(scaled, targets, epochs, SEED + member) for member in range(members)]
+        self._layers = []
+        """Each layer's weights (members, inputs, outputs) and biases (members, 1, outputs)."""
+        for depth in range(len(HIDDEN_LAYERS) + 1):
+            weights = np.array([member.coefs_[depth] for member in fitted])
+            weights[np.abs(weights) < MIN_WEIGHT] = 0
+            biases = np.array([[member.intercepts_[depth]] for member in fitted])
+            self._layers.append((weights, biases))
+
+    def logits(self, vectors: Samples) -> Floats:
+        """A column for each label or class; for two classes, only the second's."""
+        values = (vectors - self._mean) / self._spread
+        for depth, (weights, biases) in enumerate(self._layers):
+            values = (np.maximum(values, 0) if depth else values) @ weights + biases
+        logits: Floats = values.mean(axis=0, dtype=float)
+        return logits
+
+    def add_logits(self, graph: Graph) -> str:
+        """Add `logits` to the graph."""
+        values = graph.add("Div", graph.add("Sub", INPUT, self._mean), self._spread)
+        for depth, (weights, biases) in enumerate(self._layers):
+            values = graph.add("Relu", values) if depth else values
+            values = graph.add("Add", graph.add("MatMul", values, weights), biases)
+        return graph.add("ReduceMean", graph.double(values), [0], keepdims=0)
+
+
+def _fit_member(scaled: Samples, targets: ArrayLike, epochs: int, seed: int) -> MLPClassifier:
+    member = MLPClassifier(
+        HIDDEN_LAYERS,
+        alpha=WEIGHT_DECAY,
+        batch_size=min(BATCH_SIZE, len(scaled)),
+        random_state=seed,
+        warm_start=True,
+        n_iter_no_change=epochs,
+    )
+    for rate, share in LEARNING_SCHEDULE:
+        member.set_params(learning_rate_init=rate, max_iter=max(1, round(share * epochs)))
+        # The number of epochs is fixed, so stopping at it is no failure.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            member.fit(scaled, targets)
+    return member

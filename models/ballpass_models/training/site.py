@@ -1,251 +1,221 @@
-"""The default site model: the shipped classifiers, tuned to one machine and taught its defects."""
+"""The default site model: the shipped classifiers, tuned to one machine, and a network beside them.
 
-import hashlib
+For each defect the shipped classifier's threshold is tuned. If a network trained on the site's
+recordings also does better on held-out ones, the two are joined in one graph.
+"""
+
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from itertools import compress
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
-from scipy import fft
+import onnx
 from scipy.special import expit, logit
 
-from ballpass_models.arrays import Floats, Samples
-from ballpass_models.batches import in_batches
-from ballpass_models.defects import DEFECTS, PARTS, STATES, state_name
+from ballpass_models.arrays import Floats, Mask
+from ballpass_models.batches import Progress, map_in_batches
+from ballpass_models.defects import DEFECTS, PARTS
 from ballpass_models.errors import ModelError
-from ballpass_models.examples import Example, Progress, commonest_rate_hz
 from ballpass_models.features.sets import EVIDENCE_AND_SHAPE
-from ballpass_models.inference import Model, shipped_model
+from ballpass_models.inference import INPUT, Model, shipped_model
 from ballpass_models.observer import RECORDING_TURNS
-from ballpass_models.training import export, graft
-from ballpass_models.training.familiar import familiar
-from ballpass_models.training.mixtures import Mixture, mixtures
-from ballpass_models.training.network import fit_networks
+from ballpass_models.training import export, labelled
+from ballpass_models.training.examples import SEED, ExampleMaker, TrainingSet
+from ballpass_models.training.labelled import LabelledRecording
+from ballpass_models.training.network import Network
+from ballpass_models.training.novelty_gate import NoveltyGate
 
-SEED = 1
-MIN_MIXTURES, MIXTURES = 1000, 5000
-MAX_SAMPLES = 7e8  # in all mixtures together; about half a minute of one core
-MARGIN = 0.5  # in log-odds, above what the machine gives without the defect
-LOWEST_THRESHOLD, HIGHEST_THRESHOLD = 0.2, 0.99
-FALSE_ALARM_COST = 3.0  # beside a miss
-MOVING_COST = 0.02  # for each unit of log-odds
+MIN_EXAMPLES, MAX_EXAMPLES = 1000, 5000
+EXAMPLES_PER_TURN = 2  # of recorded signal; more would only repeat it
+MAX_SAMPLES = 7e8  # in all examples together; about half a minute of one core
+MEMBERS, EPOCHS = 4, 30  # of the network; fitting then takes less time than extracting features
+SPEED_STEP = 0.02  # speeds are told apart in steps of this share
 
-Mask = NDArray[np.bool_]
-
-
-@dataclass(frozen=True)
-class Trained:
-    model: Model
-    notes: list[str]
-    """What the user should know, a sentence each."""
+# The cost of a threshold, with that of missing every defect as 1. The weights are our choice.
+MIN_THRESHOLD, MAX_THRESHOLD = 0.2, 0.99
+FALSE_ALARM_COST = 3.0
+FALSE_ALARM_MARGIN = 0.5  # in log-odds; a sound example this near the threshold counts as an alarm
+SHIFT_COST = 0.02  # per unit of log-odds from the shipped threshold, so only a clear gain moves it
+MAX_MISLABELLED = 0.01  # the share of examples that may contradict their label without a warning
 
 
-def at_rate(example: Example, rate_hz: float) -> Example:
-    """Resampled down to that rate, if it is above it."""
-    if example.rate_hz <= rate_hz:
-        return example
-    frames = round(example.samples.shape[1] * rate_hz / example.rate_hz)
-    spectrum = fft.rfft(example.samples, norm="forward")
-    samples = fft.irfft(spectrum, frames, norm="forward").astype(np.float32)
-    return replace(example, samples=samples, rate_hz=rate_hz)
+def make_examples(
+    recordings: Sequence[LabelledRecording], count: int, progress: Progress
+) -> TrainingSet:
+    work = ExampleMaker(EVIDENCE_AND_SHAPE, recordings).random
+    examples = map_in_batches(work, range(count), progress, "Extracting features", workers=True)
+    if not any(examples):
+        raise ModelError("no recording passes the quality gate")
+    return TrainingSet(examples, pooled=True)
 
 
-def _folds(examples: Sequence[Example]) -> list[set[int]]:
-    """The folds in which each recording may serve. Speeds alternate, so sums stay in one fold."""
-    folds = []
-    for example in examples:
-        peers = [other for other in examples if other.defects == example.defects]
-        speeds = sorted({round(50 * np.log(other.shaft_hz)) for other in peers})
-        if len(speeds) > 1:
-            folds.append({speeds.index(round(50 * np.log(example.shaft_hz))) % 2})
-        elif len(peers) > 1:
-            folds.append({[other is example for other in peers].index(True) % 2})
-        else:
-            folds.append({0, 1})
-    return folds
+def _example_count(recordings: Sequence[LabelledRecording]) -> int:
+    turns = np.array([r.frames / r.rate_hz * r.shaft_hz for r in recordings])
+    sizes = [r.samples.size for r in recordings] * np.minimum(1, RECORDING_TURNS / turns)
+    count = min(EXAMPLES_PER_TURN * turns.sum(), MAX_SAMPLES / sizes.mean())
+    return int(np.clip(count, MIN_EXAMPLES, MAX_EXAMPLES))
 
 
-def _threshold(shipped: Floats, has: Mask, usual: float) -> float:
-    """Where the shipped probability best parts this machine's signals with and without a defect.
-
-    It leaves the usual place only for a clear gain, and falls only on evidence of both kinds.
-    """
-    odds = logit(shipped.astype(float).clip(1e-9, 1 - 1e-9))
-    lowest = LOWEST_THRESHOLD if has.any() and not has.all() else usual
-    steps = np.append(np.linspace(logit(lowest), logit(HIGHEST_THRESHOLD), 60), logit(usual))
-    false_alarms = (odds[~has] > steps[:, None] - MARGIN).sum(axis=1) / max(1, (~has).sum())
+def _tuned_threshold(probabilities: Floats, has: Mask, usual: float) -> float:
+    """The threshold of least cost. It falls only if there are examples with and without."""
+    odds = logit(probabilities.astype(float).clip(1e-9, 1 - 1e-9))
+    lowest = MIN_THRESHOLD if has.any() and not has.all() else usual
+    steps = np.append(np.linspace(logit(lowest), logit(MAX_THRESHOLD), 60), logit(usual))
+    alarms = (odds[~has] > steps[:, None] - FALSE_ALARM_MARGIN).sum(axis=1) / max(1, (~has).sum())
     misses = (odds[has] < steps[:, None]).sum(axis=1) / max(1, has.sum())
-    costs = FALSE_ALARM_COST * false_alarms + misses + MOVING_COST * np.abs(steps - logit(usual))
+    costs = FALSE_ALARM_COST * alarms + misses + SHIFT_COST * np.abs(steps - logit(usual))
     return round(float(expit(steps[costs.argmin()])), 4)
 
 
-def _fit(vectors: Samples, labels: Mask, members: int) -> list[Any]:
-    return fit_networks(
-        vectors, labels, layers=(64, 32), members=members, epochs=30, decay=0.3, seed=SEED
+def _allowed_folds(recording: LabelledRecording, among: Sequence[LabelledRecording]) -> set[int]:
+    """Which of two folds it may serve in: both, if it is the only recording of its state.
+
+    A state's speeds alternate between the folds. Only recordings at one speed are summed, so most
+    sums lie within one fold.
+    """
+    peers = [other for other in among if other.defects == recording.defects]
+    speeds = [round(np.log(other.shaft_hz) / SPEED_STEP) for other in peers]
+    place = [other is recording for other in peers].index(True)
+    if len(set(speeds)) > 1:
+        place = sorted(set(speeds)).index(speeds[place])
+    return {place % 2} if len(peers) > 1 else {0, 1}
+
+
+def _folds(recordings: Sequence[LabelledRecording], data: TrainingSet) -> tuple[Mask, Mask]:
+    """Two sets of examples that share no recording, unless it is the only one of its state."""
+    allowed = [_allowed_folds(recording, recordings) for recording in recordings]
+    first, second = (
+        np.array([all(fold in allowed[i] for i in e.sources) for e in data.examples])
+        for fold in (0, 1)
     )
-
-
-def _halves(made: list[Mixture], folds: list[set[int]]) -> tuple[Mask, Mask]:
-    """Two sets of mixtures that share no recording, unless it is the only one of its state."""
-    first, second = (np.array([all(f in folds[i] for i in m.parts) for m in made]) for f in (0, 1))
-    even = np.arange(len(made)) % 2 == 0
+    even = np.arange(first.size) % 2 == 0  # deals out those that may serve in both
     return first & (even | ~second), second & (~even | ~first)
 
 
-def _strangers(examples: Sequence[Example], made: list[Mixture]) -> Iterator[tuple[Mask, Mask]]:
-    """For each bearing whose defect another has too: its excerpts, and all made without it."""
-    bearings = {(e.group, e.defects) for e in examples if e.defects and e.group}
-    holders = Counter(defects for _, defects in bearings)
-    pure = np.array([m.pure for m in made])
+def _new_bearings(
+    recordings: Sequence[LabelledRecording], data: TrainingSet
+) -> Iterator[tuple[Mask, Mask]]:
+    """For each bearing whose defect another has too: its own excerpts, and all made without it."""
+    bearings = {(r.group, r.defects) for r in recordings if r.defects and r.group}
+    bearing_counts = Counter(defects for _, defects in bearings)
     for group, defects in bearings:
-        if holders[defects] > 1:
-            holds = np.array([any(examples[i].group == group for i in m.parts) for m in made])
-            yield holds & pure & [m.defects == defects for m in made], ~holds
+        if bearing_counts[defects] > 1:
+            used = [any(recordings[i].group == group for i in e.sources) for e in data.examples]
+            plain = [e.defects == defects and not e.augmented for e in data.examples]
+            yield np.logical_and(used, plain), np.logical_not(used)
 
 
-def _held_out(vectors: Samples, labels: Mask, halves: tuple[Mask, Mask]) -> Floats:
-    """Probabilities from classifiers fitted on the other half; NaN for a mixture in neither."""
-    probabilities = np.full(labels.shape, np.nan)
-    for fitting, testing in (halves, halves[::-1]):
-        if fitting.any() and testing.any():
-            fitted = _fit(vectors[fitting], labels[fitting], members=1)
-            answers = [classifier.predict_proba(vectors[testing])[:, 1] for classifier in fitted]
-            probabilities[testing] = np.column_stack(answers)
-    return probabilities
+class _SiteNetwork:
+    """The network, its gate, and what cross-validation says of it.
+
+    The three defects are learnt together, since what explains one away bears on the others.
+    """
+
+    def __init__(self, recordings: Sequence[LabelledRecording], data: TrainingSet) -> None:
+        self._data, folds = data, _folds(recordings, data)
+        self._network = Network(data, data.labels, MEMBERS, EPOCHS)
+        self.tested = (folds[0] | folds[1]) & all(fold.any() for fold in folds)
+        """The examples that cross-validation held out."""
+        self.named = np.zeros_like(data.labels)
+        """The defects that a network fitted on the other fold names."""
+        for fitting, testing in (folds, folds[::-1]) if self.tested.any() else ():
+            fold = TrainingSet(compress(data.examples, fitting), pooled=True)
+            network = Network(fold, fold.labels, members=1, epochs=EPOCHS)
+            self.named[testing] = network.logits(data.vectors[testing]) >= 0
+        damaged = data.labels.any(axis=1)
+        pairs = [(one[damaged], other[damaged]) for one, other in _new_bearings(recordings, data)]
+        folds = (folds[0][damaged], folds[1][damaged])
+        self._gate = NoveltyGate(data.vectors[damaged], folds, pairs)
+
+    def joined_graph(self, column: int, shipped: Model, threshold: float) -> bytes:
+        """The higher of two probabilities: the shipped classifier's, and the gated network's."""
+        name, vectors = f"is{DEFECTS[column]}", self._data.vectors
+        # The network is checked alone, as the rest has no fitted classifier to be compared with.
+        alone = export.Graph(vectors.shape[1])
+        own = alone.finish(alone.add("Sigmoid", self._network.add_logits(alone)), len(DEFECTS))
+        export.verified(name, own, vectors, expit(self._network.logits(vectors)))
+
+        graph = export.Graph(vectors.shape[1])
+        add = graph.add
+        inputs = add("Gather", INPUT, EVIDENCE_AND_SHAPE.columns(shipped.inputs[name]), axis=1)
+        base = graph.embed(onnx.load_from_string(shipped.graphs[name]), inputs)
+        base = graph.double(add("Gather", base, [1], axis=1))
+        # Divide its odds by the threshold's, so that both classifiers say yes from 0.5.
+        against = add("Mul", threshold / (1 - threshold), add("Sub", 1.0, base))
+        tuned = add("Div", base, add("Add", base, against))
+        learnt = add("Gather", graph.embed(own, INPUT), [column], axis=1)
+        yes = add("Max", tuned, add("Mul", learnt, self._gate.add_weight(graph)))
+        joined = graph.finish(add("Concat", add("Sub", 1.0, yes), yes, axis=1), 2)
+        return bytes(joined.SerializeToString())
 
 
-def mix(examples: Sequence[Example], count: int, progress: Progress) -> list[Mixture]:
-    work = partial(mixtures, examples, SEED)
-    made = in_batches(work, range(count), progress, "Extracting features", workers=True)
-    if not made:
-        raise ModelError("no recording passes the quality gate")
-    return made
+def train_site(
+    recordings: Sequence[LabelledRecording], progress: Progress
+) -> tuple[Model, list[str]]:
+    """The model, and sentences that tell the user what was done for each defect."""
+    shipped, rate_hz = shipped_model(), labelled.commonest_rate_hz(recordings)
+    recordings = [recording.downsampled(rate_hz) for recording in recordings]
+    states = labelled.count_by_state(recordings)
+    can_learn = "normal" in states and len(states) > 1
+    # Thresholds alone need fewer examples than a network does.
+    data = make_examples(
+        recordings, _example_count(recordings) // (1 if can_learn else 3), progress
+    )
+    progress("Fitting", 0, 1)
+    network = _SiteNetwork(recordings, data) if can_learn and data.labels.any() else None
+    progress("Fitting", 1, 1)
+    unaltered = np.array([not example.augmented for example in data.examples])
+    # An altered sound example may hold a simulated machine, which says nothing of this one.
+    real = unaltered | data.labels.any(axis=1)
 
-
-class _Teacher:
-    """Fits the site's own classifiers, and grafts each that beats the shipped one held out."""
-
-    def __init__(
-        self, examples: Sequence[Example], made: list[Mixture], progress: Progress
-    ) -> None:
-        self.vectors, self.labels = _table(made)
-        halves, damaged = _halves(made, _folds(examples)), self.labels.any(axis=1)
-        progress("Fitting", 0, 2)
-        self.held_out = _held_out(self.vectors, self.labels, halves)
-        progress("Fitting", 1, 2)
-        self.fitted = _fit(self.vectors, self.labels, members=4)
-        first, second = (self.vectors[half & damaged] for half in halves)
-        strangers = [
-            (self.vectors[own], self.vectors[damaged & others])
-            for own, others in _strangers(examples, made)
-        ]
-        self.known = familiar(self.vectors[damaged], (first, second), strangers)
-        progress("Fitting", 2, 2)
-
-    def score(self, column: int, base: Floats, usual: float, odds: float) -> dict[str, int]:
-        tested = ~np.isnan(self.held_out[:, column])
-        base, own, has = base[tested], self.held_out[tested, column], self.labels[tested, column]
-        return {
-            "held_out": int(tested.sum()),
-            "shipped_right": int(((base >= usual) == has).sum()),
-            "site_right": int(((graft.combine(base, own, odds) >= 0.5) == has).sum()),
-        }
-
-    def graft(self, column: int, name: str, shipped: Model, base: Floats, odds: float) -> bytes:
-        classifier, vectors = self.fitted[column], self.vectors
-        columns = EVIDENCE_AND_SHAPE.columns(shipped.inputs[name])
-        converted = export.convert(classifier, vectors.shape[1])
-        graph = graft.graft(shipped.graphs[name], columns, converted, odds, self.known)
-        own = classifier.predict_proba(vectors)[:, 1] * self.known.trust(vectors)
-        yes = graft.combine(base, own, odds)
-        return export.verified(name, graph, vectors, np.column_stack([1 - yes, yes]))
-
-
-def _table(made: list[Mixture]) -> tuple[Samples, Mask]:
-    labels = [[defect in m.defects for defect in DEFECTS] for m in made]
-    return np.array([m.vector for m in made]), np.array(labels)
-
-
-def _mixture_count(examples: Sequence[Example]) -> int:
-    """Little signal soon repeats itself, and many fast channels take long."""
-    worthwhile = 2 * sum(example.turns for example in examples)
-    sizes = [e.samples.size * min(1, RECORDING_TURNS / e.turns) for e in examples]
-    affordable = MAX_SAMPLES * len(sizes) / sum(sizes)
-    return int(max(MIN_MIXTURES, min(MIXTURES, worthwhile, affordable)))
-
-
-def train_site(examples: Sequence[Example], progress: Progress) -> Trained:
-    shipped = shipped_model()
-    rate_hz = commonest_rate_hz(examples)
-    examples = [at_rate(example, rate_hz) for example in examples]
-    states = Counter(example.defects for example in examples)
-    teachable = frozenset() in states and len(states) > 1
-    count = _mixture_count(examples)
-    made = mix(examples, count if teachable else count // 3, progress)
-    vectors, labels = _table(made)
-    pure = np.array([m.pure for m in made])
-    teacher = _Teacher(examples, made, progress) if teachable and labels.any() else None
-
-    graphs, thresholds, scores, notes = dict(shipped.graphs), dict(shipped.thresholds), {}, []
-    inputs = dict(shipped.inputs)
+    graphs, inputs = dict(shipped.graphs), dict(shipped.inputs)
+    thresholds, scores, notes = dict(shipped.thresholds), {}, []
     for column, defect in enumerate(DEFECTS):
-        name, has, title = f"is{defect}", labels[:, column], f"{defect} ({PARTS[defect]})"
-        base = export.run(graphs[name], vectors[:, EVIDENCE_AND_SHAPE.columns(inputs[name])])[:, 1]
-        # Excerpts with a made-up machine mixed in say nothing of this one.
-        real = pure | labels.any(axis=1)
-        threshold = _threshold(base[real], has[real], thresholds[defect])
-        if np.mean((base > HIGHEST_THRESHOLD) & pure & ~has) > 0.01:
+        name, has, title = f"is{defect}", data.labels[:, column], f"{defect} ({PARTS[defect]})"
+        columns, usual = EVIDENCE_AND_SHAPE.columns(inputs[name]), thresholds[defect]
+        base = export.run(graphs[name], data.vectors[:, columns])[:, 1]
+        thresholds[defect] = tuned = _tuned_threshold(base[real], has[real], usual)
+        if np.mean((base > MAX_THRESHOLD) & unaltered & ~has) > MAX_MISLABELLED:
             notes.append(f"{title}: recordings labelled without it show it clearly; check them.")
         why = "no recording is normal" if has.any() else "no recording has it"
-        if teacher and has.any():
-            odds = threshold / (1 - threshold)
-            scores[defect] = score = teacher.score(column, base, thresholds[defect], odds)
+        if network and has.any():
             why = "its own did no better on held-out recordings"
-            if score["site_right"] > score["shipped_right"]:
-                graphs[name] = teacher.graft(column, name, shipped, base, odds)
-                inputs[name] = EVIDENCE_AND_SHAPE.names
-                thresholds[defect] = 0.5
-                after, before = (
-                    score[f"{who}_right"] / score["held_out"] for who in ("site", "shipped")
-                )
+            tested = int(network.tested.sum())
+            answers = (base >= usual, (base >= tuned) | network.named[:, column])
+            before, after = (int((named == has)[network.tested].sum()) for named in answers)
+            scores[defect] = {"held_out": tested, "shipped_right": before, "site_right": after}
+            if after > before:
+                graphs[name] = network.joined_graph(column, shipped, tuned)
+                inputs[name], thresholds[defect] = EVIDENCE_AND_SHAPE.names, 0.5
                 notes.append(
-                    f"{title}: learnt from these recordings; right on {after:.1%} of held-out "
-                    f"excerpts and sums, the shipped classifier on {before:.1%}."
+                    f"{title}: learnt from these recordings; right on {after / tested:.1%} of "
+                    f"held-out excerpts and sums, the shipped classifier on {before / tested:.1%}."
                 )
                 continue
-        tuning = "its threshold suits this machine as it is"
-        if threshold != thresholds[defect]:
-            thresholds[defect] = threshold
-            tuning = f"its threshold is tuned to this machine, at {threshold:.2f}"
-        notes.append(f"{title}: keeps the shipped classifier, as {why}; {tuning}.")
+        tuning = f"is tuned to this machine, at {tuned:.2f}"
+        if tuned == usual:
+            tuning = "suits this machine as it is"
+        notes.append(f"{title}: keeps the shipped classifier, as {why}; its threshold {tuning}.")
 
-    channels = {len(example.samples) for example in examples}
-    grafted = graphs != shipped.graphs
-    digest = hashlib.sha256(b"".join(graphs.values()) + msgspec.json.encode(thresholds))
-    speeds = [60 * example.shaft_hz for example in examples]
+    speeds_rpm = [round(60 * recording.shaft_hz, 1) for recording in recordings]
     card = msgspec.structs.replace(
         shipped.card,
-        name=f"site-{digest.hexdigest()[:8]}",
+        name=f"site-{export.short_hash(graphs, msgspec.json.encode(thresholds))}",
         thresholds=thresholds,
         trained_on={
             "base": shipped.name,
-            "recordings": {state_name(state): states[state] for state in STATES if states[state]},
-            "excerpts_and_sums": len(made),
+            "recordings": states,
+            "excerpts_and_sums": len(data.examples),
             "rate_hz": rate_hz,
-            "rpm": [round(min(speeds), 1), round(max(speeds), 1)],
+            "rpm": [min(speeds_rpm), max(speeds_rpm)],
             "seed": SEED,
         },
         scores=scores,
     )
-    if grafted:
+    if graphs != shipped.graphs:
+        channels = labelled.shared_channel_count(recordings)
         card = msgspec.structs.replace(
-            card,
-            features="evidence+shape",
-            classifier="network",
-            channels=channels.pop() if len(channels) == 1 else None,
+            card, features="evidence+shape", classifier="network", channels=channels
         )
-    return Trained(export.assemble(card, graphs, inputs), notes)
+    return export.assemble(card, graphs, inputs), notes

@@ -1,27 +1,41 @@
 """Trains any method on a set of recordings, or says why it cannot."""
 
+import math
+from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import partial
+from operator import call
 
 import numpy as np
 
+from ballpass_models.batches import Progress, map_in_batches
 from ballpass_models.defects import DEFECTS, PARTS, STATES, state_name
 from ballpass_models.errors import ModelError
-from ballpass_models.examples import Example, Progress, commonest_rate_hz
 from ballpass_models.features.sets import FeatureSet, feature_set
-from ballpass_models.methods import DEFAULT, Method
-from ballpass_models.training.lessons import Lessons, make_lessons
-from ballpass_models.training.site import Trained, at_rate, train_site
-from ballpass_models.training.strategies import fit_model
+from ballpass_models.inference import Model
+from ballpass_models.papers.strategies import fit_model
+from ballpass_models.training.examples import ExampleMaker, TrainingSet
+from ballpass_models.training.labelled import LabelledRecording, commonest_rate_hz
+from ballpass_models.training.methods import DEFAULT, Method
+from ballpass_models.training.site import train_site
+
+# The numbers of examples are bounded by an SVM's time, which grows with their square.
+MAX_WINDOWS = 2000
+POOLED_EXCERPTS = 600  # for features that take windows of any length
+AUGMENTED_EXAMPLES = 1200  # added by `ova-sums`; about half are sums
+WORKERS_PAY_ABOVE = 4e7  # samples; fewer take less time than workers do to start
 
 
-def _incompatibility(features: FeatureSet, example: Example, rate_hz: float) -> str | None:
-    if problem := features.incompatibility(len(example.samples), min(rate_hz, example.rate_hz)):
+def _incompatibility(
+    features: FeatureSet, recording: LabelledRecording, rate_hz: float
+) -> str | None:
+    if problem := features.incompatibility(len(recording.samples), min(rate_hz, recording.rate_hz)):
         return problem
-    if example.rate_hz < 0.99 * rate_hz:
+    if recording.rate_hz < 0.99 * rate_hz:
         return f"its rate is under the {rate_hz:g} Hz of most recordings"
-    seconds = example.samples.shape[1] / example.rate_hz
-    if not features.long_enough(seconds, example.shaft_hz):
-        return f"it lasts {seconds:.2f} s, and a window {features.window_s(example.shaft_hz):.2f} s"
+    seconds, shaft_hz = recording.frames / recording.rate_hz, recording.shaft_hz
+    if not features.long_enough(seconds, shaft_hz):
+        return f"it lasts {seconds:.2f} s, and a window {features.window_s(shaft_hz):.2f} s"
     return None
 
 
@@ -32,62 +46,88 @@ def _missing_class(states: Collection[frozenset[str]]) -> str | None:
     return " or ".join(lacking) or None
 
 
-def _notes(method: Method, examples: Sequence[Example]) -> list[str]:
+def _notes(method: Method, recordings: Sequence[LabelledRecording]) -> list[str]:
     notes, sensors = [], feature_set(method.features).sensors
-    if sensors and (most := max(len(example.samples) for example in examples)) > sensors:
+    if sensors and (most := max(len(recording.samples) for recording in recordings)) > sensors:
         notes.append(
             f"{method.features} reads the first {sensors} of {most} channels; "
             "the manifest's channels column chooses them."
         )
-    seen = {example.defects for example in examples}
+    seen = {recording.defects for recording in recordings}
     unseen = ", ".join(state_name(state) for state in STATES if state not in seen)
     if unseen and not method.strategy.startswith("ova"):
         notes.append(f"{method.strategy} names only states that it learnt, so never {unseen}.")
     return notes
 
 
+def _window_places(maker: ExampleMaker) -> list[tuple[int, int]]:
+    """Windows spread evenly through each recording. The states share `MAX_WINDOWS` equally."""
+    counts, places = Counter(recording.defects for recording in maker.recordings), []
+    for index, recording in enumerate(maker.recordings):
+        available = recording.frames // maker.window_frames(index)
+        allowed = math.ceil(MAX_WINDOWS / len(counts) / counts[recording.defects])
+        numbers = np.linspace(0, available - 1, min(available, allowed))
+        places += [(index, round(number)) for number in numbers]
+    return places
+
+
+def make_training_set(maker: ExampleMaker, sums: bool, progress: Progress) -> TrainingSet:
+    """For a method other than the default: plain excerpts and, with `sums`, augmented ones too."""
+    if maker.features.pooled:
+        jobs = [partial(maker.random, number, augment=False) for number in range(POOLED_EXCERPTS)]
+    else:
+        jobs = [partial(maker.window, *place) for place in _window_places(maker)]
+    if sums:
+        jobs += [partial(maker.random, len(jobs) + n) for n in range(AUGMENTED_EXAMPLES)]
+    samples = len(jobs) * maker.window_frames(0) * len(maker.recordings[0].samples)
+    workers = samples > WORKERS_PAY_ABOVE
+    examples = map_in_batches(call, jobs, progress, "Extracting features", workers=workers)
+    return TrainingSet(examples, maker.features.pooled)
+
+
 class Trainer:
     """Methods that use the same features share one extraction."""
 
-    def __init__(self, examples: Sequence[Example], progress: Progress) -> None:
-        self._examples, self._progress = examples, progress
-        self._lessons: dict[tuple[str, bool], Lessons] = {}
+    def __init__(self, recordings: Sequence[LabelledRecording], progress: Progress) -> None:
+        self._recordings, self._progress = recordings, progress
+        self._extracted: dict[tuple[str, bool], TrainingSet] = {}
 
-    def train(self, method: Method) -> Trained:
-        """Raises `ModelError` if the method cannot work on these recordings."""
+    def train(self, method: Method) -> tuple[Model, list[str]]:
+        """The model, and notes for the user. Raises `ModelError` if the method cannot work here."""
         if method == DEFAULT:
-            return train_site(self._examples, self._progress)
-        if lacking := _missing_class({example.defects for example in self._examples}):
+            return train_site(self._recordings, self._progress)
+        if lacking := _missing_class({recording.defects for recording in self._recordings}):
             raise ModelError(
                 f"no recording is labelled {lacking}; only the default method does without a class"
             )
-        examples, skipped = self._usable(feature_set(method.features))
-        key = (method.features, method.strategy == "ova-sums")
-        if key not in self._lessons:
-            self._lessons[key] = make_lessons(examples, *key, self._progress)
-        lessons = self._lessons[key]
-        if lacking := _missing_class(set(lessons.states)):
+        recordings, skipped = self._usable(feature_set(method.features))
+        sums = method.strategy == "ova-sums"
+        if (key := (method.features, sums)) not in self._extracted:
+            maker = ExampleMaker(feature_set(method.features), recordings)
+            self._extracted[key] = make_training_set(maker, sums, self._progress)
+        data = self._extracted[key]
+        if lacking := _missing_class(set(data.states)):
             raise ModelError(f"no window labelled {lacking} passes the quality gate")
-        if not np.isfinite(lessons.vectors).all():
+        if not np.isfinite(data.vectors).all():
             raise ModelError(
                 f"{method.features} needs harmonics of the defect frequencies that lie above half "
-                f"the rate of {examples[0].rate_hz:g} Hz; record at a higher rate"
+                f"the rate of {recordings[0].rate_hz:g} Hz; record at a higher rate"
             )
         self._progress("Fitting", 0, 1)
-        model = fit_model(method, lessons, examples)
+        model = fit_model(method, data, recordings)
         self._progress("Fitting", 1, 1)
-        return Trained(model, [f"Skipped {cause}." for cause in skipped] + _notes(method, examples))
+        return model, [f"Skipped {cause}." for cause in skipped] + _notes(method, recordings)
 
-    def _usable(self, features: FeatureSet) -> tuple[list[Example], list[str]]:
+    def _usable(self, features: FeatureSet) -> tuple[list[LabelledRecording], list[str]]:
         """The recordings that fit, at the commonest rate; and why the others do not."""
-        rate_hz = commonest_rate_hz(self._examples)
+        rate_hz = commonest_rate_hz(self._recordings)
         usable, skipped = [], []
-        for example in self._examples:
-            if problem := _incompatibility(features, example, rate_hz):
-                skipped.append(f"{example.name}: {problem}")
+        for recording in self._recordings:
+            if problem := _incompatibility(features, recording, rate_hz):
+                skipped.append(f"{recording.name}: {problem}")
             else:
-                usable.append(at_rate(example, rate_hz))
-        if lacking := _missing_class({example.defects for example in usable}):
+                usable.append(recording.downsampled(rate_hz))
+        if lacking := _missing_class({recording.defects for recording in usable}):
             which = f" labelled {lacking}" if usable else ""
             raise ModelError(f"no recording{which} fits the feature set; {skipped[0]}")
         return usable, skipped

@@ -42,10 +42,10 @@ def train(
     from msgspec.structs import replace
 
     from ballpass.cli.progress import progress_bars
-    from ballpass.datasets.examples import Excerpt, load_examples, read_labelled
+    from ballpass.datasets.labelled import Excerpt, load_recordings, read_labelled
     from ballpass.datasets.model_folder import check_destination, save_model
     from ballpass_models.inference import Model
-    from ballpass_models.methods import choose_method
+    from ballpass_models.training.methods import choose_method
 
     method = choose_method(features, classifier, strategy)
     if rules and method.classifier != "c45":
@@ -55,9 +55,9 @@ def train(
         from ballpass_models.training.trainer import Trainer
     check_destination(out)
     with progress_bars() as progress:
-        loaded = load_examples([Excerpt(row) for row in listed.rows], progress)
+        loaded = load_recordings([Excerpt(row) for row in listed.rows], progress)
         try:
-            trained = Trainer(loaded.examples, progress).train(method)
+            model, notes = Trainer(loaded.recordings, progress).train(method)
         except ModelError as error:
             unfit = (
                 f" (skipped {len(loaded.skipped)} unfit, such as {', '.join(loaded.skipped[:1])})"
@@ -65,14 +65,14 @@ def train(
             raise InputError(f"{manifest}: {error}{unfit if loaded.skipped else ''}") from error
     # With these, `evaluate` can tell when it is given what the model learnt from.
     sources = {
-        "groups": sorted({example.group for example in loaded.examples if example.group}),
+        "groups": sorted({each.group for each in loaded.recordings if each.group}),
         "fingerprints": loaded.fingerprints,
     }
-    card = replace(trained.model.card, trained_on=trained.model.card.trained_on | sources)
-    save_model(Model(card, trained.model.graphs), out)
-    count = sum(card.trained_on.get("recordings", {}).values()) or len(loaded.examples)
+    card = replace(model.card, trained_on=model.card.trained_on | sources)
+    save_model(Model(card, model.graphs), out)
+    count = sum(card.trained_on.get("recordings", {}).values()) or len(loaded.recordings)
     print(f"Trained on {count} recordings; skipped {listed.unlabelled} unlabelled.")
-    for line in (*(f"Skipped {problem}." for problem in loaded.skipped), *trained.notes):
+    for line in (*(f"Skipped {problem}." for problem in loaded.skipped), *notes):
         print(line)
     for name, sentences in card.rules.items() if rules else ():
         print(f"{name}:", *sentences, sep="\n  ")

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ballpass.datasets.evaluation.trial import Trial, group_of, try_models
-from ballpass.datasets.examples import Excerpt, fingerprint, load_examples
+from ballpass.datasets.labelled import Excerpt, fingerprint, load_recordings
 from ballpass.datasets.manifest import Manifest, Row
 from ballpass.errors import needs_extra
+from ballpass_models.batches import Progress
 from ballpass_models.defects import state_name
 from ballpass_models.errors import ModelError
-from ballpass_models.evaluation.scores import Scores, Verdict, baselines, score
+from ballpass_models.evaluation.scores import Scores, TrivialScore, Verdict, baselines, score
 from ballpass_models.evaluation.splits import Split, split
-from ballpass_models.examples import Progress
 from ballpass_models.inference import Model
-from ballpass_models.methods import Method
+from ballpass_models.training.methods import Method
 
 SCHEMA = 1
 
@@ -26,13 +26,6 @@ class Result:
     scores: Scores
     notes: list[str]
     verdicts: list[Verdict]
-
-
-@dataclass(frozen=True)
-class TrivialScore:
-    name: str
-    accuracy: float
-    average_accuracy: float
 
 
 @dataclass
@@ -62,7 +55,7 @@ class Study:
             counts = ", ".join(f"{count} {reason}" for reason, count in reasons.most_common())
             cause = f" ({trial.incompatibilities[0]})" if trial.incompatibilities else ""
             notes = [*notes, f"{name} said unknown, which counts as wrong: {counts}{cause}."]
-        scores = score(trial.verdicts, trial.watches)
+        scores = score(trial.verdicts, trial.healthy_runs)
         self.results.append(Result(name, cross_validated, scores, notes, trial.verdicts))
         self.results.sort(key=lambda r: (-r.scores.accuracy.value, r.scores.false_alarms.count))
 
@@ -72,12 +65,12 @@ def _fingerprint(row: Row) -> str:
         return fingerprint(recording)
 
 
-def _familiarity(model: Model, rows: Sequence[Row]) -> list[str]:
-    """Warns if the model has met these recordings, or these bearings."""
-    prints, groups = (model.card.trained_on.get(key) or () for key in ("fingerprints", "groups"))
-    if prints and (met := sum(_fingerprint(row) in prints for row in rows)):
+def _leakage_notes(model: Model, rows: Sequence[Row]) -> list[str]:
+    """A warning if the model was trained on these recordings, or on these bearings."""
+    hashes, groups = (model.card.trained_on.get(key) or () for key in ("fingerprints", "groups"))
+    if hashes and (seen := sum(_fingerprint(row) in hashes for row in rows)):
         return [
-            f"{model.name} was trained on {met} of these {len(rows)} recordings, so its scores "
+            f"{model.name} was trained on {seen} of these {len(rows)} recordings, so its scores "
             "flatter it. Give --cross-validate for fair ones."
         ]
     if shared := sorted({row.group for row in rows if row.group and row.group in groups}):
@@ -115,12 +108,12 @@ def _cross_validate(
     for number, held_out in enumerate(folds):
         progress("Folds", number, len(folds))
         others = [excerpt for fold in folds if fold is not held_out for excerpt in fold]
-        loaded = load_examples(others, progress)
+        loaded = load_recordings(others, progress)
         skipped += loaded.skipped
-        trainer, models = Trainer(loaded.examples, progress), []
+        trainer, models = Trainer(loaded.recordings, progress), []
         for method in list(trials):
             try:
-                models.append(trainer.train(method).model)
+                models.append(trainer.train(method)[0])
             except ModelError as error:
                 lost = {e.row.defects for e in held_out} - {e.row.defects for e in others}
                 where = f"with fold {number + 1} held out, " if number or lost else ""
@@ -146,20 +139,18 @@ def run_study(
 ) -> Study:
     rows, groups = manifest.rows, [group_of(row) for row in manifest.rows]
     parts = split([row.defects for row in rows], groups, fold_count) if methods else None
-    folds = (
-        [[Excerpt(rows[at], half) for at, half in fold] for fold in parts.folds] if parts else []
-    )
+    places = parts.folds if parts else []
+    folds = [[Excerpt(rows[at], half) for at, half in fold] for fold in places]
     # Models and methods are ranked together, so they must be given the same excerpts.
     excerpts = [excerpt for fold in folds for excerpt in fold] or [Excerpt(row) for row in rows]
     excerpts.sort(key=lambda excerpt: (excerpt.row.line, excerpt.half))
-    blind = baselines([state_name(excerpt.row.defects) for excerpt in excerpts])
     study = Study(
         schema=SCHEMA,
         manifest=str(manifest.path).encode(errors="replace").decode(),
         recordings=len(rows),
         unlabelled=manifest.unlabelled,
         groups=len(set(groups)),
-        baselines=[TrivialScore(name, *figures) for name, figures in blind.items()],
+        baselines=baselines([state_name(excerpt.row.defects) for excerpt in excerpts]),
     )
     if ungrouped := sum(not row.group for row in rows):
         study.notes.append(
@@ -169,7 +160,7 @@ def run_study(
         )
     if models:
         for model, trial in zip(models, try_models(models, excerpts, progress), strict=True):
-            study.add(model.name, trial, _familiarity(model, rows), cross_validated=False)
+            study.add(model.name, trial, _leakage_notes(model, rows), cross_validated=False)
     if parts and len(folds) < 2:
         study.unfit |= {method.name: "one group leaves nothing to learn from" for method in methods}
     elif parts:

@@ -8,16 +8,15 @@ from functools import partial
 from ballpass.acquisition.windows import Window
 from ballpass.condition.monitor import Monitor, Update
 from ballpass.config.point_settings import BearingSettings, PointSettings
-from ballpass.datasets.examples import Excerpt
+from ballpass.datasets.labelled import Excerpt
 from ballpass.datasets.manifest import Row
 from ballpass.datasets.offline import in_g, stopped_below
 from ballpass_drivers.recordings import Recording
 from ballpass_models.analysis import diagnose_windows
 from ballpass_models.arrays import Samples
-from ballpass_models.batches import in_batches
+from ballpass_models.batches import Progress, map_in_batches
 from ballpass_models.defects import state_name
-from ballpass_models.evaluation.scores import Verdict, Watch
-from ballpass_models.examples import Progress
+from ballpass_models.evaluation.scores import HealthyRun, Verdict
 from ballpass_models.inference import Model
 from ballpass_models.observer import window_frames
 
@@ -26,16 +25,16 @@ WORKERS_PAY_ABOVE = 2e8  # bytes of recordings, times the models
 
 @dataclass
 class Trial:
-    """What one model did."""
+    """What one model said of the recordings."""
 
     verdicts: list[Verdict] = field(default_factory=list)
-    watches: list[Watch] = field(default_factory=list)
+    healthy_runs: list[HealthyRun] = field(default_factory=list)
     incompatibilities: list[str] = field(default_factory=list)
     """For each recording that the model does not cover, why."""
 
     def extend(self, other: "Trial") -> None:
         self.verdicts += other.verdicts
-        self.watches += other.watches
+        self.healthy_runs += other.healthy_runs
         self.incompatibilities += other.incompatibilities
 
 
@@ -49,7 +48,7 @@ def _windows(recording: Recording, span: range, frames: int) -> Iterator[Samples
         yield recording.read(start, min(start + frames, span.stop))
 
 
-class _Watcher:
+class _AlarmReplay:
     """Plays one bearing's healthy recordings, one after another, to a point at its defaults."""
 
     def __init__(self, row: Row, model: Model) -> None:
@@ -71,20 +70,20 @@ class _Watcher:
         frames = min(len(span), round(self._monitor.speed.sizes.window_s * rate_hz)) or 1
         for samples in _windows(recording, span[: len(span) // frames * frames], frames):
             self._time += frames / rate_hz
-            report = self._monitor.analyse(Window(samples, rate_hz, self._time, in_g(recording)))
-            self._count(report, frames / rate_hz)
+            update = self._monitor.analyse(Window(samples, rate_hz, self._time, in_g(recording)))
+            self._count(update, frames / rate_hz)
 
-    def finish(self) -> Watch:
-        """As a replay ends, so that a stretch too short to raise a flag does not pass for clean."""
-        if self._monitor and (report := self._monitor.conclude(self._time)):
-            self._count(report, 0.0)
-        return Watch(group_of(self._row), self._judged_s, self._flagged_s, self._alarms)
+    def finish(self) -> HealthyRun:
+        """Conclude as a replay does, so that a run too short to raise a flag still counts one."""
+        if self._monitor and (update := self._monitor.conclude(self._time)):
+            self._count(update, 0.0)
+        return HealthyRun(group_of(self._row), self._judged_s, self._flagged_s, self._alarms)
 
-    def _count(self, report: Update, seconds: float) -> None:
-        self._alarms += report.raised
-        if None not in report.diagnosis.probabilities.values():
+    def _count(self, update: Update, seconds: float) -> None:
+        self._alarms += update.raised
+        if None not in update.diagnosis.probabilities.values():
             self._judged_s += seconds
-            self._flagged_s += seconds * any(report.diagnosis.defects.values())
+            self._flagged_s += seconds * any(update.diagnosis.defects.values())
 
 
 def _verdict(excerpt: Excerpt, recording: Recording, model: Model) -> Verdict:
@@ -107,22 +106,18 @@ def _verdict(excerpt: Excerpt, recording: Recording, model: Model) -> Verdict:
 
 def _try_run(models: Sequence[Model], run: Sequence[Excerpt]) -> list[Trial]:
     first, trials = run[0].row, [Trial() for _ in models]
-    watchers = [] if first.defects else [_Watcher(first, model) for model in models]
+    replays = [] if first.defects else [_AlarmReplay(first, model) for model in models]
     for excerpt in run:
         with excerpt.row.open() as recording:
             signal = (len(recording.units), recording.rate_hz, first.shaft_hz, first.bearing)
             for model, trial in zip(models, trials, strict=True):
                 trial.verdicts.append(_verdict(excerpt, recording, model))
                 trial.incompatibilities += filter(None, [model.incompatibility(*signal)])
-            for watcher in watchers:
-                watcher.play(recording, excerpt.frames(recording))
-    for trial, watcher in zip(trials, watchers, strict=False):
-        trial.watches.append(watcher.finish())
+            for replay in replays:
+                replay.play(recording, excerpt.frames(recording))
+    for trial, replay in zip(trials, replays, strict=False):
+        trial.healthy_runs.append(replay.finish())
     return trials
-
-
-def _try_runs(models: Sequence[Model], runs: Sequence[Sequence[Excerpt]]) -> list[list[Trial]]:
-    return [_try_run(models, run) for run in runs]
 
 
 def try_models(
@@ -132,15 +127,14 @@ def try_models(
     runs: dict[Hashable, list[Excerpt]] = defaultdict(list)
     for excerpt in excerpts:
         row = excerpt.row
+        # The healthy recordings of one point are played in a row; each damaged one stands alone.
         point = (group_of(row), row.shaft_hz, row.bearing, row.channels)
         runs[excerpt if row.defects else point].append(excerpt)
     paths = [excerpt.row.path for excerpt in excerpts]
     work = len(models) * sum(path.stat().st_size for path in paths if path.is_file())
     trials = [Trial() for _ in models]
-    workers = work > WORKERS_PAY_ABOVE
-    for parts in in_batches(
-        partial(_try_runs, models), list(runs.values()), progress, "Scoring", workers=workers
-    ):
+    try_run, workers = partial(_try_run, models), work > WORKERS_PAY_ABOVE
+    for parts in map_in_batches(try_run, [*runs.values()], progress, "Scoring", workers=workers):
         for trial, part in zip(trials, parts, strict=True):
             trial.extend(part)
     return trials

@@ -9,15 +9,16 @@ from scipy.special import ndtri, xlogy
 
 from ballpass_models.arrays import Floats, Indices, Samples
 
+# These two are C4.5's defaults: the fewest cases in a branch, and the confidence for pruning.
 MIN_CASES = 2
 CONFIDENCE = 0.25
-DEEPEST = 200  # keeps the recursion within Python's limit
+MAX_DEPTH = 200  # keeps the recursion within Python's limit
 _SMALL = 1e-6  # gains and ratios that differ by less are equal
 _PRUNING_SLACK = 0.1  # of an error, in favour of the smaller tree
 
 
 @dataclass(frozen=True)
-class Split:
+class Branching:
     feature: int
     threshold: float
     low: "Node"
@@ -29,7 +30,7 @@ class Split:
 class Node:
     counts: Indices
     """The training cases of each class that reach it."""
-    split: Split | None = None
+    split: Branching | None = None
 
     def leaves(self) -> Iterator["Node"]:
         if self.split:
@@ -55,6 +56,7 @@ def _best_cut(values: Samples, classes: Indices, counts: Indices) -> tuple[float
     """One feature's gain, gain ratio and cut. The gain is not positive if no cut is worth it."""
     cases, order = values.size, values.argsort()
     ordered = values[order]
+    # C4.5 asks of each branch a tenth of the mean class, within these bounds.
     fewest = min(25, max(MIN_CASES, 0.1 * cases / counts.size))
     sizes = np.flatnonzero(ordered[:-1] < ordered[1:]) + 1
     sizes = sizes[(sizes >= fewest - _SMALL) & (cases - sizes >= fewest - _SMALL)]
@@ -64,7 +66,7 @@ def _best_cut(values: Samples, classes: Indices, counts: Indices) -> tuple[float
     gains = (_information(counts) - _information(low) - _information(counts - low)) / cases
     best = int(np.argmax(gains >= gains.max() - _SMALL))
     size = sizes[best]
-    # Saying which of the possible cuts it is has a cost, which the gain must pay.
+    # Release 8's correction: subtract the bits needed to say which of the cuts was chosen.
     gain = float(gains[best]) - math.log2(sizes.size) / cases
     ratio = gain * cases / float(_information(np.array([size, cases - size])))
     return gain, ratio, (ordered.item(size - 1) + ordered.item(size)) / 2
@@ -102,7 +104,7 @@ class _Cases:
 
     def grow(self, rows: Indices, depth: int) -> Node:
         leaf = self.leaf(rows)
-        if not leaf.errors or depth == DEEPEST:
+        if not leaf.errors or depth == MAX_DEPTH:
             return leaf
         classes = self.classes[rows]
         gains, ratios, cuts = np.transpose(
@@ -111,14 +113,14 @@ class _Cases:
         useful = gains > _SMALL
         if not useful.any():
             return leaf
-        # The ratio alone would favour a cut that splits off next to nothing.
+        # Only cuts of at least average gain compete: the ratio alone favours very uneven ones.
         ratios[~useful | (gains < gains[useful].mean() - 1e-3)] = -1
         feature = int(np.argmax(ratios >= ratios.max() - _SMALL))
         # The threshold is a value that occurs, anywhere in the training set.
         column = self.vectors[:, feature].astype(float)
         threshold = float(column[column <= cuts[feature]].max())
         low, high = (self.grow(part, depth + 1) for part in self.part(rows, feature, threshold))
-        tree = Node(leaf.counts, Split(feature, threshold, low, high))
+        tree = Node(leaf.counts, Branching(feature, threshold, low, high))
         return tree if sum(node.errors for node in tree.leaves()) < leaf.errors else leaf
 
     def refill(self, tree: Node, rows: Indices) -> Node:
@@ -127,7 +129,7 @@ class _Cases:
             return self.leaf(rows)
         lows, highs = self.part(rows, split.feature, split.threshold)
         low, high = self.refill(split.low, lows), self.refill(split.high, highs)
-        return Node(low.counts + high.counts, Split(split.feature, split.threshold, low, high))
+        return Node(low.counts + high.counts, Branching(split.feature, split.threshold, low, high))
 
     def prune(self, tree: Node, rows: Indices) -> Node:
         """Replace a subtree by a leaf, or by its larger branch, if that is likely to err less."""
@@ -135,7 +137,7 @@ class _Cases:
             return tree
         lows, highs = self.part(rows, split.feature, split.threshold)
         low, high = self.prune(split.low, lows), self.prune(split.high, highs)
-        kept = Node(tree.counts, Split(split.feature, split.threshold, low, high))
+        kept = Node(tree.counts, Branching(split.feature, split.threshold, low, high))
         leaf, raised = Node(tree.counts), self.refill(low if lows.size > highs.size else high, rows)
         as_kept, as_leaf, as_raised = map(_pessimistic_errors, (kept, leaf, raised))
         if as_leaf <= min(as_kept, as_raised) + _PRUNING_SLACK:

@@ -1,25 +1,20 @@
 """The classifiers that a strategy can use. Each takes two classes or more, counted from 0."""
 
 import math
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 import onnx
 from scipy.special import softmax
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.neural_network import MLPClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 from ballpass_models.arrays import Floats, Indices
 from ballpass_models.inference import INPUT
-from ballpass_models.training import c45, export
-from ballpass_models.training.graphs import Graph
-from ballpass_models.training.lessons import SEED, Lessons
+from ballpass_models.papers import c45
+from ballpass_models.training.examples import TrainingSet
+from ballpass_models.training.export import Graph
+from ballpass_models.training.network import BATCH_SIZE, Network
 
-NETWORK_STEPS = 600
-NETWORK_BATCH = 128
+NETWORK_STEPS = 600  # batches in all, so that few examples are fitted as well as many
 _TIE_BREAK = 1e-5  # a leaf with equal counts goes to the earlier class, as in C4.5
 
 
@@ -27,18 +22,18 @@ _TIE_BREAK = 1e-5  # a leaf with equal counts goes to the earlier class, as in C
 class Fitted:
     graph: onnx.ModelProto
     answers: Floats
-    """What the trained classifier, not the graph, gives for each lesson and class."""
+    """What the trained classifier, not the graph, gives for each example and class."""
     tree: c45.Node | None = None
     chosen: dict[str, float] | None = None
     """Its parameters, where the data chose them."""
 
 
-def fit_naive_bayes(lessons: Lessons, classes: Indices, equal_priors: bool = False) -> Fitted:
+def fit_naive_bayes(data: TrainingSet, classes: Indices, equal_priors: bool = False) -> Fitted:
     """Gaussian, with a mean and a variance for each class and feature."""
-    vectors, counts = lessons.vectors.astype(float), np.bincount(classes)
-    rows = [np.flatnonzero(classes == number) for number in range(counts.size)]
+    vectors, counts = data.vectors.astype(float), np.bincount(classes)
+    rows = [classes == number for number in range(counts.size)]
     means = np.array([vectors[own].mean(axis=0) for own in rows])
-    spreads = np.array([lessons.spread(own) for own in rows])
+    spreads = np.array([data.spread(own) for own in rows])
     offsets = (0 if equal_priors else np.log(counts)) - np.log(spreads).sum(axis=1)
     distances = (((vectors[:, None] - means) / spreads) ** 2).sum(axis=2)
 
@@ -90,27 +85,17 @@ def _tree_graph(tree: c45.Node, size: int) -> onnx.ModelProto:
     return graph.finish(graph.double(answers), tree.counts.size)
 
 
-def fit_c45(lessons: Lessons, classes: Indices) -> Fitted:
-    tree = c45.fit_tree(lessons.vectors, classes)
-    answers = np.array([_shares(c45.leaf_of(tree, vector)) for vector in lessons.vectors])
-    return Fitted(_tree_graph(tree, lessons.vectors.shape[1]), answers, tree)
+def fit_c45(data: TrainingSet, classes: Indices) -> Fitted:
+    tree = c45.fit_tree(data.vectors, classes)
+    answers = np.array([_shares(c45.leaf_of(tree, vector)) for vector in data.vectors])
+    return Fitted(_tree_graph(tree, data.vectors.shape[1]), answers, tree)
 
 
-def fit_network(lessons: Lessons, classes: Indices) -> Fitted:
-    vectors = lessons.vectors
-    scaler = StandardScaler().fit(vectors)
-    scaler.scale_ = lessons.spread()
-    epochs = math.ceil(NETWORK_STEPS / math.ceil(len(vectors) / NETWORK_BATCH))
-    network = MLPClassifier(
-        (64, 32),
-        alpha=0.3,
-        batch_size=min(NETWORK_BATCH, len(vectors)),
-        learning_rate_init=2e-3,
-        max_iter=epochs,
-        n_iter_no_change=epochs,
-        random_state=SEED,
-    )
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        network.fit(scaler.transform(vectors), classes)
-    pipeline = make_pipeline(scaler, network)
-    return Fitted(export.convert(pipeline, vectors.shape[1]), pipeline.predict_proba(vectors))
+def fit_network(data: TrainingSet, classes: Indices) -> Fitted:
+    epochs = math.ceil(NETWORK_STEPS / math.ceil(classes.size / BATCH_SIZE))
+    network, graph = Network(data, classes, members=1, epochs=epochs), Graph(data.vectors.shape[1])
+    logits, count = network.logits(data.vectors), int(classes.max()) + 1
+    # Of two classes the first has no output. This gives it a logit of 0.
+    to_classes = np.eye(count)[-logits.shape[1] :]
+    answers = graph.add("Softmax", graph.add("MatMul", network.add_logits(graph), to_classes))
+    return Fitted(graph.finish(answers, count), softmax(logits @ to_classes, axis=1))

@@ -11,12 +11,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC
 
 from ballpass_models.arrays import Floats, Indices
-from ballpass_models.training.classifiers import Fitted
-from ballpass_models.training.graphs import Graph
-from ballpass_models.training.lessons import Lessons
+from ballpass_models.papers.classifiers import Fitted
+from ballpass_models.training.examples import TrainingSet
+from ballpass_models.training.export import Graph
 
 FOLDS = 3
-MAX_ITERATIONS = 200_000
+MAX_ITERATIONS = 200_000  # bounds the time on classes that overlap
 SHARPNESS = 4.0  # puts a vector on the margin at a membership of 0.9
 VOTE_WEIGHT = 3.0  # a class one vote behind is a twentieth as likely
 
@@ -34,7 +34,7 @@ CANDIDATES = tuple(Kernel(*values) for values in product((1, 2, 3), (1.0, 10.0, 
 
 
 def _fit(vectors: Floats, classes: Indices, kernel: Kernel) -> SVC:
-    machine = SVC(
+    svm = SVC(
         C=kernel.penalty,
         kernel="poly",
         degree=kernel.degree,
@@ -44,7 +44,7 @@ def _fit(vectors: Floats, classes: Indices, kernel: Kernel) -> SVC:
         max_iter=MAX_ITERATIONS,
     )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return machine.fit(vectors, classes)
+        return svm.fit(vectors, classes)
 
 
 def _folds(classes: Indices, recordings: Indices) -> Indices:
@@ -58,9 +58,9 @@ def _folds(classes: Indices, recordings: Indices) -> Indices:
     return folds
 
 
-def _cross_validate(vectors: Floats, classes: Indices, recordings: Indices) -> Kernel:
+def _cross_validate(vectors: Floats, classes: Indices, recordings: list[int]) -> Kernel:
     """The candidate with the best mean recall over the classes."""
-    counts, folds = np.bincount(classes), _folds(classes, recordings)
+    counts, folds = np.bincount(classes), _folds(classes, np.array(recordings))
     if counts.min() < 2:
         return Kernel()
 
@@ -68,19 +68,18 @@ def _cross_validate(vectors: Floats, classes: Indices, recordings: Indices) -> K
         right = np.zeros(classes.size)
         for fold in np.unique(folds):
             out = folds == fold
-            right[out] = (
-                _fit(vectors[~out], classes[~out], kernel).predict(vectors[out]) == (classes[out])
-            )
+            svm = _fit(vectors[~out], classes[~out], kernel)
+            right[out] = svm.predict(vectors[out]) == classes[out]
         return float(np.mean(np.bincount(classes, right) / counts))
 
     return max(CANDIDATES, key=recall)
 
 
-def _pair_weights(machine: SVC) -> Floats:
+def _pair_weights(svm: SVC) -> Floats:
     """(support vectors, pairs), from the packed form in which libsvm keeps them."""
-    count = machine.classes_.size
-    owners = np.repeat(np.arange(count), machine.n_support_)
-    weights = machine.dual_coef_
+    count = svm.classes_.size
+    owners = np.repeat(np.arange(count), svm.n_support_)
+    weights = svm.dual_coef_
     columns = [
         np.where(owners == first, weights[second - 1], 0)
         + np.where(owners == second, weights[first], 0)
@@ -89,48 +88,48 @@ def _pair_weights(machine: SVC) -> Floats:
     return np.column_stack(columns)
 
 
-def _ballots(count: int) -> tuple[Floats, Floats]:
-    """Votes are `wins @ swing + base`, where a pair's win is 1 if its first class wins."""
+def _vote_table(count: int) -> tuple[Floats, Floats]:
+    """Votes are `wins @ per_win + base`, where a pair's win is 1 if its first class wins."""
     firsts, seconds = np.eye(count)[np.transpose(list(combinations(range(count), 2)))]
     return firsts - seconds, seconds.sum(axis=0)
 
 
-def _answers(machine: SVC, vectors: Floats) -> Floats:
-    decisions, count = machine.decision_function(vectors), machine.classes_.size
+def _answers(svm: SVC, vectors: Floats) -> Floats:
+    decisions, count = svm.decision_function(vectors), svm.classes_.size
     if count == 2:
         # Unlike a sigmoid this never rounds to 0 or 1, so memberships keep the decisions' order.
-        lean = decisions / (1 / SHARPNESS + np.abs(decisions))
-        answers: Floats = np.column_stack([1 - lean, 1 + lean]) / 2
+        softsign = decisions / (1 / SHARPNESS + np.abs(decisions))
+        answers: Floats = np.column_stack([1 - softsign, 1 + softsign]) / 2
     else:
-        swing, base = _ballots(count)
-        answers = softmax(VOTE_WEIGHT * ((decisions > 0) @ swing + base), axis=1)
+        per_win, base = _vote_table(count)
+        answers = softmax(VOTE_WEIGHT * ((decisions > 0) @ per_win + base), axis=1)
     return answers
 
 
-def _graph(machine: SVC, mean: Floats, spread: Floats) -> onnx.ModelProto:
-    graph, count = Graph(mean.size), machine.classes_.size
+def _graph(svm: SVC, mean: Floats, spread: Floats) -> onnx.ModelProto:
+    graph, count = Graph(mean.size), svm.classes_.size
     scaled = graph.add("Div", graph.add("Sub", graph.double(), mean), spread)
-    products = graph.add("MatMul", scaled, machine.gamma * machine.support_vectors_.T)
-    kernels = graph.add("Pow", graph.add("Add", products, machine.coef0), float(machine.degree))
-    sums = graph.add("MatMul", kernels, _pair_weights(machine))
-    decisions = graph.add("Add", sums, machine.intercept_)
+    products = graph.add("MatMul", scaled, svm.gamma * svm.support_vectors_.T)
+    kernels = graph.add("Pow", graph.add("Add", products, svm.coef0), float(svm.degree))
+    sums = graph.add("MatMul", kernels, _pair_weights(svm))
+    decisions = graph.add("Add", sums, svm.intercept_)
     if count == 2:
         size = graph.add("Add", graph.add("Abs", decisions), 1 / SHARPNESS)
-        lean = graph.add("Mul", graph.add("Div", decisions, size), [-0.5, 0.5])
-        return graph.finish(graph.add("Add", lean, 0.5), count)
-    swing, base = _ballots(count)
+        softsign = graph.add("Mul", graph.add("Div", decisions, size), [-0.5, 0.5])
+        return graph.finish(graph.add("Add", softsign, 0.5), count)
+    per_win, base = _vote_table(count)
     wins = graph.double(graph.add("Greater", decisions, 0.0))
-    votes = graph.add("Add", graph.add("MatMul", wins, swing), base)
+    votes = graph.add("Add", graph.add("MatMul", wins, per_win), base)
     return graph.finish(graph.add("Softmax", graph.add("Mul", votes, VOTE_WEIGHT)), count)
 
 
-def fit_svm(lessons: Lessons, classes: Indices, fixed: Kernel | None = None) -> Fitted:
+def fit_svm(data: TrainingSet, classes: Indices, fixed: Kernel | None = None) -> Fitted:
     """Standardises and cross-validates; with a `fixed` kernel, it does neither."""
-    vectors = lessons.vectors.astype(float)
-    mean, spread = vectors.mean(axis=0), lessons.spread()
+    vectors = data.vectors.astype(float)
+    mean, spread = vectors.mean(axis=0), data.spread()
     if fixed:
         mean, spread = np.zeros_like(mean), np.ones_like(spread)
     scaled = (vectors - mean) / spread
-    kernel = fixed or _cross_validate(scaled, classes, lessons.recordings)
-    machine = _fit(scaled, classes, kernel)
-    return Fitted(_graph(machine, mean, spread), _answers(machine, scaled), chosen=asdict(kernel))
+    kernel = fixed or _cross_validate(scaled, classes, [e.sources[0] for e in data.examples])
+    svm = _fit(scaled, classes, kernel)
+    return Fitted(_graph(svm, mean, spread), _answers(svm, scaled), chosen=asdict(kernel))

@@ -1,11 +1,13 @@
-"""Seeded, simulated recordings of every kind that the shipped model must judge."""
+"""The shipped model's training examples, from seeded random machines.
 
-from dataclasses import dataclass, replace
+The inline numbers are the ranges and shares of the draws: mostly usual settings, with a wide tail.
+"""
+
+from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
 
-from ballpass_models.arrays import Samples
 from ballpass_models.bearing import Bearing
 from ballpass_models.defects import DEFECTS, STATES
 from ballpass_models.features.evidence.vector import BearingEvidence, find_evidence
@@ -15,35 +17,25 @@ from ballpass_models.observer import Observer
 from ballpass_models.simulator.machine import Machine
 from ballpass_models.simulator.population import log_uniform, pick, random_bearing, random_machine
 from ballpass_models.simulator.render import render
-from ballpass_models.training.damage import damage
+from ballpass_models.training.examples import Example
+from ballpass_models.training.synthetic_labels import label
 
 STATE_SHARES = (0.34, 0.13, 0.15, 0.14, 0.11, 0.045, 0.045, 0.04)  # in the order of STATES
-# The features are in orders and bands, so low rates teach nearly as much as high ones, for less.
+# The features are in orders and bands, so a low rate, which is quick, serves nearly as well.
 RATES_HZ = (4000, 4000, 4000, 4000, 6400, 8000, 10_000, 12_000, 12_800, 20_000, 25_600, 32_768)
-MAX_SAMPLES = 125_000
-MIN_SCORE = 0.6
+MAX_SAMPLES = 125_000  # of one machine, which bounds its time
+MAX_SPEED_ERROR = 0.031  # just over the 3 % by which a stated speed may be off
+# A race whose family of lines scores less is hidden under other lines. Such an example would train
+# the model to guess.
+MIN_RACE_SCORE = 0.6
 # Two kinds of case are commoner in plants than among our machines: a bearing with no flaw at all,
 # and an outer race whose resonances lie above a low rate's band.
 FLAWLESS_WEIGHT = 2.5
-HUMMING_WEIGHT = 4.0
+TONES_ONLY_WEIGHT = 4.0
+TONES_ONLY_STRENGTH = 0.15  # the simulator gives such a race weaker impacts than this
 
 
-@dataclass(frozen=True)
-class Trial:
-    machine: Machine
-    defects: frozenset[str]
-    spectra: list[Spectra]
-    """At the true speed: of the first window, and of the mean of all if there are more."""
-
-
-@dataclass(frozen=True)
-class Lesson:
-    vector: Samples
-    defects: frozenset[str]
-    weight: float = 1.0
-
-
-def _setting(rng: Generator) -> tuple[Bearing, float, float, int]:
+def _random_setting(rng: Generator) -> tuple[Bearing, float, float, int]:
     """A bearing, a shaft speed, a rate and the length of a window."""
     rate_hz = pick(rng, *RATES_HZ) if rng.random() < 0.97 else log_uniform(rng, 40_000, 130_000)
     while True:
@@ -56,30 +48,31 @@ def _setting(rng: Generator) -> tuple[Bearing, float, float, int]:
             return bearing, shaft_hz, rate_hz, frames
 
 
-def trial(rng: Generator) -> Trial:
-    defects = STATES[rng.choice(len(STATES), p=STATE_SHARES)]
-    bearing, shaft_hz, rate_hz, frames = _setting(rng)
+def _simulate(defects: frozenset[str], rng: Generator) -> tuple[Machine, list[Spectra]]:
+    """A random machine; and the spectra of its first window, and the mean of all if it has more."""
+    bearing, shaft_hz, rate_hz, frames = _random_setting(rng)
     machine = random_machine(rng, defects, shaft_hz, rate_hz, bearing)
     machine = replace(machine, channels=min(machine.channels, MAX_SAMPLES // frames))
     windows = int(pick(rng, 1, 1, 1, 2, 3, 5, 14))
     windows = min(windows, MAX_SAMPLES // (frames * machine.channels))
     speed_hz = np.full(frames * windows, shaft_hz)
     if not defects and rng.random() < 0.06:
-        speed_hz *= np.linspace(
-            log_uniform(rng, 0.85, 1.15), log_uniform(rng, 0.7, 1.3), speed_hz.size
-        )
+        # A sound machine that is running up or down.
+        start, end = log_uniform(rng, 0.85, 1.15), log_uniform(rng, 0.7, 1.3)
+        speed_hz *= np.linspace(start, end, speed_hz.size)
     observer, spectra = Observer(bearing.bpfi), []
     samples = render(machine, speed_hz, rate_hz, rng)
     for index, window in enumerate(np.split(samples, windows, axis=1)):
         unfit = observer.add(window, rate_hz, shaft_hz, stopped_below=0)
         if not unfit and index in (0, windows - 1):
             spectra.append(observer.mean)
-    return Trial(machine, defects, spectra)
+    return machine, spectra
 
 
 def _misstated(
     spectra: Spectra, bearing: Bearing, factor: float, rng: Generator
 ) -> BearingEvidence:
+    """The evidence if the stated speed is `factor` times the true one."""
     if rng.random() < 0.15:
         # Geometry from a similar bearing, or a contact angle that the load has changed.
         shift = bearing.bpfo * rng.uniform(-0.008, 0.008)
@@ -88,31 +81,31 @@ def _misstated(
     return find_evidence(replace(spectra, turns=spectra.turns * factor), bearing)
 
 
-def teach(made: Trial, rng: Generator) -> list[Lesson]:
-    """The trial as it reads with several errors in the stated speed."""
-    defects = damage(made.machine, made.defects, made.spectra[-1]) if made.spectra else None
+def _weight(machine: Machine, defects: frozenset[str]) -> float:
+    flaws = [flaw for flaw in machine.defects if flaw.kind in defects]
+    if any(flaw.tones_db and flaw.strength < TONES_ONLY_STRENGTH for flaw in flaws):
+        return TONES_ONLY_WEIGHT
+    return 1.0 if machine.defects else FLAWLESS_WEIGHT
+
+
+def machine_examples(seed: int, number: int) -> list[Example]:
+    """One random machine, read with several errors in its stated speed."""
+    machine_rng, rng = (np.random.default_rng([seed, number, part]) for part in (0, 1))
+    intended = STATES[machine_rng.choice(len(STATES), p=STATE_SHARES)]
+    machine, means = _simulate(intended, machine_rng)
+    defects = label(machine, intended, means[-1]) if means else None
     if defects is None:
         return []
-    bearing, lessons = made.machine.bearing, []
-    humming = any(
-        f.kind in defects and f.tones_db and f.strength < 0.15 for f in made.machine.defects
-    )
-    weight = HUMMING_WEIGHT if humming else 1.0 if made.machine.defects else FLAWLESS_WEIGHT
-    for spectra in made.spectra:
-        for error in (rng.normal(0, 0.01), rng.uniform(-0.031, 0.031)):
+    bearing, examples = machine.bearing, []
+    for spectra in means:
+        for error in (rng.normal(0, 0.01), rng.uniform(-MAX_SPEED_ERROR, MAX_SPEED_ERROR)):
             evidence = _misstated(spectra, bearing, 1 + error, rng)
-            # A race whose lines all hide under others would teach the model to guess.
             scores = dict(zip(DEFECTS, (f.score for f in evidence.families.defects), strict=True))
-            if all(scores[race] > MIN_SCORE for race in defects - {"BSF"}):
-                lessons.append(Lesson(evidence.vector, defects, weight))
+            if all(scores[race] > MIN_RACE_SCORE for race in defects - {"BSF"}):
+                examples.append(Example(evidence.vector, defects, weight=_weight(machine, defects)))
         if rng.random() < 0.12:
-            # At a speed far from the stated one no line may be named, whatever it happens to hit.
+            # If the stated speed is far off, a line at a fault frequency is there by chance, so
+            # the example is labelled as having no defect.
             factor = log_uniform(rng, 1.08, 1.8) ** pick(rng, -1, 1, 1)
-            lessons.append(Lesson(_misstated(spectra, bearing, factor, rng).vector, frozenset()))
-    return lessons
-
-
-def lessons(seed: int, number: int) -> list[Lesson]:
-    """What one random machine teaches."""
-    building, stating = (np.random.default_rng([seed, number, part]) for part in (0, 1))
-    return teach(trial(building), stating)
+            examples.append(Example(_misstated(spectra, bearing, factor, rng).vector, frozenset()))
+    return examples

@@ -9,13 +9,14 @@ from ballpass.datasets.manifest import Manifest, Row, read_manifest
 from ballpass.datasets.offline import stopped_below
 from ballpass.errors import InputError
 from ballpass_drivers.recordings import Recording
-from ballpass_models.examples import Example, Progress
+from ballpass_models.batches import Progress
 from ballpass_models.inference import shipped_model
 from ballpass_models.observer import shortest_window_s
 from ballpass_models.quality import inspect
+from ballpass_models.training.labelled import LabelledRecording
 
 MAX_SAMPLES = 2**27  # half a gigabyte in all; longer recordings give their middle
-MAX_SECONDS = 120.0
+MAX_SECONDS = 120.0  # of one recording; a steady machine shows nothing new after that
 FINGERPRINT_FRAMES = 2048
 
 
@@ -39,11 +40,11 @@ class Excerpt:
 
 @dataclass(frozen=True)
 class Loaded:
-    examples: list[Example]
+    recordings: list[LabelledRecording]
     skipped: list[str]
     """For each recording that is unfit, its name and why."""
     fingerprints: list[str]
-    """Of each example's recording."""
+    """Of each of the recordings."""
 
 
 def read_labelled(path: Path) -> Manifest:
@@ -54,17 +55,17 @@ def read_labelled(path: Path) -> Manifest:
 
 
 def fingerprint(recording: Recording) -> str:
-    """Tells a recording again under another name, and gives nothing of it away."""
+    """A short hash that recognises a recording under another name, but reveals none of it."""
     middle = recording.frames // 2
     samples = recording.read(middle, middle + FINGERPRINT_FRAMES)[0]
     return hashlib.sha256(samples.tobytes()).hexdigest()[:12]
 
 
-def _example(excerpt: Excerpt, recording: Recording, most_samples: int) -> Example:
+def _read(excerpt: Excerpt, recording: Recording, most_samples: int) -> LabelledRecording:
     row, span = excerpt.row, excerpt.frames(recording)
     most = min(most_samples // len(recording.units), int(MAX_SECONDS * recording.rate_hz))
     span = span[max(0, (len(span) - most) // 2) :][:most]
-    return Example(
+    return LabelledRecording(
         name=excerpt.name,
         samples=recording.read(span.start, span.stop),
         rate_hz=recording.rate_hz,
@@ -76,30 +77,30 @@ def _example(excerpt: Excerpt, recording: Recording, most_samples: int) -> Examp
     )
 
 
-def _unfit(example: Example) -> str | None:
-    if example.samples.shape[1] < shortest_window_s(example.shaft_hz) * example.rate_hz:
+def _unfit(labelled: LabelledRecording) -> str | None:
+    if labelled.frames < shortest_window_s(labelled.shaft_hz) * labelled.rate_hz:
         return "too_short"
     if problem := shipped_model().incompatibility(
-        None, example.rate_hz, example.shaft_hz, example.bearing
+        None, labelled.rate_hz, labelled.shaft_hz, labelled.bearing
     ):
         return problem
-    window = inspect(example.samples, example.stopped_below)
+    window = inspect(labelled.samples, labelled.stopped_below)
     return window if isinstance(window, str) else None
 
 
-def load_examples(excerpts: Sequence[Excerpt], progress: Progress) -> Loaded:
+def load_recordings(excerpts: Sequence[Excerpt], progress: Progress) -> Loaded:
     """`excerpts` is not empty."""
     loaded = Loaded([], [], [])
     for done, excerpt in enumerate(excerpts, 1):
         with excerpt.row.open() as recording:
-            example = _example(excerpt, recording, MAX_SAMPLES // len(excerpts))
-            if problem := _unfit(example):
-                loaded.skipped.append(f"{example.name}: {problem}")
+            labelled = _read(excerpt, recording, MAX_SAMPLES // len(excerpts))
+            if problem := _unfit(labelled):
+                loaded.skipped.append(f"{labelled.name}: {problem}")
             else:
-                loaded.examples.append(example)
+                loaded.recordings.append(labelled)
                 loaded.fingerprints.append(fingerprint(recording))
         progress("Reading recordings", done, len(excerpts))
-    if not loaded.examples:
+    if not loaded.recordings:
         manifest = excerpts[0].row.manifest
         raise InputError(f"{manifest}: no recording is fit to use; {loaded.skipped[0]}")
     return loaded

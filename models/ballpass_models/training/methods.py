@@ -38,6 +38,7 @@ _COMPARED = (
 
 
 def _checked(*given: str | None) -> list[str | None]:
+    """The three options in lower case. Raises `ModelError` if one is not among its choices."""
     for (option, choices), value in zip(_CHOICES.items(), given, strict=True):
         if value is not None and value.lower() not in choices:
             raise ModelError(f"--{option} {value!r} is not one of {', '.join(choices)}")
