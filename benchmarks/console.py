@@ -80,7 +80,6 @@ def write_a_year(folder: Path) -> None:
     now, random = time.time(), np.random.default_rng(0)
     fine_s = 60 * StoreSettings().trends_per_point
     with Store(folder) as store:
-        store.forwarding = False
         for first_s, last_s, step_s in ((YEAR_S, fine_s, 3600), (fine_s, 0, 60)):
             for ago_s in range(first_s, last_s, -step_s):
                 level = random.uniform(0.1, 0.2)

@@ -16,6 +16,7 @@ POINTS = ("a", "b", "c", "d")
 def test_a_backlog_drains_behind_live_messages(plant, broker, full, figure):
     minutes = 30 * 1440 if full else 720
     with Store(plant.folder / "state" / "replay") as store:
+        store.set_consumers({"mqtt": ("event", "trend")})
         for minute in range(minutes):
             for point in POINTS:
                 time_s = START_S - 60 * (minutes - minute)

@@ -10,11 +10,11 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from ballpass.config.config import load_config
+from ballpass.config.config import NodeSettings, load_config
 from ballpass.config.output_settings import MqttSettings, SparkplugSettings
 from ballpass.errors import RunError
 from ballpass.outputs import Outputs
-from ballpass.outputs.one_off import probe, publish_all
+from ballpass.outputs.connection import probe, publish_all
 from ballpass.store import Store
 from support.broker import Mosquitto, Subscriber, wait_until
 from support.certificates import Authority
@@ -77,13 +77,14 @@ def test_the_fleet_broker_keeps_a_backlog_for_an_absent_telegraf(fleet, tmp_path
     }
     Subscriber(broker, **like_telegraf).close()
     with Store(tmp_path / "state") as store:
+        sparkplug = SparkplugSettings(group="works")
+        settings = NodeSettings(node="pump", mqtt=login("pump"), sparkplug=sparkplug)
+        outputs = Outputs(settings, ["p"], store)
         store.add_event("p", event())
         for number in range(1, 1201):
             store.add_trend("p", trend())
             if number % 600 == 0:
                 store.flush()
-        sparkplug = SparkplugSettings(group="works")
-        outputs = Outputs("pump", ["p"], store, mqtt=login("pump"), sparkplug=sparkplug)
         outputs.diagnosis("p", diagnosis())
         with Subscriber(broker, "spBv1.0/#", tls=authority.client_context("scada")) as scada:
             outputs.start()

@@ -33,21 +33,22 @@ MAX_NOTE_CHARACTERS = 2000
 Job = tuple[Capture, NDArray[np.float32]]
 
 
-def next_to_go(captures: Iterable[Capture], space_bytes: float) -> Capture:
-    """The oldest of the point and kind that take most, so that no busy point evicts the rest.
+def next_to_evict(captures: Iterable[Capture], space_bytes: float) -> Capture:
+    """The oldest capture of the point and kind that use most space.
 
-    Labelled ones go only once they fill three quarters of the space.
+    So one busy point cannot evict the others. Labelled captures go only once they fill three
+    quarters of the space.
     """
-    piles: dict[tuple[str, bool], list[Capture]] = {}
+    groups: dict[tuple[str, bool], list[Capture]] = {}
     labelled = []
     for capture in captures:
         if capture.label:
             labelled.append(capture)
         else:
-            piles.setdefault((capture.point, capture.cause == ROUTINE), []).append(capture)
-    if not piles or _size(labelled) > 0.75 * space_bytes:
+            groups.setdefault((capture.point, capture.cause == ROUTINE), []).append(capture)
+    if not groups or _size(labelled) > 0.75 * space_bytes:
         return labelled[0]
-    return max(piles.values(), key=_size)[0]
+    return max(groups.values(), key=_size)[0]
 
 
 def _size(captures: Iterable[Capture]) -> int:
@@ -55,7 +56,7 @@ def _size(captures: Iterable[Capture]) -> int:
 
 
 class Captures:
-    """Thread-safe. `folder` is the captures' own."""
+    """Thread-safe. Nothing else may keep files in `folder`."""
 
     def __init__(self, folder: Path, settings: CaptureSettings | None = None) -> None:
         self.folder, self.settings = folder, settings or CaptureSettings()
@@ -135,7 +136,7 @@ class Captures:
         label = None if defects is None else state_name(defects)
         with self._files:
             capture = replace(self._index[capture_id], label=label, note=note, group=group)
-            self._describe(capture)
+            self._write_metadata(capture)
         return capture
 
     @property
@@ -169,7 +170,7 @@ class Captures:
                 return
 
     def _try(self, jobs: list[Job]) -> list[Job]:
-        """Return those to try again."""
+        """Write the captures. Return those to try again; routine ones are given up first."""
         for at, (capture, samples) in enumerate(jobs):
             try:
                 with self._files:
@@ -188,22 +189,22 @@ class Captures:
     def _write(self, capture: Capture, samples: NDArray[np.float32]) -> None:
         space_bytes = self.settings.space_mb * 1e6
         self.folder.mkdir(parents=True, exist_ok=True)
-        kept, going = dict(self._index), []
+        kept, evicted = dict(self._index), []
         while _size(kept.values()) + capture.size_bytes > space_bytes:
-            going.append(kept.pop(next_to_go(kept.values(), space_bytes).id))
+            evicted.append(kept.pop(next_to_evict(kept.values(), space_bytes).id))
         # The state database matters more than any capture.
-        free_bytes = shutil.disk_usage(self.folder).free + _size(going) - capture.size_bytes
+        free_bytes = shutil.disk_usage(self.folder).free + _size(evicted) - capture.size_bytes
         if free_bytes < self.settings.keep_free_mb * 1e6:
             raise OSError("the disk has less free than captures.keep_free_mb")
-        for old in going:
+        for old in evicted:
             self._remove(old)
-        # The description comes first: a crash then leaves no waveform that nothing accounts for.
-        self._describe(capture, listed=False)
+        # The JSON file comes first, so that a crash leaves no WAV file that is never evicted.
+        self._write_metadata(capture, listed=False)
         write_wav(self.path(capture), samples, capture.rate_hz, capture.units)
         with self._lock:
             self._index[capture.id] = capture
 
-    def _describe(self, capture: Capture, *, listed: bool = True) -> None:
+    def _write_metadata(self, capture: Capture, *, listed: bool = True) -> None:
         with replacing(self.path(capture).with_suffix(".json")) as partial:
             partial.write_bytes(msgspec.json.format(msgspec.json.encode(capture)))
         if listed:

@@ -10,11 +10,9 @@ from pathlib import Path
 from typing import Literal
 
 from ballpass.config.config import Config
-from ballpass.config.credentials import credentials
-from ballpass.config.output_settings import BrokerSettings
 from ballpass.errors import InputError, RunError
-from ballpass.outputs import brokers
-from ballpass.outputs.one_off import probe
+from ballpass.outputs import configured
+from ballpass.outputs.output import Probe
 from ballpass.service.plans import Plan, guard_replay, plan_points, source_builder
 from ballpass_drivers.errors import SetupError, SourceError
 from ballpass_drivers.inspection import Inspection, inspect_source
@@ -55,8 +53,11 @@ def examine(config: Config) -> Iterator[Check]:
             for plan in users[name]:
                 yield _point_finding(plan, report)
     yield _state_finding(config.store_dir)
-    for key, broker in brokers(config.settings.mqtt, config.settings.sparkplug).items():
-        yield _broker_finding(key, broker)
+    with config.named_in_errors():
+        outputs = configured(config.settings).values()
+        probes = {key: p for output in outputs for key, p in output.probes(config.settings).items()}
+    for key, probe in probes.items():
+        yield _output_finding(key, probe)
     if console := config.settings.console:
         try:
             console.secrets()
@@ -123,10 +124,8 @@ def _state_finding(folder: Path) -> Check:
     return Check("ok", "state_dir", str(folder))
 
 
-def _broker_finding(key: str, broker: BrokerSettings) -> Check:
+def _output_finding(key: str, probe: Probe) -> Check:
     try:
-        credentials(broker)
-        probe(broker)
+        return Check("ok", key, probe())
     except (InputError, RunError) as error:
         return Check("FIX", key, str(error), isinstance(error, InputError))
-    return Check("ok", key, "connected to {}:{}".format(*broker.address))

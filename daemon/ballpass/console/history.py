@@ -91,12 +91,14 @@ def trends(store: Store, point: str, query: TrendQuery) -> dict[str, Any]:
         {"since_s": until_s - query.span_s, "until_s": until_s}
         | {column: [getattr(row, column) for row in rows] for column in columns}
         | {figure: [row.figures[figure] for row in rows] for figure in FIGURES}
+        | {f"mean_{figure}": [rounded(row.means[figure]) for row in rows] for figure in FIGURES}
     )
 
 
 def trends_csv(store: Store, point: str) -> Iterator[bytes]:
     """It holds only numbers and our own words, so no cell can be a formula."""
-    header = ("time", "interval_s", "windows", "diagnosis", "severity", *FIGURES)
+    means = (f"mean_{figure}" for figure in FIGURES)
+    header = ("time", "interval_s", "windows", "diagnosis", "severity", *FIGURES, *means)
     rows = (
         (
             timestamp(row.time_s),
@@ -105,6 +107,7 @@ def trends_csv(store: Store, point: str) -> Iterator[bytes]:
             row.diagnosis,
             row.severity,
             *row.figures.values(),
+            *map(rounded, row.means.values()),
         )
         for row in store.all_trends(point)
     )

@@ -1,112 +1,93 @@
-"""Everything that tells the outside world. No call waits for the network."""
+"""Everything that tells the outside world. `output.py` says what an output must do."""
 
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+import time
+from collections.abc import Iterable
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, cast
 
-from ballpass.config.credentials import credentials
-from ballpass.config.output_settings import (
-    BrokerSettings,
-    MetricsSettings,
-    MqttSettings,
-    SparkplugSettings,
-)
-from ballpass.errors import InputError
+from ballpass.config.config import NodeSettings
 from ballpass.messages import DiagnosisMessage, HealthMessage
-from ballpass.outputs.link import Callback
-from ballpass.outputs.mqtt import PlainMqtt
+from ballpass.outputs.output import AnyUpdate, Callback, Latest, Output, Update
 from ballpass.store import Store
 
 if TYPE_CHECKING:
-    from ballpass.outputs.metrics import Metrics
-    from ballpass.outputs.sparkplug import EdgeNode
+    from ballpass.outputs.link import Link
 
-__all__ = ["Outputs", "brokers"]
+__all__ = ["OUTPUTS", "Callback", "Outputs", "configured"]
+
+# By the name of its table in the configuration. They start in this order: servers come first, so
+# that a port in use stops the daemon before it has told a broker that it is online.
+OUTPUTS = {
+    "metrics": "ballpass.outputs.metrics:Metrics",
+    "mqtt": "ballpass.outputs.mqtt:PlainMqtt",
+    "sparkplug": "ballpass.outputs.sparkplug:EdgeNode",
+}
 
 
-def brokers(
-    mqtt: MqttSettings | None, sparkplug: SparkplugSettings | None
-) -> dict[str, BrokerSettings]:
-    """Every broker that the daemon would reach, by its key in the configuration."""
-    found: dict[str, BrokerSettings] = {"mqtt": mqtt} if mqtt else {}
-    servers = sparkplug.servers if sparkplug else ()
-    return found | {f"sparkplug.servers[{at}]": server for at, server in enumerate(servers)}
+def configured(settings: NodeSettings) -> dict[str, type[Output]]:
+    """Imports the outputs that have a table, and no others."""
+    return {name: resolve_name(path) for name, path in OUTPUTS.items() if getattr(settings, name)}
 
 
 class Outputs:
-    """A table that is None turns its output off."""
+    """All configured outputs as one."""
 
-    def __init__(
-        self,
-        node: str,
-        points: Iterable[str],
-        store: Store,
-        *,
-        mqtt: MqttSettings | None = None,
-        sparkplug: SparkplugSettings | None = None,
-        metrics: MetricsSettings | None = None,
-    ) -> None:
-        names = tuple(points)
-        for key, broker in brokers(mqtt, sparkplug).items():
-            try:
-                credentials(broker)
-            except InputError as error:
-                raise InputError(f"{key}.{error}") from error
-        store.forwarding = mqtt is not None
-        self._plain = PlainMqtt(node, names, store, mqtt) if mqtt else None
-        self._links: list[PlainMqtt | EdgeNode] = [self._plain] if self._plain else []
-        if sparkplug:
-            servers: Sequence[BrokerSettings] = sparkplug.servers or ([mqtt] if mqtt else [])
-            if not servers:
-                raise InputError("sparkplug: it needs a broker: add [mqtt], or sparkplug.servers")
-            from ballpass.outputs import sparkplug as edge
-
-            self._links.append(edge.EdgeNode(node, names, store, sparkplug, servers))
-        self._all: list[PlainMqtt | EdgeNode | Metrics] = [*self._links]
-        if metrics:
-            from ballpass.outputs import metrics as prometheus
-
-            self._all.insert(0, prometheus.Metrics(node, metrics))
+    def __init__(self, settings: NodeSettings, points: Iterable[str], store: Store) -> None:
+        self._latest = Latest(points)
+        named = {
+            name: output(settings, self._latest, store)
+            for name, output in configured(settings).items()
+        }
+        self._all = list(named.values())
+        self._mqtt = cast("Link | None", named.get("mqtt"))
+        store.set_consumers({name: output.consumes for name, output in named.items()})
+        store.on_outbox = self._wake_consumers
 
     def start(self) -> None:
         for output in self._all:
             output.start()
 
     def diagnosis(self, point: str, message: DiagnosisMessage) -> None:
-        for output in self._all:
-            output.update(point, message)
+        self._changed(self._latest.set_diagnosis(point, message))
 
     def health(self, message: HealthMessage) -> None:
-        for output in self._all:
-            output.update(None, message)
+        self._latest.health = Update(None, message, time.monotonic())
+        self._changed(self._latest.health)
 
     def set_points(self, points: Iterable[str]) -> None:
-        names = tuple(points)
-        for output in self._all:
-            output.set_points(names)
+        self._latest.set_points(points)
+        self._changed(None)
 
     def subscribe(self, topic: str, callback: Callback) -> None:
-        """`callback(payload, retained)` runs on the network thread, so it must be quick."""
-        if self._plain:
-            self._plain.subscribe(topic, callback)
+        """On the broker of [mqtt]. `callback` runs on the network thread, so it must be quick."""
+        if self._mqtt:
+            self._mqtt.subscribe(topic, callback)
 
-    def unsubscribe(self, topic: str, callback: Callback | None = None) -> None:
-        """Without `callback`, drop all of the topic's."""
-        if self._plain:
-            self._plain.unsubscribe(topic, callback)
+    def unsubscribe(self, topic: str, callback: Callback) -> None:
+        if self._mqtt:
+            self._mqtt.unsubscribe(topic, callback)
 
     @property
     def problems(self) -> list[str]:
-        return [line for link in self._links for line in link.problems.lines()]
+        return [line for output in self._all for line in output.problems.lines()]
 
     @property
     def delivered(self) -> bool:
-        return all(link.delivered for link in self._links)
+        return all(output.delivered for output in self._all)
 
     @property
     def congested(self) -> bool:
-        """A reachable broker is behind, so a replay that runs flat out should wait."""
-        return self._plain is not None and self._plain.congested
+        return any(output.congested for output in self._all)
 
     def close(self) -> None:
         for output in reversed(self._all):
             output.close()
+
+    def _changed(self, update: AnyUpdate | None) -> None:
+        for output in self._all:
+            output.changed(update)
+
+    def _wake_consumers(self) -> None:
+        for output in self._all:
+            if output.consumes:
+                output.wake()

@@ -9,9 +9,10 @@ from functools import partial
 from ballpass.outputs.connection import Connection
 from ballpass.outputs.link import REFUSED_RETRY_S
 from ballpass.store import Store
-from ballpass.store.outbox import Entry, LaneKey
+from ballpass.store.outbox import PLAIN_MQTT, Entry, LaneKey
 
 READ_AHEAD = 100
+# Places in the broker's in-flight window that the backlog leaves to live messages.
 KEPT_FOR_LIVE = 4
 
 
@@ -23,6 +24,7 @@ class _Progress:
     not_before: float = 0.0
     refused: bool = False
     turn: int = 0
+    """Rises with each send. The lane that has waited longest goes first."""
 
 
 class Backlog:
@@ -34,19 +36,19 @@ class Backlog:
         self._turn = 0
 
     def send(self, connection: Connection, now: float) -> None:
-        keys = self._store.backlog()
+        keys = self._store.backlog(PLAIN_MQTT)
         for key in keys:
             if key not in self._lanes:
                 self._lanes[key] = _Progress()
         for key in sorted(keys, key=lambda key: (key[1] != "event", self._lanes[key].turn)):
             lane = self._lanes[key]
-            # Events go singly: were one refused and the next taken, their order would break.
+            # One event at a time: a refused one must not be overtaken by the next.
             singly = key[1] == "event" or lane.refused
             while now >= lane.not_before and not (singly and lane.in_flight):
                 if connection.room <= KEPT_FOR_LIVE and not connection.idle:
                     return
                 if not lane.ahead:
-                    lane.ahead.extend(self._store.waiting(key, lane.sent, READ_AHEAD))
+                    lane.ahead.extend(self._store.waiting(PLAIN_MQTT, key, lane.sent, READ_AHEAD))
                 if not lane.ahead:
                     break
                 lane.sent, payload = lane.ahead.popleft()
@@ -60,7 +62,7 @@ class Backlog:
         self, key: LaneKey, lane: _Progress, position: int, topic: str, refusal: str | None
     ) -> None:
         if self._lanes[key] is not lane:
-            return  # It followed a refused one, and will go again after it.
+            return  # An earlier message was refused, so this one will be sent again after it.
         lane.in_flight -= 1
         if self._note(topic, refusal):
             self._lanes[key] = _Progress(
@@ -68,4 +70,4 @@ class Backlog:
             )
         else:
             lane.refused = False
-            self._store.acknowledge(key, position)
+            self._store.acknowledge(PLAIN_MQTT, key, position)

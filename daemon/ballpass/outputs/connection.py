@@ -4,13 +4,15 @@ paho queues, retries and reconnects by itself, unbounded and out of our sight. S
 gets a new client, with no network thread, and whatever was unacknowledged dies with it.
 """
 
+import math
+import secrets
 import select
 import socket
 import ssl
 import time
 from collections import deque
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterable
+from contextlib import closing, suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -22,6 +24,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from ballpass.config.credentials import credentials
 from ballpass.config.output_settings import BrokerSettings
+from ballpass.errors import RunError
 
 MAX_INCOMING_BYTES = 2**16
 MAX_READ_BYTES = 2**20
@@ -50,7 +53,7 @@ class _BoundedClient(paho.Client):
     """MQTT 3.1.1 cannot ask for a limit, and paho would buffer a packet of up to 256 MB."""
 
     def _sock_recv(self, bufsize: int) -> bytes:
-        # paho asks for all that remains of the packet.
+        # paho reads the rest of a packet in one call, so `bufsize` gives away the packet's size.
         if bufsize > MAX_READ_BYTES:
             raise Oversized(f"it sent a message of over {MAX_READ_BYTES:,} bytes")
         return super()._sock_recv(bufsize)
@@ -71,11 +74,11 @@ class Connection:
         settings: BrokerSettings,
         client_id: str,
         will: tuple[str, bytes, bool] | None = None,
-        reached: Callable[[], None] = lambda: None,
+        on_connect_sent: Callable[[], None] = lambda: None,
     ) -> None:
         self.is_v5 = settings.protocol == "5"
         self.incoming: list[Incoming] = []
-        self._patience_s = settings.keepalive_s
+        self._timeout_s = settings.keepalive_s
         self._window = USUAL_IN_FLIGHT
         self._expected: dict[int, Answer] = {}
         self._answers: deque[tuple[int, ReasonCode]] = deque()
@@ -97,7 +100,7 @@ class Connection:
         if will:
             client.will_set(will[0], will[1], qos=1, retain=will[2])
         try:
-            self._connect(settings, reached)
+            self._connect(settings, on_connect_sent)
         except BaseException:
             self.abort()
             raise
@@ -164,8 +167,8 @@ class Connection:
                 answer(str(reason) if reason.is_failure else None)
         self._check(client.loop_misc())
         waiting = self._expected or not self._accepted
-        if waiting and time.monotonic() - self._progress_at > self._patience_s:
-            raise BrokerError(f"no answer for {self._patience_s} s")
+        if waiting and time.monotonic() - self._progress_at > self._timeout_s:
+            raise BrokerError(f"no answer for {self._timeout_s} s")
 
     def close(self, *, with_will: bool = False) -> None:
         reason = ReasonCode(PacketTypes.DISCONNECT, identifier=4) if with_will else None
@@ -175,12 +178,12 @@ class Connection:
     def abort(self) -> None:
         if stream := self._client.socket():
             stream.close()
-        # The callbacks close a cycle, which would keep the client until a full collection.
+        # The callbacks form a reference cycle, which only a full garbage collection would free.
         for name in ("connect", "disconnect", "message", "log", "publish", "subscribe"):
             setattr(self._client, f"on_{name}", None)
         self._expected.clear()
 
-    def _connect(self, settings: BrokerSettings, reached: Callable[[], None]) -> None:
+    def _connect(self, settings: BrokerSettings, on_connect_sent: Callable[[], None]) -> None:
         properties = None
         if self.is_v5:
             properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
@@ -194,7 +197,7 @@ class Connection:
             code = self._client.connect(
                 *settings.address, settings.keepalive_s, properties=properties
             )
-            reached()
+            on_connect_sent()
             self._progress_at = time.monotonic()
             if stream := self._client.socket():
                 assert isinstance(stream, socket.socket)
@@ -233,15 +236,15 @@ class Connection:
             self._cause = f"it refused the connection ({reason})" + f": {hint}" * bool(hint)
         else:
             self._accepted = True
-            most = getattr(properties, "ReceiveMaximum", MAX_IN_FLIGHT)
-            self._window = min(most, MAX_IN_FLIGHT if self.is_v5 else USUAL_IN_FLIGHT)
+            maximum = getattr(properties, "ReceiveMaximum", MAX_IN_FLIGHT)
+            self._window = min(maximum, MAX_IN_FLIGHT if self.is_v5 else USUAL_IN_FLIGHT)
 
     def _on_disconnect(self, *arguments: Any) -> None:
         flags, reason = arguments[2:4]
         if flags.is_disconnect_packet_from_server:
             self._cause = f"it ended the connection ({reason})"
         elif reason == "Keep alive timeout":
-            self._cause = f"no answer for {self._patience_s} s"
+            self._cause = f"no answer for {self._timeout_s} s"
 
     def _on_log(self, _: object, __: object, level: int, line: str) -> None:
         # With TLS 1.3 a refused client certificate shows only here, at the first read.
@@ -254,3 +257,25 @@ class Connection:
                 self.incoming.append(
                     Incoming(message.topic, bytes(message.payload), bool(message.retain))
                 )
+
+
+def describe(server: BrokerSettings) -> str:
+    return "broker {}:{}".format(*server.address)
+
+
+def publish_all(settings: BrokerSettings, topic: str, payloads: Iterable[bytes]) -> None:
+    """For commands. The random client ID leaves a daemon's connection alone. Raises `RunError`."""
+    try:
+        with closing(Connection(settings, f"ballpass-{secrets.token_hex(6)}")) as connection:
+            for payload in payloads:
+                if refusal := connection.confirm(topic, payload, retain=False, deadline=math.inf):
+                    raise BrokerError(f"it refuses to let us publish to {topic} ({refusal})")
+    except BrokerError as error:
+        raise RunError(f"{describe(settings)}: {error}") from error
+
+
+def probe(settings: BrokerSettings) -> str:
+    """Connect and leave, publishing nothing."""
+    credentials(settings)
+    publish_all(settings, "", ())
+    return "connected to {}:{}".format(*settings.address)

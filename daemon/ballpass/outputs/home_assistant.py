@@ -4,13 +4,11 @@ import re
 
 import msgspec
 
+from ballpass.levels import LEVELS
 from ballpass_models.defects import PARTS
 
-_LEVELS = {
-    "rpm": ("Speed", "rpm"),
-    "rms_g": ("Acceleration", "g"),
-    "velocity_mm_s": ("Velocity", "mm/s"),
-}
+# Users' dashboards know this entity by another name than the level's label.
+_NAMES = {"rms_g": "Acceleration"}
 
 
 def _identifier(node: str, point: str) -> str:
@@ -38,14 +36,17 @@ def device(node: str, point: str) -> bytes:
         }
         for defect, part in PARTS.items()
     }
-    for key in ("diagnosis", "severity", "reason", *_LEVELS):
-        name, unit = _LEVELS.get(key, (key.capitalize(), None))
+    for key in ("diagnosis", "severity", "reason", *LEVELS):
         components[key] = {
             "platform": "sensor",
-            "name": name,
+            "name": key.capitalize(),
             "state_topic": f"{root}/diagnosis",
             "value_template": f"{{{{ value_json.{key} }}}}",
-        } | ({"unit_of_measurement": unit, "state_class": "measurement"} if unit else {})
+        }
+    for key, level in LEVELS.items():
+        components[key] |= {"name": _NAMES.get(key, level.label), "state_class": "measurement"}
+        if level.unit:
+            components[key]["unit_of_measurement"] = level.unit
     return msgspec.json.encode(
         {
             "device": {"identifiers": [identifier], "name": f"{node} {point}", "model": "ballpass"},

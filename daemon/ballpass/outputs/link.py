@@ -1,4 +1,4 @@
-"""A thread that keeps a connection up for as long as the daemon runs."""
+"""The base of the MQTT outputs: a thread that keeps a connection to a broker up."""
 
 import itertools
 import logging
@@ -6,37 +6,51 @@ import os
 import random
 import threading
 import time
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from abc import abstractmethod
 from contextlib import suppress
 from functools import partial
 
 from paho.mqtt.client import topic_matches_sub
 
+from ballpass.config.config import NodeSettings
+from ballpass.config.credentials import credentials
 from ballpass.config.output_settings import BrokerSettings
-from ballpass.outputs.connection import BrokerError, Connection, Incoming, Oversized
-from ballpass.problems import Problems
+from ballpass.errors import InputError
+from ballpass.outputs.connection import (
+    BrokerError,
+    Connection,
+    Incoming,
+    Oversized,
+    describe,
+    probe,
+)
+from ballpass.outputs.output import Callback, Latest, Output, Probe
+from ballpass.store import Store
 
 TICK_S = 0.5
 RETRY_S = (0.1, 2.0)
 REFUSED_RETRY_S = 2.0
-DEAF_S = 300.0
-FAREWELL_S = 3.0
-Callback = Callable[[bytes, bool], None]
+SUBSCRIBE_PAUSE_S = 300.0
+SHUTDOWN_S = 3.0
 log = logging.getLogger("ballpass")
 
 
-def describe(server: BrokerSettings) -> str:
-    return "broker {}:{}".format(*server.address)
+class Link(Output):
+    """Subclasses say what to send. Their private hooks all run on the link's thread."""
 
+    _name: str
+    _client_id: str
 
-class Link(ABC):
-    """Subclasses say what to send. Their hooks all run on the link's thread."""
-
-    def __init__(self, name: str, servers: Sequence[BrokerSettings], client_id: str) -> None:
-        self.problems = Problems()
+    def __init__(self, settings: NodeSettings, latest: Latest, store: Store) -> None:
+        super().__init__(settings, latest, store)
         self.connected = False
-        self._name, self._servers, self._client_id = name, servers, client_id
+        brokers = self.brokers(settings)
+        for key, broker in brokers.items():
+            try:
+                credentials(broker)
+            except InputError as error:
+                raise InputError(f"{key}.{error}") from error
+        self._servers = list(brokers.values())
         self._callbacks: dict[str, tuple[Callback, ...]] = {}
         self._subscribed: dict[str, tuple[Callback, ...]] = {}
         self._subscribe_at = 0.0
@@ -44,7 +58,25 @@ class Link(ABC):
         self._wake_lock = threading.Lock()
         self._woken = False
         self._pipe: tuple[int, int] | None = None
-        self._thread = threading.Thread(target=self._run, name=name, daemon=True)
+        self._thread = threading.Thread(target=self._run, name=self._name, daemon=True)
+
+    @classmethod
+    @abstractmethod
+    def brokers(cls, settings: NodeSettings) -> dict[str, BrokerSettings]:
+        """The brokers to try in turn, by their keys in the configuration."""
+
+    @classmethod
+    def probes(cls, settings: NodeSettings) -> dict[str, Probe]:
+        return {key: partial(probe, broker) for key, broker in cls.brokers(settings).items()}
+
+    @classmethod
+    def guard_replay(cls, settings: NodeSettings, source: str) -> None:
+        for key, broker in cls.brokers(settings).items():
+            if not broker.is_local and not (settings.mqtt and settings.mqtt.allow_replay):
+                raise InputError(
+                    f"{key}.host: source {source} is a replay, and {broker.host} is not this host; "
+                    "set allow_replay = true under [mqtt] to publish it there"
+                )
 
     def start(self) -> None:
         self._pipe = os.pipe()
@@ -54,8 +86,8 @@ class Link(ABC):
         self._callbacks = self._callbacks | {topic: (*self._callbacks.get(topic, ()), callback)}
         self.wake()
 
-    def unsubscribe(self, topic: str, callback: Callback | None = None) -> None:
-        rest = tuple(c for c in self._callbacks.get(topic, ()) if callback not in (None, c))
+    def unsubscribe(self, topic: str, callback: Callback) -> None:
+        rest = tuple(c for c in self._callbacks.get(topic, ()) if c != callback)
         self._callbacks = {t: cs for t, cs in (self._callbacks | {topic: rest}).items() if cs}
         self.wake()
 
@@ -70,13 +102,13 @@ class Link(ABC):
         self.wake()
         if self._thread.is_alive():
             # A name lookup or a handshake cannot be interrupted, and is not worth waiting for.
-            self._thread.join(FAREWELL_S + 1 if self.connected else 1)
+            self._thread.join(SHUTDOWN_S + 1 if self.connected else 1)
 
     @abstractmethod
     def _will(self) -> tuple[str, bytes, bool]:
         """Called before each attempt to connect."""
 
-    def _reached(self) -> None:  # noqa: B027 (optional)
+    def _on_connect_sent(self) -> None:
         """CONNECT was sent."""
 
     def _pause_s(self) -> float:
@@ -84,7 +116,7 @@ class Link(ABC):
         return TICK_S
 
     @abstractmethod
-    def _begin(self) -> None:
+    def _on_connected(self) -> None:
         """A connection was accepted."""
 
     @abstractmethod
@@ -92,11 +124,11 @@ class Link(ABC):
         """Send what fits. Return whether more could go at once."""
 
     @abstractmethod
-    def _end(self) -> None:
+    def _on_disconnected(self) -> None:
         """A connection was lost, or could not be made."""
 
     @abstractmethod
-    def _farewell(self, connection: Connection, deadline: float) -> None:
+    def _shut_down(self, connection: Connection, deadline: float) -> None:
         """Send the last messages and disconnect."""
 
     def _run(self) -> None:
@@ -108,15 +140,15 @@ class Link(ABC):
             except BrokerError as error:
                 self.problems.report("link", f"{self._name}: {describe(server)}: {error}")
                 if isinstance(error, Oversized):
-                    # It may be retained, and would then end every connection.
-                    self._subscribe_at = time.monotonic() + DEAF_S
-                    self.problems.report("deaf", f"{self._name}: subscriptions paused: {error}")
+                    # If that message is retained, subscribing would end each new connection too.
+                    self._subscribe_at = time.monotonic() + SUBSCRIBE_PAUSE_S
+                    self.problems.report("paused", f"{self._name}: subscriptions paused: {error}")
             except Exception as error:
                 if "link" not in self.problems:
                     log.exception("%s: rebuilding the client", self._name)
                 self.problems.report("link", f"{self._name}: the client failed: {error!r}")
             self.connected = False
-            self._end()
+            self._on_disconnected()
             lasted = time.monotonic() - began > 2 * RETRY_S[1]
             delay_s = RETRY_S[0] if lasted else min(2 * delay_s, RETRY_S[1])
             # The jitter keeps a fleet from returning to a restarted broker in step.
@@ -129,10 +161,10 @@ class Link(ABC):
 
     def _serve(self, server: BrokerSettings) -> None:
         assert self._pipe
-        connection = Connection(server, self._client_id, self._will(), self._reached)
+        connection = Connection(server, self._client_id, self._will(), self._on_connect_sent)
         try:
             self._subscribed = {}
-            self._begin()
+            self._on_connected()
             self.connected = True
             self.problems.clear("link")
             log.info("%s: connected to %s", self._name, describe(server))
@@ -149,7 +181,7 @@ class Link(ABC):
                 while connection.incoming:
                     self._deliver(connection.incoming.pop(0))
             with suppress(BrokerError):
-                self._farewell(connection, time.monotonic() + FAREWELL_S)
+                self._shut_down(connection, time.monotonic() + SHUTDOWN_S)
         finally:
             connection.abort()
 
@@ -157,7 +189,7 @@ class Link(ABC):
         wanted = self._callbacks
         if now < self._subscribe_at or wanted == self._subscribed:
             return
-        self.problems.clear("deaf")
+        self.problems.clear("paused")
         for topic in self._subscribed.keys() - wanted.keys():
             connection.unsubscribe(topic)
             self.problems.clear(f"subscribe {topic}")
@@ -191,7 +223,7 @@ class Link(ABC):
                     for callback in callbacks:
                         callback(message.payload, message.retained)
                 except Exception as error:
-                    # Only the type: the text could quote the sender, and differ every time.
+                    # Report only the type: the text could quote the payload, and flood the log.
                     cause = type(error).__name__
                     self.problems.report(
                         key, f"{self._name}: unusable payload on {topic} ({cause})"

@@ -1,7 +1,6 @@
 """Prometheus metrics, computed from the latest messages only when they are scraped."""
 
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import get_args
 from wsgiref.simple_server import WSGIServer
 
@@ -9,10 +8,12 @@ from prometheus_client import CollectorRegistry, ProcessCollector, start_http_se
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
-from ballpass.config.output_settings import MetricsSettings
+from ballpass.config.config import NodeSettings
 from ballpass.errors import InputError
 from ballpass.levels import LEVELS
-from ballpass.messages import DiagnosisMessage, HealthMessage
+from ballpass.messages import DiagnosisMessage
+from ballpass.outputs.output import Latest, Output, Update
+from ballpass.store import Store
 from ballpass_models.diagnosis import Severity, State
 
 Sample = tuple[str, dict[str, str], float | None]
@@ -33,11 +34,11 @@ _HELP = {
 }
 
 
-class Metrics(Collector):
-    def __init__(self, node: str, settings: MetricsSettings) -> None:
-        self._node, self._settings = node, settings
-        self._latest: dict[str, tuple[DiagnosisMessage, float]] = {}
-        self._health: HealthMessage | None = None
+class Metrics(Output, Collector):
+    def __init__(self, settings: NodeSettings, latest: Latest, store: Store) -> None:
+        super().__init__(settings, latest, store)
+        assert settings.metrics
+        self._settings = settings.metrics
         self._server: WSGIServer | None = None
 
     def start(self) -> None:
@@ -50,15 +51,6 @@ class Metrics(Collector):
             raise InputError(
                 f"metrics: cannot listen on {host}:{port}: {error.strerror}"
             ) from error
-
-    def update(self, point: str | None, message: DiagnosisMessage | HealthMessage) -> None:
-        if isinstance(message, HealthMessage):
-            self._health = message
-        elif point:
-            self._latest[point] = message, time.monotonic()
-
-    def set_points(self, points: Sequence[str]) -> None:
-        self._latest = {name: self._latest[name] for name in points if name in self._latest}
 
     def close(self) -> None:
         if self._server:
@@ -77,10 +69,11 @@ class Metrics(Collector):
         return iter(families.values())
 
     def _samples(self) -> Iterator[Sample]:
-        for point, (message, made_at) in self._latest.copy().items():
-            for name, labels, value in _of_point(message, time.monotonic() - made_at):
+        for point, update in self._latest.diagnoses().items():
+            for name, labels, value in _of_point(update):
                 yield name, {"point": point} | labels, value
-        if health := self._health:
+        if self._latest.health:
+            health = self._latest.health.message
             for source, found in health.sources.items():
                 yield "source_up", {"source": source}, found.state == "running"
                 yield "source_rate_hz", {"source": source}, found.rate_hz
@@ -91,19 +84,17 @@ class Metrics(Collector):
             yield "clock_synchronised", {}, health.clock_synchronised
 
 
-def _of_point(message: DiagnosisMessage, age_s: float) -> Iterator[Sample]:
-    """Of an expired diagnosis only the raised flags are left, as on the broker."""
-    fresh = age_s < message.valid_for_s
-    yield "diagnosis_age_seconds", {}, age_s
+def _of_point(update: Update[DiagnosisMessage]) -> Iterator[Sample]:
+    message = update.message.aged(update.age_s)
+    yield "diagnosis_age_seconds", {}, update.age_s
     for state in get_args(State):
-        yield "state", {"state": state}, state == (message.state if fresh else "unknown")
+        yield "state", {"state": state}, state == message.state
     for severity in get_args(Severity):
-        now = message.severity if fresh else "unknown"
-        yield "severity", {"severity": severity}, severity == now
+        yield "severity", {"severity": severity}, severity == message.severity
     for defect, flag in message.defects.items():
-        yield "defect", {"defect": defect}, flag if flag or fresh else None
-    if fresh:
-        for defect, probability in message.probabilities.items():
-            yield "defect_probability", {"defect": defect}, probability
+        yield "defect", {"defect": defect}, flag
+    for defect, probability in message.probabilities.items():
+        yield "defect_probability", {"defect": defect}, probability
+    if not update.expired:
         for level in LEVELS:
             yield level, {}, getattr(message, level)

@@ -4,19 +4,22 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
 import msgspec
 
-from ballpass.config.output_settings import MqttSettings
-from ballpass.messages import DiagnosisMessage, HealthMessage
+from ballpass.config.config import NodeSettings
+from ballpass.config.output_settings import BrokerSettings
+from ballpass.messages import HealthMessage
 from ballpass.outputs import home_assistant
 from ballpass.outputs.backlog import Backlog
 from ballpass.outputs.connection import Connection
 from ballpass.outputs.link import REFUSED_RETRY_S, Link
+from ballpass.outputs.output import AnyUpdate, Latest
 from ballpass.store import Store
+from ballpass.store.outbox import PLAIN_MQTT
 from ballpass_models.defects import DEFECTS
 
 MAX_QUEUED = 2048
@@ -24,20 +27,12 @@ MAX_BEHIND_S = 5.0
 ONLINE_VALID_S = 30
 ONLINE_WAIT_S = 1.0
 CONFIRM_EVERY_S = 30.0
+CONFIRM_MIN_INTERVAL_S = 0.2
 BURST = 32
+# Diagnoses that come faster than this, as in a flat-out replay, are sent in batches.
 RUSH_S = 0.02
 POINT_TOPICS = ("diagnosis", "severity", *(f"defect/{defect}" for defect in DEFECTS))
 _FLAGS = {True: b"true", False: b"false", None: b"null"}
-
-
-@dataclass(frozen=True, slots=True)
-class _Update:
-    point: str | None
-    """None for `health`."""
-    message: DiagnosisMessage | HealthMessage
-    made_at: float
-    after_s: float
-    """Since the one before."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,49 +45,44 @@ class _Retained:
 
 
 class PlainMqtt(Link):
-    def __init__(
-        self, node: str, points: Sequence[str], store: Store, settings: MqttSettings
-    ) -> None:
-        super().__init__("mqtt", [settings], settings.client_id or f"ballpass-{node}")
-        self._node, self._root = node, f"ballpass/{node}"
-        self._store, self._settings = store, settings
-        self._points = tuple(points)
+    consumes = ("event", "trend")
+    _name = "mqtt"
+
+    def __init__(self, settings: NodeSettings, latest: Latest, store: Store) -> None:
+        super().__init__(settings, latest, store)
+        assert settings.mqtt
+        self._settings, self._root = settings.mqtt, f"ballpass/{self._node}"
+        self._client_id = settings.mqtt.client_id or f"ballpass-{self._node}"
         self._lock = threading.Lock()
-        self._latest: dict[str | None, _Update] = {}
-        self._queue: deque[_Update] = deque()
+        self._queue: deque[AnyUpdate] = deque()
         self._away = self._settled = self._rushed = False
         self._rush_until = 0.0
-        self._begin()
-        store.on_outbox = self.wake
+        self._on_connected()
 
-    def update(self, point: str | None, message: DiagnosisMessage | HealthMessage) -> None:
-        now = time.monotonic()
-        with self._lock:
-            after_s = now - self._latest[point].made_at if point in self._latest else 0
-            self._latest[point] = update = _Update(point, message, now, after_s)
-            self._queue.append(update)
-            self._settled = False
-            behind = len(self._queue) > MAX_QUEUED or now - self._queue[0].made_at > MAX_BEHIND_S
-            if behind or self._away:
-                self._queue = deque(self._latest.values())
-            if 0 < after_s < RUSH_S:
-                self._rush_until = now + 5 * RUSH_S
-                if self._rushed:
-                    return
-        self.wake()
+    @classmethod
+    def brokers(cls, settings: NodeSettings) -> dict[str, BrokerSettings]:
+        return {"mqtt": settings.mqtt} if settings.mqtt else {}
 
-    def set_points(self, points: Sequence[str]) -> None:
+    def changed(self, update: AnyUpdate | None) -> None:
         with self._lock:
-            self._points = tuple(points)
-            kept = {None, *points}
-            self._latest = {key: value for key, value in self._latest.items() if key in kept}
-            self._queue = deque(update for update in self._queue if update.point in kept)
             self._settled = False
+            if not update:
+                kept = {None, *self._latest.points}
+                self._queue = deque(queued for queued in self._queue if queued.point in kept)
+            else:
+                self._queue.append(update)
+                behind = len(self._queue) > MAX_QUEUED or self._queue[0].age_s > MAX_BEHIND_S
+                if behind or self._away:
+                    self._queue = deque(self._latest.updates())
+                if 0 < update.interval_s < RUSH_S:
+                    self._rush_until = update.made_at + 5 * RUSH_S
+                    if self._rushed:
+                        return
         self.wake()
 
     @property
     def delivered(self) -> bool:
-        return self._settled and not self._store.outbox_depth
+        return self._settled and not self._store.backlog(PLAIN_MQTT)
 
     @property
     def congested(self) -> bool:
@@ -107,7 +97,7 @@ class PlainMqtt(Link):
     def _will(self) -> tuple[str, bytes, bool]:
         return f"{self._root}/status", b"offline", True
 
-    def _begin(self) -> None:
+    def _on_connected(self) -> None:
         self._backlog = Backlog(self._root, self._store, partial(self._note_refusal, "publish"))
         self._ready: deque[_Retained] = deque()
         self._values: dict[str, tuple[bytes, float]] = {}
@@ -115,15 +105,15 @@ class PlainMqtt(Link):
         self._retry: dict[str, float] = {}
         self._confirm_at: dict[str, float] = {}
         self._announced: tuple[str, ...] | None = None
-        self._unheard = set(self._points)
+        self._unheard = set(self._latest.points)
         self._online_at = time.monotonic() + ONLINE_WAIT_S
         self._online = False
         with self._lock:
             if self._away:
-                self._queue = deque(self._latest.values())
+                self._queue = deque(self._latest.updates())
             self._away = False
 
-    def _end(self) -> None:
+    def _on_disconnected(self) -> None:
         with self._lock:
             self._away, self._settled = True, False
 
@@ -140,13 +130,14 @@ class PlainMqtt(Link):
         if self._online:
             self._backlog.send(connection, now)
         with self._lock:
-            waiting = self._queue or self._retry or self._announced != self._points
+            waiting = self._queue or self._retry or self._announced != self._latest.points
             self._settled = self._online and connection.idle and not waiting
         return False
 
     def _prepare(self, now: float, refresh: bool) -> bool:
         """Make the next live messages ready. Return False if there are none."""
-        # `online` follows the points, so that it never vouches for what an earlier run left.
+        # `online` goes after each point's first diagnosis. Else it would make the retained values
+        # of an earlier run look current.
         if now >= self._online_at or not (self._online or self._unheard):
             self._ready.append(_Retained(f"{self._root}/status", b"online", now + ONLINE_VALID_S))
             self._online, self._online_at = True, now + ONLINE_VALID_S / 3 if refresh else math.inf
@@ -156,8 +147,8 @@ class PlainMqtt(Link):
         if update:
             self._unheard.discard(update.point or "")
             self._ready.extend(self._expand(update, now, refresh))
-        elif self._announced != self._points:
-            self._announced = self._points
+        elif self._announced != self._latest.points:
+            self._announced = self._latest.points
             self._ready.extend(self._announce(self._announced))
         else:
             due = [topic for topic, at in self._retry.items() if now >= at]
@@ -165,7 +156,7 @@ class PlainMqtt(Link):
             return bool(due)
         return True
 
-    def _expand(self, update: _Update, now: float, refresh: bool) -> Iterator[_Retained]:
+    def _expand(self, update: AnyUpdate, now: float, refresh: bool) -> Iterator[_Retained]:
         message = update.message
         until = update.made_at + message.valid_for_s
         if isinstance(message, HealthMessage):
@@ -182,9 +173,12 @@ class PlainMqtt(Link):
             if payload != last or aged:
                 self._values[topic] = payload, update.made_at
                 yield _Retained(topic, payload, math.inf if raised else until, payload != last)
-        # At QoS 1 these would crowd events out of an absent subscriber's queue, and at QoS 0 a
-        # refusal is silent. So one is confirmed now and then, when the next cannot overtake it.
-        confirm = update.after_s > 0.2 and now >= self._confirm_at.get(root, 0)
+        # Diagnoses go at QoS 0: at QoS 1 they would crowd events out of an absent subscriber's
+        # queue. But at QoS 0 the broker refuses silently, so now and then one goes at QoS 1,
+        # provided that they come slowly enough for the next not to overtake it.
+        confirm = update.interval_s > CONFIRM_MIN_INTERVAL_S and now >= self._confirm_at.get(
+            root, 0
+        )
         if confirm:
             self._confirm_at[root] = now + CONFIRM_EVERY_S
         yield _Retained(f"{root}/diagnosis", msgspec.json.encode(message), until, confirm)
@@ -220,7 +214,7 @@ class PlainMqtt(Link):
         if self._note_refusal("publish", item.topic, refusal) and self._last[item.topic] is item:
             self._retry[item.topic] = time.monotonic() + REFUSED_RETRY_S
 
-    def _farewell(self, connection: Connection, deadline: float) -> None:
+    def _shut_down(self, connection: Connection, deadline: float) -> None:
         self._store.flush()
         while (now := time.monotonic()) < deadline - 1:
             more = self._send(connection, now)

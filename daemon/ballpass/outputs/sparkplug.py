@@ -4,15 +4,17 @@ import itertools
 import math
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import msgspec
 
-from ballpass.config.output_settings import BrokerSettings, SparkplugSettings
-from ballpass.messages import DiagnosisMessage, HealthMessage
+from ballpass.config.config import NodeSettings
+from ballpass.config.output_settings import BrokerSettings
+from ballpass.errors import InputError
 from ballpass.outputs import sparkplug_payload as wire
 from ballpass.outputs.connection import BrokerError, Connection
-from ballpass.outputs.link import FAREWELL_S, Link
+from ballpass.outputs.link import SHUTDOWN_S, Link
+from ballpass.outputs.output import AnyUpdate, Latest
 from ballpass.outputs.sparkplug_metrics import device_metrics, node_metrics, trend_metrics
 from ballpass.outputs.sparkplug_payload import Metric
 from ballpass.store import Store
@@ -36,40 +38,35 @@ def _now_ms() -> int:
 class EdgeNode(Link):
     """It has a connection of its own, since a connection has only one will."""
 
-    def __init__(
-        self,
-        node: str,
-        points: Sequence[str],
-        store: Store,
-        settings: SparkplugSettings,
-        servers: Sequence[BrokerSettings],
-    ) -> None:
-        self._edge = settings.edge_node or node
-        super().__init__("sparkplug", servers, f"ballpass-sparkplug-{settings.group}-{self._edge}")
-        self._store, self._settings, self._points = store, settings, tuple(points)
-        self._latest: dict[str, tuple[DiagnosisMessage, float]] = {}
-        self._health: HealthMessage | None = None
+    _name = "sparkplug"
+
+    def __init__(self, settings: NodeSettings, latest: Latest, store: Store) -> None:
+        super().__init__(settings, latest, store)
+        assert settings.sparkplug
+        self._settings = settings.sparkplug
+        self._edge = self._settings.edge_node or self._node
+        self._client_id = f"ballpass-sparkplug-{self._settings.group}-{self._edge}"
         self._updates, self._updates_sent = 0, -1
         self._last_bd_seq = int(store.load_note("sparkplug bdSeq") or -1)
-        # The number of the last stored row that a host is taken to have seen.
+        # The number of the last event or trend that a host is taken to have seen. It points into
+        # the history, not the outbox: nothing acknowledges Sparkplug data, and holding each trend
+        # in the outbox until it had surely arrived would write it to disk twice.
         self._mark = int(store.load_note("sparkplug mark") or store.number)
         self._save_mark()
-        self._begin()
+        self._on_connected()
         self.subscribe(self._topic("NCMD"), self._on_command)
-        if settings.primary_host:
-            self.subscribe(f"spBv1.0/STATE/{settings.primary_host}", self._on_host_state)
+        if host := self._settings.primary_host:
+            self.subscribe(f"spBv1.0/STATE/{host}", self._on_host_state)
 
-    def update(self, point: str | None, message: DiagnosisMessage | HealthMessage) -> None:
-        if isinstance(message, HealthMessage):
-            self._health = message
-        elif point:
-            self._latest[point] = message, time.monotonic()
-        self._updates += 1
-        self.wake()
+    @classmethod
+    def brokers(cls, settings: NodeSettings) -> dict[str, BrokerSettings]:
+        if settings.sparkplug and (servers := settings.sparkplug.servers):
+            return {f"sparkplug.servers[{at}]": server for at, server in enumerate(servers)}
+        if not settings.mqtt:
+            raise InputError("sparkplug: it needs a broker: add [mqtt], or sparkplug.servers")
+        return {"mqtt": settings.mqtt}
 
-    def set_points(self, points: Sequence[str]) -> None:
-        self._latest = {name: self._latest[name] for name in points if name in self._latest}
-        self._points = tuple(points)
+    def changed(self, update: AnyUpdate | None) -> None:
         self._updates += 1
         self.wake()
 
@@ -85,8 +82,8 @@ class EdgeNode(Link):
         self._bd_seq = (self._last_bd_seq + 1) % 256
         return self._death()
 
-    def _reached(self) -> None:
-        # It counts CONNECT packets, and an attempt that finds no broker sends none.
+    def _on_connect_sent(self) -> None:
+        # bdSeq counts CONNECT packets, and an attempt that reaches no broker sends none.
         self._last_bd_seq = self._bd_seq
         self._store.save_note("sparkplug bdSeq", b"%d" % self._bd_seq)
 
@@ -95,7 +92,7 @@ class EdgeNode(Link):
         metrics = [Metric("bdSeq", wire.INT64, self._bd_seq, now_ms)]
         return self._topic("NDEATH"), wire.encode(metrics, now_ms, None, typed=True), False
 
-    def _begin(self) -> None:
+    def _on_connected(self) -> None:
         self._began_at = time.monotonic()
         self._host: _HostState | None = None
         self._born = self._rebirth_asked = False
@@ -106,7 +103,7 @@ class EdgeNode(Link):
         self._backfill: Iterator[tuple[str, list[Metric]]] | None = None
         self._marks: deque[tuple[float, int]] = deque()
 
-    def _end(self) -> None:
+    def _on_disconnected(self) -> None:
         self._updates_sent = -1
         self._save_mark()
 
@@ -123,8 +120,8 @@ class EdgeNode(Link):
             return False
         updates = self._updates
         if not self._born or (self._rebirth_asked and now - self._born_at > REBIRTH_EVERY_S):
-            self._give_birth(connection, now)
-        self._report(connection, now)
+            self._publish_birth(connection, now)
+        self._report(connection)
         if self._backfill:
             self._send_history(connection, now)
         else:
@@ -144,11 +141,11 @@ class EdgeNode(Link):
         if self._born or now - self._began_at > HOST_WAIT_S:
             self.problems.report("host", f"sparkplug: the primary host {name} is not online")
             if self._born or len(self._servers) > 1:
-                self._die(connection, now + FAREWELL_S)
+                self._publish_death(connection, now + SHUTDOWN_S)
                 raise BrokerError(f"left it, since {name} is not online there")
         return False
 
-    def _give_birth(self, connection: Connection, now: float) -> None:
+    def _publish_birth(self, connection: Connection, now: float) -> None:
         if not self._born and self._settings.backfill:
             self._backfill = self._history(self._mark, self._store.number)
         self._born, self._born_at, self._rebirth_asked, self._seq = True, now, False, 0
@@ -158,16 +155,16 @@ class EdgeNode(Link):
         metrics = [
             Metric("bdSeq", wire.INT64, self._bd_seq, now_ms),
             Metric(wire.REBIRTH, wire.BOOLEAN, False, now_ms),
-            *self._changed(None, node_metrics(self._health, now_ms)),
+            *self._unreported(None, node_metrics(self._latest.health, now_ms)),
         ]
         self._publish(connection, "NBIRTH", None, metrics)
 
-    def _report(self, connection: Connection, now: float) -> None:
+    def _report(self, connection: Connection) -> None:
         """Births and deaths of devices, then what has changed."""
         live = {
-            point: message
-            for point, (message, made_at) in self._latest.copy().items()
-            if message.reason != "source_lost" and now - made_at < message.valid_for_s
+            point: update.message
+            for point, update in self._latest.diagnoses().items()
+            if update.message.reason != "source_lost" and not update.expired
         }
         for point in [name for name in self._known if name and name not in live]:
             del self._known[point], self._reported[point]
@@ -176,14 +173,14 @@ class EdgeNode(Link):
             if self._reported.get(point) is not live[point]:
                 self._reported[point] = live[point]
                 kind = "DDATA" if point in self._known else "DBIRTH"
-                if metrics := self._changed(point, device_metrics(live[point])):
+                if metrics := self._unreported(point, device_metrics(live[point])):
                     self._publish(connection, kind, point, metrics)
-        if self._reported.get(None) is not (health := self._health):
+        if self._reported.get(None) is not (health := self._latest.health):
             self._reported[None] = health
-            if metrics := self._changed(None, node_metrics(health, _now_ms())):
+            if metrics := self._unreported(None, node_metrics(health, _now_ms())):
                 self._publish(connection, "NDATA", None, metrics)
 
-    def _changed(self, device: str | None, metrics: list[Metric]) -> list[Metric]:
+    def _unreported(self, device: str | None, metrics: list[Metric]) -> list[Metric]:
         known = self._known.setdefault(device, {})
         changed = [m for m in metrics if known.get(m.name) != (m.value, m.quality)]
         known.update((m.name, (m.value, m.quality)) for m in changed)
@@ -194,7 +191,7 @@ class EdgeNode(Link):
         if after >= last:
             return
         self._store.flush()
-        for point in self._points:
+        for point in self._latest.points:
             number = after
             while events := self._store.events(
                 point, after=number, before=last + 1, limit=BACKFILL_ROWS // 5, newest_first=False
@@ -242,12 +239,12 @@ class EdgeNode(Link):
         self._seq = (self._seq + 1) % 256
         connection.publish(self._topic(kind, device), payload)
 
-    def _farewell(self, connection: Connection, deadline: float) -> None:
+    def _shut_down(self, connection: Connection, deadline: float) -> None:
         self._send(connection, time.monotonic())
-        if self._die(connection, deadline) and self._born and not self._backfill:
+        if self._publish_death(connection, deadline) and self._born and not self._backfill:
             self._mark = self._store.number
 
-    def _die(self, connection: Connection, deadline: float) -> bool:
+    def _publish_death(self, connection: Connection, deadline: float) -> bool:
         """Return whether the broker confirmed the death, and so all before it."""
         topic, payload, _ = self._death()
         failure = connection.confirm(topic, payload, retain=False, deadline=deadline)

@@ -9,7 +9,7 @@ from pathlib import Path
 from ballpass.condition.state import StoredState, setup_of
 from ballpass.config.config import Config
 from ballpass.config.point_settings import PointSettings
-from ballpass.outputs import brokers
+from ballpass.outputs import configured
 from ballpass_drivers.errors import SetupError
 from ballpass_drivers.registry import load_driver
 from ballpass_drivers.source import Source
@@ -111,11 +111,7 @@ def _plan_point(config: Config, name: str, channels: int | None, models: dict[Pa
 
 def guard_replay(config: Config, replayed: list[str]) -> None:
     """A recording must not pass for a machine on the plant's broker."""
-    mqtt = config.settings.mqtt
-    for key, broker in brokers(mqtt, config.settings.sparkplug).items():
-        if replayed and not broker.is_local and not (mqtt and mqtt.allow_replay):
-            raise config.error(
-                f"{key}.host",
-                f"source {replayed[0]} is a replay, and {broker.host} is not this host; "
-                "set allow_replay = true under [mqtt] to publish it there",
-            )
+    if replayed:
+        with config.named_in_errors():
+            for output in configured(config.settings).values():
+                output.guard_replay(config.settings, replayed[0])

@@ -10,7 +10,7 @@ from ballpass.acquisition.speed import SpeedSource
 from ballpass.condition.alarms import Flag
 from ballpass.condition.state import decode
 from ballpass.config.point_settings import TopicSettings
-from ballpass.outputs.link import Callback
+from ballpass.outputs import Callback
 from ballpass.service.plans import Plan
 from ballpass.service.point import Point, Sinks
 

@@ -225,11 +225,4 @@ def _open_outputs(config: Config, store: Store) -> Outputs:
     if not settings.mqtt:
         log.warning("%s has no [mqtt] table, so no plain MQTT topic is published", config.path)
     with config.named_in_errors():
-        return Outputs(
-            settings.node,
-            config.points,
-            store,
-            mqtt=settings.mqtt,
-            sparkplug=settings.sparkplug,
-            metrics=settings.metrics,
-        )
+        return Outputs(settings, config.points, store)

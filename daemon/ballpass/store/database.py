@@ -1,95 +1,77 @@
-"""The SQLite file: its tables, its version, and what happens when it is damaged."""
+"""The SQLite file: opening it, migrating it, and what happens when it is damaged."""
 
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 from ballpass.errors import InputError
-from ballpass.store.history import FIGURES
+from ballpass.store.migrations import MIGRATIONS
 
 FILE_NAME = "state.db"
-VERSION = 1
 MAX_DAMAGED_FILES = 3
 _SUFFIXES = ("", "-wal", "-shm")
-_TREND = f"""point TEXT NOT NULL, number INTEGER NOT NULL, time_s REAL NOT NULL, interval_s REAL,
-    windows INTEGER, flags INTEGER, severity INTEGER, {", ".join(f"{f} REAL" for f in FIGURES)}"""
-# Rows are ordered by `number`, never by time: a Pi's clock may step either way.
-# The most precious tables come first, since a salvage may not get to the end.
-_TABLES = {
-    "states": "(point TEXT PRIMARY KEY, state BLOB NOT NULL, crc32 INTEGER) WITHOUT ROWID",
-    "notes": "(key TEXT PRIMARY KEY, value BLOB NOT NULL, crc32 INTEGER) WITHOUT ROWID",
-    "events": """(point TEXT NOT NULL, number INTEGER NOT NULL, time_s REAL NOT NULL,
-        payload BLOB NOT NULL, UNIQUE (point, number))""",
-    "outbox": """(point TEXT NOT NULL, kind TEXT NOT NULL, position INTEGER NOT NULL,
-        payload BLOB NOT NULL, UNIQUE (point, kind, position))""",
-    "hours": f"({_TREND}, PRIMARY KEY (point, time_s)) WITHOUT ROWID",
-    "trends": f"({_TREND}, PRIMARY KEY (point, number)) WITHOUT ROWID",
-}
+
+
+class DamagedSchema(sqlite3.DatabaseError):
+    """The tables' definitions are not those that the file's version was written with."""
 
 
 def is_damage(error: BaseException) -> bool:
+    """Whether the file is at fault, rather than the disk or our own SQL."""
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    # A flipped bit in a table's definition or a text cell reaches us as one of the latter two.
-    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR) or (
-        isinstance(error, UnicodeDecodeError) or "decode to UTF-8" in str(error)
+    # The last two are how a flipped bit in a text cell shows.
+    return (
+        code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+        or isinstance(error, DamagedSchema | UnicodeDecodeError)
+        or "decode to UTF-8" in str(error)
     )
 
 
 def connect(path: Path) -> sqlite3.Connection:
-    """Open the database for writing, and create it if need be."""
+    """Open the file for writing, and create it if need be. `migrate` must precede any write."""
     try:
         return _connect(path, "NORMAL")
     except sqlite3.OperationalError as error:
+        # SQLite has no error code for this kind of damage to the header.
+        if "unsupported file format" in str(error):
+            raise DamagedSchema(error) from error
         if not error.sqlite_errorname.startswith("SQLITE_IOERR_SHM"):
             raise
-    # A full disk has no room for the shared index, yet the raised flags must still be read.
+    # A full disk has no room for SQLite's shared-memory file, which exclusive locking does without.
     return _connect(path, "EXCLUSIVE")
 
 
 def read_only(path: Path) -> sqlite3.Connection:
-    """Open the database beside a daemon that may be running."""
+    """Open the file as it is, beside a daemon that may be running."""
     db = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)
-    _version(db, path)
+    _refuse_newer(db, path)
     return db
 
 
-def _version(db: sqlite3.Connection, path: Path) -> int:
-    version: int = db.execute("PRAGMA user_version").fetchone()[0]
-    if version > VERSION:
-        raise InputError(
-            f"{path}: a newer ballpass wrote it (format {version}; this one reads {VERSION}): "
-            "upgrade, or use another state_dir"
-        )
-    return version
+def migrate(db: sqlite3.Connection, to_version: int | None = None) -> None:
+    """Run the steps that the file lacks. Each commits together with its version, or not at all."""
+    for version, step in list(enumerate(MIGRATIONS, 1))[_version(db) : to_version]:
+        _run_atomically(db, f"{step}; PRAGMA user_version = {version}")
 
 
-def _connect(path: Path, locking: str) -> sqlite3.Connection:
-    db = sqlite3.connect(path, check_same_thread=False)
-    try:
-        db.execute(f"PRAGMA locking_mode = {locking}")
-        version = _version(db, path)
-        db.executescript(
-            """PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -512;
-            PRAGMA temp_store = MEMORY; PRAGMA secure_delete = OFF;
-            PRAGMA journal_size_limit = 8388608"""
-        )
-        if not version:
-            tables = "".join(f"CREATE TABLE {name} {shape};" for name, shape in _TABLES.items())
-            db.executescript(f"BEGIN; {tables} PRAGMA user_version = {VERSION}; COMMIT")
-    except BaseException:
-        db.close()
-        raise
-    return db
+def columns(db: sqlite3.Connection, table: str) -> list[str]:
+    return [name for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", (table,))]
+
+
+def add_columns(db: sqlite3.Connection, table: str, names: Iterable[str]) -> None:
+    """SQLite rewrites no row for this: the older ones read as null."""
+    if script := "".join(f'ALTER TABLE {table} ADD COLUMN "{name}" REAL;' for name in names):
+        _run_atomically(db, script)
 
 
 def set_aside(path: Path) -> Path:
     """Rename a damaged database, and return its new path."""
     kept = path.with_name(f"damaged-{time.time_ns()}.db")
     older = sorted(path.parent.glob("damaged-*.db"))
-    # The first holds the longest history.
+    # The oldest file is always kept, since it holds the longest history.
     for surplus in older[1 : max(1, len(older) - MAX_DAMAGED_FILES + 2)]:
         for suffix in _SUFFIXES:
             Path(f"{surplus}{suffix}").unlink(missing_ok=True)
@@ -100,16 +82,76 @@ def set_aside(path: Path) -> Path:
 
 
 def salvage(damaged: Path, db: sqlite3.Connection) -> None:
-    """Copy the rows that can still be read, from each end of each table up to the damage."""
+    """Copy the rows that can still be read, from each end of each table up to the damage.
+
+    The empty `db` gets the damaged file's version, so the rows are then migrated like any others.
+    """
     with suppress(sqlite3.Error, ValueError), closing(read_only(damaged)) as old:
-        for table in _TABLES:
-            columns = db.execute(f"PRAGMA table_info({table})").fetchall()
-            keys = [column[1] for column in sorted(columns, key=lambda c: c[5]) if column[5]]
-            insert = f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(columns))})"
+        migrate(db, _version(old) or None)
+        for table in _tables(db):
+            add_columns(db, table, columns(old, table)[len(columns(db, table)) :])
+            insert = f"INSERT OR IGNORE INTO {table} VALUES ({places(columns(db, table))})"
+            query = "SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk"
+            keys = [name for (name,) in db.execute(query, (table,))] or ["rowid"]
             for direction in ("ASC", "DESC"):
-                order = ", ".join(f"{key} {direction}" for key in keys or ["rowid"])
+                order = ", ".join(f"{key} {direction}" for key in keys)
                 with db:
                     db.executemany(insert, _readable(old, f"{table} ORDER BY {order}"))
+
+
+def places(names: Iterable[str]) -> str:
+    return ", ".join("?" for _ in names)
+
+
+def _connect(path: Path, locking: str) -> sqlite3.Connection:
+    db = sqlite3.connect(path, check_same_thread=False)
+    try:
+        db.execute(f"PRAGMA locking_mode = {locking}")
+        _refuse_newer(db, path)
+        db.executescript(
+            """PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -512;
+            PRAGMA temp_store = MEMORY; PRAGMA secure_delete = OFF;
+            PRAGMA journal_size_limit = 8388608"""
+        )
+        _check_schema(db)
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def _version(db: sqlite3.Connection) -> int:
+    version: int = db.execute("PRAGMA user_version").fetchone()[0]
+    return version
+
+
+def _refuse_newer(db: sqlite3.Connection, path: Path) -> None:
+    if (version := _version(db)) > len(MIGRATIONS):
+        raise InputError(
+            f"{path}: a newer ballpass wrote it (format {version}; this one reads "
+            f"{len(MIGRATIONS)}): upgrade, or use another state_dir"
+        )
+
+
+def _check_schema(db: sqlite3.Connection) -> None:
+    """Find a flipped bit in a name now. In a query it would look like a mistake in our SQL."""
+    if _version(db) <= 0 and _tables(db):
+        raise DamagedSchema("it has tables but no version")
+    with closing(sqlite3.connect(":memory:")) as intact:
+        migrate(intact, _version(db))
+        for table in _tables(intact):
+            expected = columns(intact, table)
+            if columns(db, table)[: len(expected)] != expected:
+                raise DamagedSchema(f"the table {table} lacks a column")
+
+
+def _tables(db: sqlite3.Connection) -> list[str]:
+    return [name for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
+
+
+def _run_atomically(db: sqlite3.Connection, script: str) -> None:
+    with db:  # It rolls back if a statement fails.
+        db.executescript(f"BEGIN; {script}; COMMIT")
 
 
 def _readable(db: sqlite3.Connection, source: str) -> Iterator[Any]:

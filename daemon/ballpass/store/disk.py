@@ -1,4 +1,4 @@
-"""The state folder and its one connection. Turns every fault into a report."""
+"""The state folder and its one connection. A fault is reported in `problems`, not raised."""
 
 import fcntl
 import os
@@ -11,10 +11,12 @@ from typing import TypeVar
 
 from ballpass.errors import InputError
 from ballpass.problems import Problems
-from ballpass.store import database
+from ballpass.store import database, history
 
 T = TypeVar("T")
 FAULTS = (sqlite3.Error, OSError, UnicodeDecodeError)
+# One page: all that a new database may have got on a full disk. It holds nothing to lose.
+EMPTY_FILE_BYTES = 4096
 
 
 class FolderInUse(InputError):
@@ -44,16 +46,21 @@ class Disk:
             ) from error
 
     def start(self, load: Callable[[sqlite3.Connection], None]) -> None:
-        """Read what the last run left. Only a fault that is neither damage nor space refuses."""
+        """Migrate, and read what the last run left. Damage or a full disk does not stop that."""
         if not os.access(self.path.parent, os.W_OK):
             raise InputError(f"state_dir: {self.path.parent}: this user may not write there")
+        # After damage, the second attempt reads what was salvaged.
         for _ in range(2):
             try:
-                return load(self._open())
+                db = self._open()
+                # Raised flags must be read even on a full disk. Each write tries again.
+                with suppress(sqlite3.OperationalError):
+                    _bring_up_to_date(db)
+                return load(db)
             except FAULTS as error:
                 if database.is_damage(error):
                     self.damage = error
-                elif self.path.exists() and self.path.stat().st_size > 4096:
+                elif self.path.exists() and self.path.stat().st_size > EMPTY_FILE_BYTES:
                     raise InputError(f"state_dir: {self.path}: {error}") from error
         return None
 
@@ -75,11 +82,12 @@ class Disk:
                 return False
             try:
                 with self._open() as db:
+                    _bring_up_to_date(db)
                     change(db)
             except FAULTS as error:
                 self._fault(error, "write")
                 if self._db and not self.damage:
-                    # Once emptied, the log is written over, which needs no new space.
+                    # After a checkpoint SQLite reuses its log file, which needs no new space.
                     with suppress(sqlite3.Error):
                         self._db.execute("PRAGMA wal_checkpoint(RESTART)")
                 return False
@@ -117,3 +125,8 @@ class Disk:
             self._on_damage()
         else:
             self._problems.report(action, f"cannot {action} {self.path}: {error}")
+
+
+def _bring_up_to_date(db: sqlite3.Connection) -> None:
+    database.migrate(db)
+    history.add_columns(db)

@@ -1,4 +1,8 @@
-"""Events and trends as rows. Trends are kept twice: as they came, and as each hour's peaks."""
+"""Events and trends as rows.
+
+Trends are kept twice: in `trends` as they came, and in `hours` merged by the hour, which serves
+long spans and outlasts them. Each figure has a column of its own name in both.
+"""
 
 import math
 import sqlite3
@@ -11,26 +15,47 @@ import msgspec
 
 from ballpass.levels import LEVELS
 from ballpass.messages import EventMessage, TrendMessage
+from ballpass.store import database
 from ballpass_models.defects import DEFECTS, state_name
 from ballpass_models.diagnosis import Severity
 
 HOUR_S = 3600
-FIGURES = (
-    *LEVELS,
-    *(f"probability_{defect}" for defect in DEFECTS),
-    *(f"rms_g_{defect}" for defect in DEFECTS),
-)
+PAGE_ROWS = 1000
+# Where a `TrendMessage` holds each figure: the field, and the key if that is a dictionary.
+# Merged rows keep a figure's maximum and its mean.
+FIGURES: dict[str, tuple[str, str | None]] = {
+    **{level: (level, None) for level in LEVELS},
+    **{f"probability_{defect}": ("probabilities", defect) for defect in DEFECTS},
+    **{f"rms_g_{defect}": ("defect_rms_g", defect) for defect in DEFECTS},
+}
+# The fields of both `TrendMessage` and `TrendRow` that merged rows add up.
+TOTALS = ("interval_s", "windows")
 _SEVERITIES: tuple[Severity, ...] = ("unknown", "ok", "warning", "alarm")
 _BITS = {name: 1 << at for at, name in enumerate((*DEFECTS, "normal"))}
-_PLACES = ", ".join("?" * (7 + len(FIGURES)))
-_INTO_HOUR = f"""INSERT INTO hours VALUES ({_PLACES}) ON CONFLICT DO UPDATE SET
-    number = excluded.number, interval_s = interval_s + excluded.interval_s,
-    windows = windows + excluded.windows, flags = flags | excluded.flags,
+
+# A mean is kept as a weighted sum and its weight, so that rows merge by adding. Each figure has
+# its own weight, since any of them may be null. The values here compute them from a trend's row.
+_MEAN_PARTS = {f"sum_{figure}": f"{figure} * windows" for figure in FIGURES} | {
+    f"weight_{figure}": f"windows * ({figure} NOT NULL)" for figure in FIGURES
+}
+_TREND = ("point", "number", "time_s", "flags", "severity", *TOTALS, *FIGURES)
+_COLUMNS = {"trends": _TREND, "hours": (*_TREND, *_MEAN_PARTS)}
+_ADDED = (*TOTALS, *_MEAN_PARTS)
+_INTO_TRENDS = (
+    f"INSERT OR IGNORE INTO trends ({', '.join(_TREND)}) VALUES ({database.places(_TREND)})"
+)
+_INTO_HOURS = f"""INSERT INTO hours ({", ".join(_COLUMNS["hours"])})
+    SELECT point, number, ?, {", ".join((*_TREND[3:], *_MEAN_PARTS.values()))}
+    FROM trends WHERE point = ? AND number = ? ON CONFLICT DO UPDATE SET
+    number = excluded.number, flags = flags | excluded.flags,
     severity = max(severity, excluded.severity),
+    {", ".join(f"{c} = coalesce({c} + excluded.{c}, {c}, excluded.{c})" for c in _ADDED)},
     {", ".join(f"{f} = coalesce(max({f}, excluded.{f}), {f}, excluded.{f})" for f in FIGURES)}"""
-_PEAKS = f"""point, max(number), max(time_s), sum(interval_s), sum(windows),
+_MERGED = f"""max(number), max(time_s),
     {" | ".join(f"max(flags & {bit})" for bit in _BITS.values())}, max(severity),
-    {", ".join(f"max({figure})" for figure in FIGURES)}"""
+    {", ".join(f"sum({total})" for total in TOTALS)},
+    {", ".join(f"max({figure})" for figure in FIGURES)},
+    {", ".join(f"sum(sum_{figure}) / sum(weight_{figure})" for figure in FIGURES)}"""
 _decode_event = msgspec.json.Decoder(EventMessage).decode
 
 Row = tuple[Any, ...]
@@ -44,7 +69,7 @@ class StoredEvent(NamedTuple):
 
 
 class TrendRow(msgspec.Struct, frozen=True):
-    """One trend, or several merged: then each figure is their highest."""
+    """One trend, or several merged."""
 
     number: int
     time_s: float
@@ -54,7 +79,9 @@ class TrendRow(msgspec.Struct, frozen=True):
     diagnosis: str
     severity: Severity
     figures: dict[str, float | None]
-    """By the names in `FIGURES`."""
+    """The maxima, by the names in `FIGURES`."""
+    means: dict[str, float | None]
+    """Each trend counts by its windows. None for hours that were stored without means."""
 
 
 def unix_s(time: str) -> float:
@@ -63,27 +90,32 @@ def unix_s(time: str) -> float:
 
 def trend_row(point: str, number: int, trend: TrendMessage) -> Row:
     figures = (
-        *(getattr(trend, level) for level in LEVELS),
-        *map(trend.probabilities.get, DEFECTS),
-        *map(trend.defect_rms_g.get, DEFECTS),
+        getattr(trend, field).get(key) if key else getattr(trend, field)
+        for field, key in FIGURES.values()
     )
     return (
         point,
         number,
         unix_s(trend.time),
-        trend.interval_s,
-        trend.windows,
         sum(_BITS.get(part, 0) for part in trend.diagnosis.split("+")),
         _SEVERITIES.index(trend.severity),
+        *(getattr(trend, total) for total in TOTALS),
         *(value if value is not None and math.isfinite(value) else None for value in figures),
     )
 
 
+def add_columns(db: sqlite3.Connection) -> None:
+    """Make room for figures that the file has not seen yet. Those that we do not know stay."""
+    for table in _COLUMNS:
+        database.add_columns(db, table, _missing_columns(db, table))
+
+
 def insert(db: sqlite3.Connection, events: Iterable[Row], trends: list[Row]) -> None:
-    db.executemany("INSERT OR IGNORE INTO events VALUES (?, ?, ?, ?)", events)
-    db.executemany(f"INSERT OR IGNORE INTO trends VALUES ({_PLACES})", trends)
-    hours = ((*row[:2], math.ceil(row[2] / HOUR_S) * HOUR_S, *row[3:]) for row in trends)
-    db.executemany(_INTO_HOUR, hours)
+    query = "INSERT OR IGNORE INTO events (point, number, time_s, payload) VALUES (?, ?, ?, ?)"
+    db.executemany(query, events)
+    db.executemany(_INTO_TRENDS, trends)
+    hours = ((math.ceil(time_s / HOUR_S) * HOUR_S, point, n) for point, n, time_s, *_ in trends)
+    db.executemany(_INTO_HOURS, hours)
 
 
 def prune(db: sqlite3.Connection, table: str, point: str, keep: int) -> None:
@@ -115,15 +147,16 @@ def events(
     )
     found = []
     for name, number, payload in rows:
-        # SQLite has no checksums, so one spoilt row must not hide the rest.
+        # SQLite has no checksums, so one damaged row must not hide the rest.
         with suppress(msgspec.DecodeError, UnicodeDecodeError):
             found.append(StoredEvent(name, number, _decode_event(payload)))
     return sorted(found, key=lambda event: event.number, reverse=newest_first)
 
 
-def thinned(
+def downsampled(
     db: sqlite3.Connection, point: str, since_s: float, until_s: float, most: int
 ) -> list[TrendRow]:
+    """The span in `most` equal steps, with the rows of each step merged."""
     span = "point = :point AND time_s BETWEEN :since AND :until"
     values: dict[str, object] = {"point": point, "since": since_s, "until": until_s}
     query = f"SELECT min(time_s), max(time_s) FROM hours WHERE {span} + {HOUR_S}"
@@ -133,29 +166,66 @@ def thinned(
     first_s, last_s = max(since_s, first_s - HOUR_S), min(until_s, last_s)
     step_s = max(last_s - first_s, 1e-3) / most
     values |= {"first": first_s, "step": step_s, "last": most - 1}
+    hours, trends = _as_hours(db, "hours"), _as_hours(db, "trends")
     if step_s >= HOUR_S / 2:
-        # The hour that is still open ends after `until`.
-        source = f"SELECT * FROM hours WHERE {span} + {HOUR_S - 1e-3}"
+        # An hour's row carries the time of its end, which for the present hour is after `until`.
+        source = f"{hours} WHERE {span} + {HOUR_S - 1e-3}"
     else:
         values["start"] = first_kept(db, point)[0]
-        source = f"""SELECT * FROM hours WHERE {span} AND number < :start
-            UNION ALL SELECT * FROM trends WHERE {span}"""
+        source = f"""{hours} WHERE {span} AND number < :start UNION ALL {trends} WHERE {span}"""
     rows = db.execute(
-        f"""SELECT {_PEAKS} FROM ({source})
-        GROUP BY min(CAST((time_s - :first) / :step AS INTEGER), :last) ORDER BY 3""",
+        f"""SELECT {_MERGED} FROM ({source})
+        GROUP BY min(CAST((time_s - :first) / :step AS INTEGER), :last) ORDER BY 2""",
         values,
     )
-    return [as_trend(row) for row in rows]
+    return [_as_trend(row) for row in rows]
+
+
+def page(
+    db: sqlite3.Connection, table: str, point: str, last: TrendRow | None, after: int, before: float
+) -> list[TrendRow]:
+    """The rows of `table` that follow `last`, of those numbered between `after` and `before`."""
+    key, start = ("time_s", -math.inf) if table == "hours" else ("number", after)
+    # The plus signs make SQLite search the index by `key` alone.
+    rows = db.execute(
+        f"""SELECT {_MERGED} FROM ({_as_hours(db, table)}) WHERE point = ? AND {key} > ?
+        AND +number > ? AND +number < ? GROUP BY {key} ORDER BY {key} LIMIT {PAGE_ROWS}""",
+        (point, getattr(last, key) if last else start, after, before),
+    )
+    return [_as_trend(row) for row in rows]
 
 
 def first_kept(db: sqlite3.Connection, point: str) -> tuple[float, float]:
-    """The number and time of the oldest trend that is still whole."""
+    """The number and time of the oldest row in `trends`."""
     query = "SELECT number, time_s FROM trends WHERE point = ? ORDER BY number LIMIT 1"
     return db.execute(query, (point,)).fetchone() or (math.inf, math.inf)
 
 
-def as_trend(row: Row) -> TrendRow:
-    _, number, time_s, interval_s, windows, flags, severity, *figures = row
-    name = state_name(d for d in DEFECTS if flags & _BITS[d]) if flags else "unknown"
-    named = dict(zip(FIGURES, figures, strict=True))
-    return TrendRow(number, time_s, interval_s, windows, name, _SEVERITIES[severity], named)
+def _missing_columns(db: sqlite3.Connection, table: str) -> list[str]:
+    present = database.columns(db, table)
+    return [name for name in _COLUMNS[table] if name not in present]
+
+
+def _as_hours(db: sqlite3.Connection, table: str) -> str:
+    """A query for either table with the columns of `hours`.
+
+    A column that a full disk had no room to add reads as null.
+    """
+    nulls = "".join(f", NULL AS {name}" for name in _missing_columns(db, table))
+    parts = (f"{name if table == 'hours' else sql} AS {name}" for name, sql in _MEAN_PARTS.items())
+    return f"SELECT {', '.join((*_TREND, *parts))} FROM (SELECT *{nulls} FROM {table})"
+
+
+def _as_trend(row: Row) -> TrendRow:
+    number, time_s, flags, severity, *rest = row
+    # Each `zip` takes as many values as it has names.
+    values = iter(rest)
+    return TrendRow(
+        number,
+        time_s,
+        diagnosis=state_name(d for d in DEFECTS if flags & _BITS[d]) if flags else "unknown",
+        severity=_SEVERITIES[severity],
+        **dict(zip(TOTALS, values, strict=False)),
+        figures=dict(zip(FIGURES, values, strict=False)),
+        means=dict(zip(FIGURES, values, strict=True)),
+    )

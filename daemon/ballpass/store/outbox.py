@@ -1,40 +1,56 @@
-"""The books of the outbox. The store calls these under its lock.
+"""The outbox: events and trends that a consumer has yet to take. The store calls it under its lock.
 
-Each topic is a lane of consecutive positions. A message leaves when the lane's head passes it.
-It waits in memory until it is saved, so it can be sent even while the disk is full, and one that
-is acknowledged at once is never written at all.
+Each point has a lane for its events and one for its trends, with consecutive positions. Each
+consumer has a cursor in every lane of the kinds that it takes, and a message leaves once all
+cursors have passed it. A message waits in memory until it is saved. So it can be sent even while
+the disk is full, and one that is acknowledged at once is never written at all.
 """
 
 import sqlite3
-from collections import deque
+from collections import Counter, deque
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
+
+import msgspec
 
 Kind = Literal["event", "trend"]
 LaneKey = tuple[str, Kind]
 Entry = tuple[int, bytes]
+Cursors = dict[str, int]
+"""For each consumer, the last position that it acknowledged, or lost to a full outbox."""
 MAX_UNSAVED = 1000
+# Messages that were stored without cursors, as in format 1, belong to this consumer.
+PLAIN_MQTT = "mqtt"
 
 
 @dataclass
 class Lane:
-    head: int = 0
-    """The last position that was acknowledged or dropped."""
+    cursors: Cursors
     tail: int = 0
+    """The newest position."""
     saved: int = 0
     """The last position that is on disk."""
-    deleted: int = 0
-    """The head as the disk knows it."""
-    released: int = 0
+    sendable: int = 0
     """The last position that may be sent."""
+    saved_cursors: Cursors = field(default_factory=dict)
     unsaved: deque[Entry] = field(default_factory=deque)
 
     @property
-    def depth(self) -> int:
-        return self.tail - self.head
+    def head(self) -> int:
+        """The last position that every consumer has passed."""
+        return min(self.cursors.values(), default=self.tail)
 
-    def advance(self, position: int) -> None:
-        self.head = max(self.head, position)
+    @property
+    def lagging(self) -> Cursors:
+        """Only these cursors are saved, so a consumer that keeps up causes no write."""
+        return {name: position for name, position in self.cursors.items() if position < self.tail}
+
+    def depth(self, consumer: str) -> int:
+        return self.tail - self.cursors.get(consumer, self.tail)
+
+    def advance(self, consumer: str, position: int) -> None:
+        self.cursors[consumer] = max(self.cursors[consumer], position)
         self.forget(self.head)
 
     def forget(self, position: int) -> None:
@@ -46,63 +62,90 @@ class Lane:
 class Change:
     key: LaneKey
     head: int
+    cursors: Cursors
     entries: list[Entry]
 
 
+def cursors_note(key: LaneKey) -> str:
+    """Cursors are kept as notes: every commit writes that table anyway."""
+    return "cursors {}/{}".format(*key)
+
+
 class Outbox:
-    def __init__(self, most_per_point: int) -> None:
+    def __init__(self, max_per_point: int) -> None:
         self.lanes: dict[LaneKey, Lane] = {}
-        self.dropped = {"event": 0, "trend": 0}
-        self._most = most_per_point
+        self.dropped: Counter[Kind] = Counter()
+        self._max_per_point = max_per_point
+        self._consumers: Mapping[str, Collection[Kind]] = {}
 
     @property
     def depth(self) -> int:
-        return sum(lane.depth for lane in self.lanes.values())
+        return sum(lane.tail - lane.head for lane in self.lanes.values())
 
-    def load(self, db: sqlite3.Connection) -> None:
+    def load(self, db: sqlite3.Connection, load_note: Callable[[str], bytes | None]) -> None:
         query = "SELECT point, kind, min(position) - 1, max(position) FROM outbox GROUP BY 1, 2"
         for point, kind, head, tail in db.execute(query).fetchall():
-            self.lanes[point, kind] = Lane(head, tail, saved=tail, deleted=head, released=tail)
+            saved = msgspec.json.decode(load_note(cursors_note((point, kind))) or b"{}")
+            # A salvage may have lost messages at either end.
+            cursors = {name: min(max(at, head), tail) for name, at in saved.items()}
+            cursors = cursors or {PLAIN_MQTT: head}
+            self.lanes[point, kind] = Lane(cursors, tail, tail, tail, dict(cursors))
+
+    def set_consumers(self, consumers: Mapping[str, Collection[Kind]]) -> None:
+        """A new consumer starts with the next message. One that is left out loses its cursors."""
+        self._consumers = consumers
+        for (_, kind), lane in self.lanes.items():
+            lane.cursors = {name: lane.cursors.get(name, lane.tail) for name in self._takers(kind)}
+            lane.forget(lane.head)
 
     def add(self, point: str, kind: Kind, payload: bytes) -> bool:
-        """Return whether another message had to make room."""
-        events, trends = (self._lane(point, "event"), self._lane(point, "trend"))
-        lane = events if kind == "event" else trends
+        """Return whether another message was dropped to make room."""
+        events, trends = self._lane(point, "event"), self._lane(point, "trend")
+        lane, dropped = events if kind == "event" else trends, self.dropped.total()
+        if not lane.cursors:
+            return False
         lane.tail += 1
         lane.unsaved.append((lane.tail, payload))
-        # An event waits for its write, so that none is announced and then forgotten.
-        trends.released = trends.tail
-        if events.depth + trends.depth > self._most:
-            victim = trends if trends.depth else events
-            self.dropped["trend" if victim is trends else "event"] += 1
-            victim.advance(victim.head + 1)
-        elif len(lane.unsaved) > MAX_UNSAVED:
+        # An event becomes sendable only after its write, so that none is sent and then forgotten.
+        trends.sendable = trends.tail
+        # Each consumer has the limit to itself, so that an absent one costs the others nothing.
+        for consumer in lane.cursors:
+            if events.depth(consumer) + trends.depth(consumer) > self._max_per_point:
+                victim = trends if trends.depth(consumer) else events
+                self.dropped["trend" if victim is trends else "event"] += 1
+                victim.advance(consumer, victim.cursors[consumer] + 1)
+        if len(lane.unsaved) > MAX_UNSAVED:
             self.dropped[kind] += 1
             position, _ = lane.unsaved.popleft()
-            if position == lane.head + 1:
-                lane.advance(position)
-        else:
-            return False
-        return True
+            lane.cursors |= {
+                name: position for name, at in lane.cursors.items() if at == position - 1
+            }
+        return self.dropped.total() > dropped
 
     def changes(self) -> list[Change]:
         return [
-            Change(key, lane.head, list(lane.unsaved))
+            Change(key, lane.head, lane.lagging, list(lane.unsaved))
             for key, lane in self.lanes.items()
-            if lane.unsaved or lane.deleted < min(lane.head, lane.saved)
+            if lane.unsaved or lane.lagging != lane.saved_cursors
         ]
 
     def settle(self, changes: list[Change], *, written: bool) -> None:
+        """After an attempt to write. If it failed, its events are sent all the same."""
         for change in changes:
             lane = self.lanes[change.key]
             last = change.entries[-1][0] if change.entries else lane.saved
-            lane.released = max(lane.released, last)
+            lane.sendable = max(lane.sendable, last)
             if written:
-                lane.saved, lane.deleted = last, change.head
+                lane.saved, lane.saved_cursors = last, change.cursors
                 lane.forget(last)
 
+    def _takers(self, kind: Kind) -> list[str]:
+        return [name for name, kinds in self._consumers.items() if kind in kinds]
+
     def _lane(self, point: str, kind: Kind) -> Lane:
-        return self.lanes.get((point, kind)) or self.lanes.setdefault((point, kind), Lane())
+        if (point, kind) not in self.lanes:
+            self.lanes[point, kind] = Lane(dict.fromkeys(self._takers(kind), 0))
+        return self.lanes[point, kind]
 
 
 def write(db: sqlite3.Connection, changes: list[Change]) -> None:
@@ -112,7 +155,7 @@ def write(db: sqlite3.Connection, changes: list[Change]) -> None:
             (*change.key, change.head),
         )
         db.executemany(
-            "INSERT OR REPLACE INTO outbox VALUES (?, ?, ?, ?)",
+            "REPLACE INTO outbox (point, kind, position, payload) VALUES (?, ?, ?, ?)",
             ((*change.key, *entry) for entry in change.entries),
         )
 

@@ -7,7 +7,7 @@ import threading
 import time
 import zlib
 from collections import Counter, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -26,7 +26,7 @@ from ballpass.store.writer import RETRY_S, SOON_S, Writer
 BATCH_ROWS = 200
 MAX_UNWRITTEN = 5000
 PRUNE_EVERY = 500
-PAGE_ROWS = 1000
+_KEY_AND_VALUE = {"states": "point, state", "notes": "key, value"}
 
 
 class Store:
@@ -34,8 +34,6 @@ class Store:
 
     def __init__(self, folder: Path, settings: StoreSettings | None = None) -> None:
         self.folder = folder
-        self.forwarding = True
-        """Whether new events and trends enter the outbox."""
         self.on_outbox: Callable[[], None] = lambda: None
         """Called when there may be more to send."""
         self._settings = settings = settings or StoreSettings()
@@ -62,6 +60,11 @@ class Store:
             raise
         self._writer.start()
 
+    def set_consumers(self, consumers: Mapping[str, Collection[Kind]]) -> None:
+        """Name all who take messages from the outbox, with the kinds that each takes."""
+        with self._lock:
+            self._outbox.set_consumers(consumers)
+
     def add_event(self, point: str, event: EventMessage, state: bytes | None = None) -> None:
         """Record the event and the point's state in one transaction, at once."""
         payload = msgspec.json.encode(event)
@@ -79,6 +82,7 @@ class Store:
             self._add(point, "trend", payload, history.trend_row(point, self._number, trend))
             second = point in self._unwritten_trends
             self._unwritten_trends.add(point)
+        # Points share a commit, but a crash must not lose more than one trend of each.
         if second and not self._failing:
             self._writer.within(0 if len(self._rows["trend"]) >= BATCH_ROWS else SOON_S)
         self._writer.when_rested()
@@ -132,54 +136,59 @@ class Store:
     def trends(
         self, point: str, since_s: float = -math.inf, until_s: float = math.inf, most: int = 1500
     ) -> list[TrendRow]:
-        """At most `most` rows in time order. Merging keeps each figure's peak."""
-        return self._disk.read(lambda db: history.thinned(db, point, since_s, until_s, most), [])
+        """At most `most` rows in time order. Merging keeps each figure's maximum and mean."""
+        return self._disk.read(
+            lambda db: history.downsampled(db, point, since_s, until_s, most), []
+        )
 
     def all_trends(self, point: str, after: int = 0) -> Iterator[TrendRow]:
         """Every row, oldest first: hours where nothing finer is left, then the trends."""
         self.flush()
         first, _ = self._disk.read(lambda db: history.first_kept(db, point), (0.0, 0.0))
         if after < first:
-            yield from self._pages("hours", "time_s", point, -math.inf, after, first)
-        yield from self._pages("trends", "number", point, after, after, math.inf)
+            yield from self._pages("hours", point, after, first)
+        yield from self._pages("trends", point, after, math.inf)
 
-    def backlog(self) -> list[LaneKey]:
-        """The lanes of the outbox that hold something."""
+    def backlog(self, consumer: str) -> list[LaneKey]:
+        """The lanes of the outbox that hold something for this consumer."""
         with self._lock:
-            return [key for key, lane in self._outbox.lanes.items() if lane.depth]
+            return [key for key, lane in self._outbox.lanes.items() if lane.depth(consumer)]
 
-    def waiting(self, key: LaneKey, after: int, limit: int, patience_s: float = 0) -> list[Entry]:
-        """A lane's next messages. Empty if the disk is busy for longer than `patience_s`."""
+    def waiting(
+        self, consumer: str, key: LaneKey, after: int, limit: int, timeout_s: float = 0
+    ) -> list[Entry]:
+        """A lane's next messages. Empty if the disk is busy for longer than `timeout_s`."""
         with self._lock:
             lane = self._outbox.lanes[key]
-            after, saved = max(after, lane.head), lane.saved
-            unsaved = (entry for entry in lane.unsaved if after < entry[0] <= lane.released)
+            after, saved = max(after, lane.cursors[consumer]), lane.saved
+            unsaved = (entry for entry in lane.unsaved if after < entry[0] <= lane.sendable)
             in_memory = list(itertools.islice(unsaved, limit))
         if after >= saved:
             return in_memory
-        if not self._disk.lock.acquire(timeout=patience_s):
+        if not self._disk.lock.acquire(timeout=timeout_s):
             return []
         try:
             entries = self._disk.read(lambda db: outbox.read(db, key, after, saved, limit), None)
         finally:
             self._disk.lock.release()
-        if entries == [] and after == lane.head:
-            # They went with a damaged database.
-            self.acknowledge(key, saved)
+        if entries == [] and after == lane.cursors[consumer]:
+            # They were lost with a damaged database, so skip them.
+            self.acknowledge(consumer, key, saved)
         return entries or []
 
-    def acknowledge(self, key: LaneKey, position: int) -> None:
+    def acknowledge(self, consumer: str, key: LaneKey, position: int) -> None:
+        """The consumer has taken everything in the lane up to `position`."""
         with self._lock:
             lane = self._outbox.lanes[key]
-            lane.advance(position)
-            if lane.deleted < lane.saved:
+            lane.advance(consumer, position)
+            if consumer in lane.saved_cursors:
                 self._writer.within(SOON_S)
             if "full" in self._problems and not self._outbox.depth:
                 self._problems.clear("full")
 
     @property
     def number(self) -> int:
-        """That of the latest event or trend."""
+        """The number of the latest event or trend."""
         return self._number
 
     @property
@@ -189,7 +198,7 @@ class Store:
 
     @property
     def outbox_dropped(self) -> int:
-        return sum(self._outbox.dropped.values())
+        return self._outbox.dropped.total()
 
     @property
     def problems(self) -> list[str]:
@@ -206,9 +215,12 @@ class Store:
             with self._lock:
                 if self._disk.damage:
                     self._changed.update(self._values)
+                changes, number = self._outbox.changes(), self._number
+                for change in changes:
+                    note = outbox.cursors_note(change.key)
+                    self._set("notes", note, msgspec.json.encode(change.cursors))
                 rows = {kind: list(queue) for kind, queue in self._rows.items()}
                 values = {key: self._values[key] for key in self._changed}
-                changes, number = self._outbox.changes(), self._number
                 self._unwritten_trends.clear()
             written = self._disk.write(partial(self._write, rows, values, changes))
             with self._lock:
@@ -237,18 +249,18 @@ class Store:
         self.close()
 
     def _load(self, db: sqlite3.Connection) -> None:
-        for table in ("states", "notes"):
-            for key, value, checksum in db.execute(f"SELECT * FROM {table}").fetchall():
+        for table, columns in _KEY_AND_VALUE.items():
+            for key, value, checksum in db.execute(f"SELECT {columns}, crc32 FROM {table}"):
                 if isinstance(value, bytes) and zlib.crc32(value) == checksum:
                     self._values[table, key] = value
                 else:
                     self._problems.report(key, f"{self._disk.path}: the state of {key} is damaged")
-        self._outbox.load(db)
+        self._outbox.load(db, self.load_note)
         self._number = max(self._number, int(self.load_note("number") or 0))
 
     def _add(self, point: str, kind: Kind, payload: bytes, row: Row) -> None:
         self._rows[kind].append((*row, payload) if kind == "event" else row)
-        if self.forwarding and self._outbox.add(point, kind, payload):
+        if self._outbox.add(point, kind, payload):
             lost = "events too" if self._outbox.dropped["event"] else "trends"
             self._problems.report("full", f"the outbox is full and drops its oldest {lost}")
         self._set("notes", "number", b"%d" % self._number)
@@ -266,7 +278,8 @@ class Store:
         db: sqlite3.Connection,
     ) -> None:
         for (table, key), value in values.items():
-            db.execute(f"REPLACE INTO {table} VALUES (?, ?, ?)", (key, value, zlib.crc32(value)))
+            query = f"REPLACE INTO {table} ({_KEY_AND_VALUE[table]}, crc32) VALUES (?, ?, ?)"
+            db.execute(query, (key, value, zlib.crc32(value)))
         outbox.write(db, changes)
         history.insert(db, rows["event"], rows["trend"])
         limits = {
@@ -276,6 +289,7 @@ class Store:
                 "hours": self._settings.trend_hours_per_point,
             },
         }
+        # Pruning scans a point's rows, so a table may run a little over its limit in between.
         for kind, added in rows.items():
             for point, count in Counter(row[0] for row in added).items():
                 self._until_pruning[point, kind] -= count
@@ -286,16 +300,10 @@ class Store:
                     for table, keep in limits[kind].items():
                         history.prune(db, table, point, keep)
 
-    def _pages(
-        self, table: str, key: str, point: str, start: float, after: int, before: float
-    ) -> Iterator[TrendRow]:
+    def _pages(self, table: str, point: str, after: int, before: float) -> Iterator[TrendRow]:
         """Takes the lock a page at a time, so that a slow reader holds nothing up."""
-        query = f"""SELECT * FROM {table} WHERE point = ? AND {key} > ?
-            AND +number > ? AND +number < ? ORDER BY {key} LIMIT {PAGE_ROWS}"""
-
-        def page(db: sqlite3.Connection) -> list[TrendRow]:
-            return list(map(history.as_trend, db.execute(query, (point, start, after, before))))
-
-        while rows := self._disk.read(page, None):
+        page = partial(history.page, table=table, point=point, after=after, before=before)
+        last = None
+        while rows := self._disk.read(partial(page, last=last), None):
             yield from rows
-            start = getattr(rows[-1], key)
+            last = rows[-1]

@@ -7,7 +7,8 @@ from collections.abc import Callable
 
 SOON_S = 1.0
 RETRY_S = 5.0
-# Just under the usual trend interval, so that points in step are written as they come.
+# The pause between routine commits. It is just under the usual trend interval, so that points
+# whose trends come together are written without delay.
 REST_S = 55.0
 
 

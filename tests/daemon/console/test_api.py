@@ -95,6 +95,8 @@ def test_a_year_of_trend_keeps_its_one_bad_hour_and_exports_whole(serve):
         csv.DictReader(io.StringIO(client.get("/api/points/sound/trends.csv").body.decode()))
     )
     assert [row["rms_g"] for row in rows[:365]] == ["0.1"] * 265 + ["9.0"] + ["0.1"] * 99
+    assert rows[265]["mean_rms_g"] == "9.0"
+    assert 0.1 < year["mean_rms_g"][np.argmax(year["rms_g"])] < 2
 
 
 def test_the_archive_holds_the_labelled_captures_and_a_manifest_for_them(serve, tmp_path):

@@ -1,5 +1,6 @@
 import pytest
 
+from ballpass.config.config import NodeSettings
 from ballpass.config.output_settings import MqttSettings
 from ballpass.outputs import Outputs
 from ballpass.store import Store
@@ -18,7 +19,8 @@ def build(store, broker):
 
     def build(*, sparkplug=None, metrics=None, port=broker.port, **keys):
         mqtt = MqttSettings(port=port, **keys)
-        built.append(Outputs("n", ["p"], store, mqtt=mqtt, sparkplug=sparkplug, metrics=metrics))
+        settings = NodeSettings(node="n", mqtt=mqtt, sparkplug=sparkplug, metrics=metrics)
+        built.append(Outputs(settings, ["p"], store))
         return built[-1]
 
     yield build

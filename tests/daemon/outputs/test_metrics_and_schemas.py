@@ -12,6 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from ballpass.config.output_settings import MetricsSettings
 from ballpass.errors import InputError
+from ballpass.levels import LEVELS
 from ballpass.outputs import home_assistant
 from ballpass.outputs.schemas import schema_files
 from support import messages
@@ -47,7 +48,10 @@ def test_metrics_follow_the_diagnosis_and_never_show_an_old_one_as_healthy(build
     outputs.diagnosis("p", messages.diagnosis("BPFO", valid_for_s=0))
     found = scrape(settings.port)
     assert found["ballpass_defect BPFO p"] == found["ballpass_state p unknown"] == 1
+    assert found["ballpass_severity p warning"] == 1
     assert not {"ballpass_defect BSF p", "ballpass_rpm p"} & found.keys()
+    outputs.diagnosis("p", messages.diagnosis("normal", valid_for_s=0))
+    assert scrape(settings.port)["ballpass_severity p unknown"] == 1
     with pytest.raises(InputError, match=r"metrics: cannot listen on 127\.0\.0\.1"):
         build(metrics=settings).start()
 
@@ -55,7 +59,7 @@ def test_metrics_follow_the_diagnosis_and_never_show_an_old_one_as_healthy(build
 def test_optional_outputs_load_only_when_configured():
     code = "import sys, ballpass.outputs; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"google.protobuf", "prometheus_client"} & set(loaded)
+    assert not {"google.protobuf", "prometheus_client", "paho"} & set(loaded)
 
 
 def test_the_published_schemas_are_in_step():
@@ -77,3 +81,14 @@ def test_home_assistant_ids_are_plain_and_distinct():
     ids = {home_assistant.topic("h", *name).split("/")[2] for name in names}
     assert len(ids) == len(names)
     assert all(text.isascii() and text.isidentifier() for text in ids)
+
+
+def test_home_assistant_has_every_level_and_keeps_its_entities_names():
+    components = json.loads(home_assistant.device("n", "p"))["components"]
+    shown = {
+        key: (components[key]["name"], components[key].get("unit_of_measurement")) for key in LEVELS
+    }
+    assert shown["rpm"] == ("Speed", "rpm")
+    assert shown["rms_g"] == ("Acceleration", "g")
+    assert shown["velocity_mm_s"] == ("Velocity", "mm/s")
+    assert "unit_of_measurement" not in components["kurtosis"]

@@ -5,7 +5,7 @@ import pytest
 from ballpass.config.output_settings import MqttSettings
 from ballpass.errors import InputError, RunError
 from ballpass.outputs import mqtt
-from ballpass.outputs.one_off import probe
+from ballpass.outputs.connection import probe
 from support.broker import Mosquitto, Subscriber, free_port, wait_until, write_passwords
 from support.certificates import Authority
 from support.messages import diagnosis, event, health, trend

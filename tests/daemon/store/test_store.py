@@ -10,43 +10,52 @@ from hypothesis import strategies as st
 from ballpass.config.storage_settings import StoreSettings
 from ballpass.errors import InputError
 from ballpass.store import Store, outbox, writer
+from ballpass.store.migrations import MIGRATIONS
 from support.broker import wait_until
 from support.messages import START_S, event, trend
 
 EVENTS, TRENDS = ("p", "event"), ("p", "trend")
 
 
-def waiting_ids(store, lane):
-    return [
-        json.loads(payload)["id"] for _, payload in store.waiting(lane, 0, 10**6, patience_s=60)
-    ]
+BOTH = ("event", "trend")
+
+
+def opened(folder, settings=None, **consumers):
+    store = Store(folder, settings)
+    store.set_consumers(consumers or {"mqtt": BOTH})
+    return store
+
+
+def waiting_ids(store, lane, consumer="mqtt"):
+    entries = store.waiting(consumer, lane, 0, 10**6, timeout_s=60)
+    return [json.loads(payload)["id"] for _, payload in entries]
 
 
 def test_state_history_and_outbox_survive_a_restart(tmp_path):
     first, second = event(), event("normal")
-    with Store(tmp_path) as store:
+    with opened(tmp_path) as store:
         store.add_event("p", first, b"raised")
         store.add_event("p", second)
         store.save_state("q", b"baseline")
         store.flush()
-        store.acknowledge(EVENTS, 1)
-    with Store(tmp_path) as store:
+        store.acknowledge("mqtt", EVENTS, 1)
+    with opened(tmp_path) as store:
         assert [store.load_state(name) for name in "pqr"] == [b"raised", b"baseline", None]
         assert [stored.message for stored in store.events("p")] == [second, first]
         assert (store.outbox_depth, waiting_ids(store, EVENTS)) == (1, [second.id])
 
 
 def test_an_event_is_written_without_being_asked(tmp_path):
-    with Store(tmp_path) as store:
+    with opened(tmp_path) as store:
         store.add_event("p", event())
-        wait_until(lambda: store.waiting(EVENTS, 0, 1))
+        wait_until(lambda: store.waiting("mqtt", EVENTS, 0, 1))
         assert len(store.events()) == 1
 
 
 def test_points_out_of_step_share_a_write_but_none_falls_two_trends_behind(tmp_path, monkeypatch):
     monkeypatch.setattr(writer, "SOON_S", 0)
     monkeypatch.setattr(writer, "REST_S", 1000)
-    with Store(tmp_path) as store:
+    with opened(tmp_path) as store:
         store.add_trend("p", trend())
         wait_until(lambda: store.trends("p"))
         store.add_trend("q", trend())
@@ -64,7 +73,7 @@ def test_two_daemons_cannot_share_a_folder(tmp_path):
 
 def test_a_newer_format_is_refused_and_left_alone(tmp_path):
     with closing(sqlite3.connect(tmp_path / "state.db")) as db:
-        db.execute("PRAGMA user_version = 2")
+        db.execute(f"PRAGMA user_version = {len(MIGRATIONS) + 1}")
     before = (tmp_path / "state.db").read_bytes()
     for _ in range(2):
         with pytest.raises(InputError, match="a newer ballpass wrote it"):
@@ -73,7 +82,7 @@ def test_a_newer_format_is_refused_and_left_alone(tmp_path):
 
 
 def test_a_full_outbox_drops_trends_before_events(tmp_path):
-    with Store(tmp_path, StoreSettings(outbox_messages_per_point=3)) as store:
+    with opened(tmp_path, StoreSettings(outbox_messages_per_point=3)) as store:
         store.add_event("p", event(id="e1"))
         for number in range(4):
             store.add_trend("p", trend(id=f"t{number}"))
@@ -86,7 +95,7 @@ def test_a_full_outbox_drops_trends_before_events(tmp_path):
         assert (waiting_ids(store, EVENTS), waiting_ids(store, TRENDS)) == (["e2", "e3", "e4"], [])
         assert (store.outbox_dropped, len(store.events())) == (5, 4)
         assert "events too" in store.problems[0]
-        store.acknowledge(EVENTS, 4)
+        store.acknowledge("mqtt", EVENTS, 4)
         assert not store.problems
 
 
@@ -94,29 +103,70 @@ def test_the_default_outbox_holds_thirty_days_of_trends():
     assert StoreSettings().outbox_messages_per_point > 30 * 1440
 
 
-@given(st.lists(st.sampled_from(["add", "add", "acknowledge", "write", "fail"]), max_size=40))
-def test_the_outbox_keeps_exactly_what_is_unacknowledged(steps):
-    books, expected = outbox.Outbox(100), []
+@given(st.lists(st.sampled_from(["add", "add", "a", "b", "write", "fail", "restart"]), max_size=40))
+def test_the_outbox_keeps_exactly_what_some_consumer_has_not_acknowledged(steps):
+    consumers, notes, expected = {"a": BOTH, "b": BOTH}, {}, {"a": [], "b": []}
+    box = outbox.Outbox(100)
+    box.set_consumers(consumers)
     with closing(sqlite3.connect(":memory:")) as db:
         db.execute("CREATE TABLE outbox (point, kind, position, payload)")
-        for number, step in enumerate([*steps, "write"]):
-            changes = books.changes()
+        for number, step in enumerate([*steps, "restart"]):
+            changes = box.changes()
             if step == "add":
-                books.add("p", "trend", b"%d" % number)
-                expected.append(b"%d" % number)
-            elif step == "acknowledge" and expected:
-                books.lanes[TRENDS].advance(books.lanes[TRENDS].head + 1)
-                del expected[0]
-            elif step in ("write", "fail"):
-                if step == "write":
-                    outbox.write(db, changes)
-                books.settle(changes, written=step == "write")
-            assert books.depth == len(expected)
-        assert [payload for _, payload in outbox.read(db, TRENDS, 0, 100, 100)] == expected
+                box.add("p", "trend", b"%d" % number)
+                expected = {name: [*rest, b"%d" % number] for name, rest in expected.items()}
+            elif expected.get(step):
+                box.lanes[TRENDS].advance(step, box.lanes[TRENDS].cursors[step] + 1)
+                del expected[step][0]
+            elif step == "fail":
+                box.settle(changes, written=False)
+            elif step in ("write", "restart"):
+                outbox.write(db, changes)
+                notes |= {outbox.cursors_note(c.key): json.dumps(c.cursors) for c in changes}
+                box.settle(changes, written=True)
+            if step == "restart":
+                box = outbox.Outbox(100)
+                box.load(db, notes.get)
+                box.set_consumers(consumers)
+            assert box.depth == max(map(len, expected.values()))
+        for name, payloads in expected.items():
+            after = box.lanes[TRENDS].cursors[name] if box.lanes else 0
+            assert [payload for _, payload in outbox.read(db, TRENDS, after, 100, 100)] == payloads
+
+
+def test_each_consumer_keeps_its_place_until_it_leaves_the_configuration(tmp_path):
+    with opened(tmp_path, mqtt=BOTH, notices=["event"]) as store:
+        for number in "123":
+            store.add_event("p", event(id=number))
+        store.add_trend("p", trend(id="t"))
+        store.flush()
+        store.acknowledge("mqtt", EVENTS, 2)
+    with opened(tmp_path, mqtt=BOTH, notices=["event"], new=BOTH) as store:
+        assert waiting_ids(store, EVENTS) == ["3"]
+        assert waiting_ids(store, EVENTS, "notices") == ["1", "2", "3"]
+        assert (store.backlog("notices"), store.backlog("new")) == ([EVENTS], [])
+    with opened(tmp_path, mqtt=BOTH) as store:
+        assert store.outbox_depth == 2
+    with opened(tmp_path, mqtt=BOTH, notices=["event"]) as store:
+        assert (store.outbox_depth, store.backlog("notices")) == (2, [])
+
+
+def test_an_absent_consumer_costs_another_nothing(tmp_path):
+    settings = StoreSettings(outbox_messages_per_point=3)
+    with opened(tmp_path, settings, mqtt=BOTH, notices=["event"]) as store:
+        for number in range(1, 6):
+            store.add_event("p", event(id=f"e{number}"))
+            store.add_trend("p", trend(id=f"t{number}"))
+            store.flush()
+            for lane, name in ((EVENTS, f"e{number}"), (TRENDS, f"t{number}")):
+                assert waiting_ids(store, lane) == [name]
+                store.acknowledge("mqtt", lane, number)
+        assert waiting_ids(store, EVENTS, "notices") == ["e3", "e4", "e5"]
+        assert (store.outbox_depth, store.outbox_dropped) == (3, 2)
 
 
 def test_events_page_in_order_of_arrival_whatever_their_time(tmp_path):
-    with Store(tmp_path) as store:
+    with opened(tmp_path) as store:
         for number, year in enumerate([0, 1, -1, 0]):
             store.add_event("p", event(id=str(number), time_s=START_S + year * 3e7))
         store.add_event("q", event(id="other"))
@@ -130,7 +180,7 @@ def test_events_page_in_order_of_arrival_whatever_their_time(tmp_path):
 @pytest.fixture
 def ten_days(tmp_path):
     """A trend every ten minutes with one spike. Only the last two days are still whole."""
-    with Store(tmp_path, StoreSettings(trends_per_point=288)) as store:
+    with opened(tmp_path, StoreSettings(trends_per_point=288)) as store:
         for step in range(1, 1441):
             spike = {"name": "BSF", "peak_g": 9.0} if step == 100 else {}
             store.add_trend("p", trend(time_s=START_S + 600 * step, interval_s=600, **spike))
@@ -140,7 +190,7 @@ def ten_days(tmp_path):
 
 
 @pytest.mark.parametrize("most", [1, 7, 100, 1000])
-def test_thinning_keeps_peaks_and_flags(ten_days, most):
+def test_downsampling_keeps_peaks_and_flags(ten_days, most):
     rows = ten_days.trends("p", most=most)
     assert len(rows) <= most
     assert len(rows) >= min(most, 240)
@@ -148,6 +198,15 @@ def test_thinning_keeps_peaks_and_flags(ten_days, most):
     (spike,) = [row for row in rows if row.diagnosis != "normal"]
     assert (spike.diagnosis, spike.severity, spike.figures["peak_g"]) == ("BSF", "warning", 9.0)
     assert sum(row.interval_s for row in rows) == 10 * 86_400
+
+
+def test_a_mean_weighs_each_trend_by_its_windows_and_skips_nulls(tmp_path):
+    hour_s = START_S // 3600 * 3600
+    with opened(tmp_path, StoreSettings(trends_per_point=1)) as store:
+        for minute, windows, rms_g in ((1, 30, 1.0), (2, 10, 5.0), (3, 60, None), (61, 40, 4.0)):
+            store.add_trend("p", trend(time_s=hour_s + 60 * minute, windows=windows, rms_g=rms_g))
+        rows = [*store.all_trends("p"), *store.trends("p", most=1)]
+    assert [(row.figures["rms_g"], row.means["rms_g"]) for row in rows] == [(5, 2), (4, 4), (5, 3)]
 
 
 def test_a_short_span_comes_unmerged(ten_days):
@@ -165,7 +224,7 @@ def test_an_export_gives_hours_and_then_whole_trends(ten_days):
 def test_a_ruined_database_is_kept_and_replaced(tmp_path, rubbish):
     for _ in range(5):
         (tmp_path / "state.db").write_bytes(rubbish)
-        with Store(tmp_path) as store:
+        with opened(tmp_path) as store:
             store.add_event("p", event())
             assert store.flush()
             assert len(store.events()) == 1
@@ -175,22 +234,22 @@ def test_a_ruined_database_is_kept_and_replaced(tmp_path, rubbish):
 
 @pytest.mark.parametrize("page", range(1, 24, 2))
 def test_damage_to_any_page_stops_nothing(tmp_path, page):
-    with Store(tmp_path) as store:
+    with opened(tmp_path) as store:
         for _ in range(40):
             store.add_event("p", event(), b"raised")
             store.add_trend("p", trend())
     with (tmp_path / "state.db").open("r+b") as file:
         file.seek(4096 * page)
         file.write(b"\xff" * 4096)
-    with Store(tmp_path) as store:
+    with opened(tmp_path) as store:
         store.add_event("p", event(id="new"))
 
         def drained():
             store.events(), store.trends("p"), store.flush()
-            for lane in store.backlog():
-                for position, payload in store.waiting(lane, 0, 100):
+            for lane in store.backlog("mqtt"):
+                for position, payload in store.waiting("mqtt", lane, 0, 100):
                     seen.append(payload)
-                    store.acknowledge(lane, position)
+                    store.acknowledge("mqtt", lane, position)
             return not store.outbox_depth and store.events(limit=1)[:1]
 
         seen = []
@@ -202,10 +261,10 @@ def test_damage_to_any_page_stops_nothing(tmp_path, page):
 
 
 def test_a_flipped_bit_in_a_state_is_noticed(tmp_path):
-    with Store(tmp_path) as store:
+    with opened(tmp_path) as store:
         store.save_state("p", b"raised")
     path = tmp_path / "state.db"
     path.write_bytes(path.read_bytes().replace(b"raised", b"raisee"))
-    with Store(tmp_path) as store:
+    with opened(tmp_path) as store:
         assert store.load_state("p") is None
         assert "the state of p is damaged" in store.problems[0]

@@ -32,7 +32,7 @@ def resend(
 
     from ballpass.config.config import load_config
     from ballpass.config.tables import nearest
-    from ballpass.outputs.one_off import publish_all
+    from ballpass.outputs.connection import publish_all
     from ballpass.service.plans import guard_replay
     from ballpass.store import database, history
 

@@ -1,0 +1,109 @@
+"""What every output is given, and what it must do. No call to an output waits for the network."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import ClassVar, Generic, TypeVar
+
+from ballpass.config.config import NodeSettings
+from ballpass.messages import DiagnosisMessage, HealthMessage
+from ballpass.problems import Problems
+from ballpass.store import Store
+from ballpass.store.outbox import Kind
+
+Message = TypeVar("Message", bound=DiagnosisMessage | HealthMessage, covariant=True)
+Callback = Callable[[bytes, bool], None]
+"""Takes the payload of an MQTT message, and whether it was retained."""
+Probe = Callable[[], str]
+"""Returns what worked. Raises `InputError` for a fault in the settings, else `RunError`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Update(Generic[Message]):
+    point: str | None
+    """None for the node's health."""
+    message: Message
+    made_at: float
+    """By the monotonic clock, which a step of the wall clock leaves alone."""
+    interval_s: float = 0.0
+    """Since the point's previous diagnosis; 0 if there was none."""
+
+    @property
+    def age_s(self) -> float:
+        return time.monotonic() - self.made_at
+
+    @property
+    def expired(self) -> bool:
+        return self.age_s > self.message.valid_for_s
+
+
+AnyUpdate = Update[DiagnosisMessage | HealthMessage]
+
+
+class Latest:
+    """The node's points and its newest messages. All outputs read it, from any thread."""
+
+    def __init__(self, points: Iterable[str]) -> None:
+        self.points = tuple(points)
+        self.health: Update[HealthMessage] | None = None
+        self._diagnoses: dict[str, Update[DiagnosisMessage]] = {}
+
+    def diagnoses(self) -> dict[str, Update[DiagnosisMessage]]:
+        return self._diagnoses.copy()
+
+    def updates(self) -> list[AnyUpdate]:
+        return [update for update in (*self.diagnoses().values(), self.health) if update]
+
+    def set_diagnosis(self, point: str, message: DiagnosisMessage) -> AnyUpdate:
+        interval_s = previous.age_s if (previous := self._diagnoses.get(point)) else 0.0
+        self._diagnoses[point] = update = Update(point, message, time.monotonic(), interval_s)
+        return update
+
+    def set_points(self, points: Iterable[str]) -> None:
+        self.points = tuple(points)
+        for point in self.diagnoses().keys() - self.points:
+            del self._diagnoses[point]
+
+
+class Output(ABC):
+    """Building one only checks its settings, and raises `InputError`; `start` opens sockets."""
+
+    consumes: ClassVar[tuple[Kind, ...]] = ()
+    """The outbox keeps these kinds for it, under its name in `OUTPUTS`, until it acknowledges."""
+
+    def __init__(self, settings: NodeSettings, latest: Latest, store: Store) -> None:
+        self.problems = Problems()
+        self._node, self._latest, self._store = settings.node, latest, store
+
+    @classmethod
+    def probes(cls, settings: NodeSettings) -> dict[str, Probe]:
+        """What `ballpass check` tries, by the key in the configuration."""
+        return {}
+
+    @classmethod  # noqa: B027 (optional)
+    def guard_replay(cls, settings: NodeSettings, source: str) -> None:
+        """Raise `InputError` if this replayed source could pass for a machine in the plant."""
+
+    @abstractmethod
+    def start(self) -> None: ...
+
+    @abstractmethod
+    def close(self) -> None:
+        """May come without `start`, or twice."""
+
+    def changed(self, update: AnyUpdate | None) -> None:  # noqa: B027 (optional)
+        """`Latest` has this new message, or with None, a new list of points."""
+
+    def wake(self) -> None:  # noqa: B027 (optional)
+        """The outbox may hold more for it."""
+
+    @property
+    def delivered(self) -> bool:
+        """Nothing waits to be sent, so a finished replay may end the daemon."""
+        return True
+
+    @property
+    def congested(self) -> bool:
+        """A reachable receiver is behind, so a replay that runs flat out should wait."""
+        return False

@@ -1,0 +1,182 @@
+"""A released database meets later schemas, crashes, a full disk and damage."""
+
+import json
+import shutil
+import sqlite3
+import subprocess
+import sys
+import tarfile
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+import ballpass
+from ballpass.store import Store, database, history
+from ballpass.store.migrations import MIGRATIONS
+from support.history import recorded_events
+from support.messages import event, trend
+
+TESTS = Path(__file__).parents[2]
+RELEASE = TESTS / "released/5ee63cc"
+PINNED = json.loads((RELEASE / "expected.json").read_text())["points"]["worn"]
+LATEST = len(MIGRATIONS)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    with tarfile.open(RELEASE / "state.tar.xz") as archive:
+        archive.extraction_filter = lambda member, _: member
+        archive.extractall(tmp_path / "state")
+    return tmp_path / "state/replay"
+
+
+@pytest.fixture
+def add_step():
+    yield MIGRATIONS.append
+    del MIGRATIONS[LATEST:]
+
+
+def version(folder):
+    with closing(sqlite3.connect(folder / "state.db")) as db:
+        return db.execute("PRAGMA user_version").fetchone()[0]
+
+
+def assert_whole(store):
+    assert json.loads(store.load_state("worn")) == PINNED["state"]
+    events = store.events("worn", newest_first=False)
+    assert [stored.message.id for stored in events] == [e["id"] for e in PINNED["events"]]
+    for rows, pinned in (
+        (store.all_trends("worn"), PINNED["trends"]),
+        (store.trends("worn", most=1), PINNED["hours"]),
+    ):
+        for row, expected in zip(rows, pinned, strict=True):
+            assert row.figures.items() >= expected["figures"].items()
+    for kind, undelivered in PINNED["outbox"].items():
+        entries = store.waiting("mqtt", ("worn", kind), 0, 99, timeout_s=60)
+        assert [json.loads(payload) for _, payload in entries] == undelivered
+
+
+def run(code, folder, cwd=TESTS):
+    """In a process of its own, which finds packages in `cwd` first."""
+    start = f"""import sys, pathlib; sys.path.append({str(TESTS)!r})
+from ballpass.store import Store; folder = pathlib.Path(sys.argv[1])"""
+    return subprocess.run([sys.executable, "-c", f"{start}\n{code}", folder], cwd=cwd).returncode
+
+
+def test_it_is_read_without_being_migrated_as_resend_does(folder):
+    assert [e["id"] for e in recorded_events(folder, "worn")] == [e["id"] for e in PINNED["events"]]
+    assert version(folder) == 1
+
+
+def test_its_outbox_goes_to_plain_mqtt_alone_and_its_hours_have_no_means(folder):
+    with Store(folder) as store:
+        store.set_consumers({"mqtt": ("event", "trend"), "notices": ("event",)})
+        assert_whole(store)
+        assert not store.backlog("notices")
+        assert set(store.trends("worn", most=1)[0].means.values()) == {None}
+        assert next(store.all_trends("worn")).means["rpm"] == pytest.approx(1796.9)
+    assert version(folder) == LATEST
+
+
+def test_a_step_that_fails_changes_nothing_and_is_no_damage(folder, add_step):
+    add_step("DELETE FROM states; DROP TABLE events; SELECT missing FROM hours")
+    with Store(folder) as store:
+        assert_whole(store)
+        assert store.problems == [f"cannot write {folder}/state.db: no such column: missing"]
+    assert (version(folder), list(folder.glob("damaged-*"))) == (LATEST, [])
+
+
+def test_a_mistake_in_a_query_is_no_damage(folder, monkeypatch):
+    with Store(folder) as store:
+        monkeypatch.setattr(history, "_MERGED", "missing")
+        assert store.trends("worn") == []
+        assert store.flush()
+        assert store.problems == [f"cannot read {folder}/state.db: no such column: missing"]
+        monkeypatch.undo()
+        assert_whole(store)
+
+
+def test_a_crash_within_a_step_loses_nothing(folder):
+    code = """import os
+from ballpass.store import database
+database.MIGRATIONS.append("DELETE FROM states; DROP TABLE events; SELECT crash()")
+db = database.connect(folder / "state.db")
+db.create_function("crash", 0, lambda: os._exit(9))
+database.migrate(db)"""
+    assert run(code, folder) == 9
+    with Store(folder) as store:
+        assert_whole(store)
+        assert not store.problems
+
+
+def test_it_is_read_where_no_file_can_grow_and_migrated_once_one_can(folder):
+    code = f"""import resource; sys.path.append({str(Path(__file__).parent)!r})
+from test_migrations import assert_whole
+resource.setrlimit(resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
+with Store(folder) as store:
+    assert_whole(store)
+    problems = store.problems
+    resource.setrlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    assert len(problems) == 1 and "cannot write" in problems[0], problems
+    assert store.flush() and not store.problems
+    assert_whole(store)"""
+    assert run(code, folder) == 0
+    assert version(folder) == LATEST
+
+
+@pytest.mark.parametrize(
+    ("intact", "flipped"),
+    [(b"state BLOB", b"statd BLOB"), (b"kurtosis REAL", b"kurtosir REAL")],
+)
+def test_a_damaged_one_is_salvaged_and_then_migrated(folder, add_step, intact, flipped):
+    add_step("CREATE TABLE migrated AS SELECT point FROM states")
+    path = folder / "state.db"
+    path.write_bytes(path.read_bytes().replace(intact, flipped))
+    with Store(folder) as store:
+        assert_whole(store)
+        assert "was damaged" in store.problems[0]
+    with closing(database.read_only(path)) as db:
+        assert ("worn",) in db.execute("SELECT point FROM migrated").fetchall()
+
+
+@pytest.mark.parametrize(("offset", "value"), [(47, 68), (63, 0)], ids=["format", "version"])
+def test_a_flipped_bit_in_the_header_is_damage(folder, offset, value):
+    with (folder / "state.db").open("r+b") as file:
+        file.seek(offset)
+        file.write(bytes([value]))
+    with Store(folder) as store:
+        store.add_event("p", event())
+        assert store.flush()
+        assert "was damaged" in store.problems[0]
+
+
+def test_a_salvage_keeps_the_means(tmp_path):
+    with Store(tmp_path) as store:
+        store.add_trend("p", trend(rms_g=2.0))
+    path = tmp_path / "state.db"
+    path.write_bytes(path.read_bytes().replace(b"state BLOB", b"statd BLOB"))
+    with Store(tmp_path) as store:
+        assert "was damaged" in store.problems[0]
+        assert store.trends("p", most=1)[0].means["rms_g"] == 2
+
+
+def test_a_new_level_needs_no_migration_and_does_not_lock_out_code_without_it(folder, tmp_path):
+    package = shutil.copytree(Path(ballpass.__file__).parent, tmp_path / "later/ballpass")
+    levels = package / "levels.py"
+    line = '    heat: Annotated[float | None, Level("Heat", "K", "Warmth", None)] = None\n'
+    levels.write_text(levels.read_text().replace("    rms_g: Ann", f"{line}    rms_g: Ann"))
+    code = """from support.messages import trend
+with Store(folder) as store:
+    for heat in (300.0, 310.0):
+        store.add_trend("p", trend(heat=heat))
+    assert store.flush()
+    (hour,), (old,) = store.trends("p", most=1), store.trends("worn", most=1)
+    assert (hour.figures["heat"], hour.means["heat"], old.figures["heat"]) == (310, 305, None)"""
+    assert run(code, folder, cwd=package.parent) == 0
+    with Store(folder) as store:
+        store.add_trend("p", trend())
+        assert_whole(store)
+        assert len(list(store.all_trends("p"))) == 3
+        assert not store.problems
+    assert version(folder) == LATEST
