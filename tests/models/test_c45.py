@@ -23,7 +23,7 @@ def test_the_onnx_tree_predicts_what_wekas_j48_did(seed):
     fitted = fit_c45(training_set(vectors), classes)
     answers = export.run(fitted.graph.SerializeToString(), tests)
     assert "".join(map(str, answers.argmax(axis=1))) == J48[seed]["predictions"]
-    assert len(list(fitted.tree.leaves())) == J48[seed]["leaves"]
+    assert len(fitted.tree.leaves()) == J48[seed]["leaves"]
 
 
 @pytest.mark.parametrize("scale", [1, 1e-9])

@@ -4,6 +4,8 @@ from functools import cache
 import numpy as np
 import pytest
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neural_network import MLPClassifier
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from ballpass.datasets.model_folder import save_model
@@ -129,6 +131,17 @@ def test_the_naive_bayes_graph_answers_as_scikit_learn(equal_priors):
     graph = fit_naive_bayes(data, classes, equal_priors).graph.SerializeToString()
     peer = GaussianNB(priors=[0.25] * 4 if equal_priors else None).fit(data.vectors, classes)
     assert export.run(graph, tests) == pytest.approx(peer.predict_proba(tests), abs=1e-4)
+
+
+@pytest.mark.parametrize("count", [2, 4])
+def test_the_network_graph_answers_as_scikit_learn(count, monkeypatch):
+    data, classes, tests = overlapping(count)
+    monkeypatch.setattr(classifiers, "NETWORK_STEPS", 30)
+    peers, fit = [], MLPClassifier.fit
+    monkeypatch.setattr(MLPClassifier, "fit", lambda *given: peers.append(fit(*given)))
+    graph = classifiers.fit_network(data, classes).graph.SerializeToString()
+    scaled = StandardScaler().fit(data.vectors).transform(tests)
+    assert export.run(graph, tests) == pytest.approx(peers[0].predict_proba(scaled), abs=1e-4)
 
 
 def test_export_fails_if_the_graph_departs_from_the_classifier():

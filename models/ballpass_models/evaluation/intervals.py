@@ -4,9 +4,9 @@ Recordings of one bearing are right or wrong together, so they are worth fewer i
 A bootstrap over the groups would give an interval of no width whenever all are right.
 """
 
-from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,19 +24,18 @@ class Estimate:
     high: float
 
 
-def _by_group(values: ArrayLike, groups: Sequence[Hashable]) -> Floats:
-    numbers = {group: number for number, group in enumerate(dict.fromkeys(groups))}
-    totals = np.bincount([numbers[group] for group in groups], np.asarray(values, float))
-    return totals.astype(float)
+def _by_group(values: ArrayLike, groups: Sequence[str]) -> Floats:
+    """Each group's total."""
+    return np.bincount(np.unique_inverse([*groups])[1], np.asarray(values, float)).astype(float)
 
 
-def _effective_size(groups: Iterable[Hashable]) -> float:
+def _effective_size(groups: Iterable[str]) -> float:
     """Kish's effective sample size, if the items of a group are all alike."""
-    sizes = Counter(groups).values()
-    return sum(sizes) ** 2 / sum(size**2 for size in sizes)
+    sizes = np.unique_counts([*groups]).counts
+    return float(sizes.sum() ** 2 / (sizes @ sizes))
 
 
-def share(hits: Sequence[bool], groups: Sequence[Hashable]) -> Estimate | None:
+def share(hits: Sequence[bool], groups: Sequence[str]) -> Estimate | None:
     """Clopper and Pearson's interval, at Korn and Graubard's effective sample size."""
     if not hits:
         return None
@@ -55,7 +54,7 @@ def share(hits: Sequence[bool], groups: Sequence[Hashable]) -> Estimate | None:
 
 
 def auroc(
-    scores: Sequence[float], positive: Sequence[bool], groups: Sequence[Hashable]
+    scores: Sequence[float], positive: Sequence[bool], groups: Sequence[str]
 ) -> Estimate | None:
     """Newcombe's score interval, in which each group counts once."""
     has = np.array(positive, bool)
@@ -64,9 +63,7 @@ def auroc(
     with_it, without = np.array(scores)[has], np.sort(np.array(scores)[~has])
     beaten = without.searchsorted(with_it, "left") + without.searchsorted(with_it, "right")
     value = float(beaten.mean() / (2 * without.size))
-    m, n = (
-        _effective_size(groups[i] for i in np.flatnonzero(side).tolist()) for side in (has, ~has)
-    )
+    m, n = (_effective_size(compress(groups, side)) for side in (has, ~has))
     area = np.append(np.linspace(0, 1, 1001), value)
     overlap = (1 - area) / (2 - area) + area / (1 + area)
     variance = area * (1 - area) * (1 + ((m + n) / 2 - 1) * overlap) / (m * n)
@@ -75,7 +72,7 @@ def auroc(
 
 
 def rate(
-    events: Sequence[int], exposures: Sequence[float], groups: Sequence[Hashable]
+    events: Sequence[int], exposures: Sequence[float], groups: Sequence[str]
 ) -> Estimate | None:
     """The exact Poisson interval, widened by as much as the groups differ beyond chance."""
     if not sum(exposures):
@@ -84,9 +81,8 @@ def rate(
     counts, expected = _by_group(events, groups)[spans > 0], value * spans[spans > 0]
     dispersion = 1.0
     if value and counts.size > 1:
-        dispersion = max(
-            1.0, float(((counts - expected) ** 2 / expected).sum()) / (counts.size - 1)
-        )
+        chi_squared = float(((counts - expected) ** 2 / expected).sum())
+        dispersion = max(1.0, chi_squared / (counts.size - 1))
     elif value:
         dispersion = sum(events)  # one bearing's events may all have one cause
     count, exposure = sum(events) / dispersion, sum(exposures) / dispersion

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtri, xlogy
@@ -18,26 +18,21 @@ _PRUNING_SLACK = 0.1  # of an error, in favour of the smaller tree
 
 
 @dataclass(frozen=True)
-class Branching:
-    feature: int
-    threshold: float
-    low: "Node"
-    """For values up to and including the threshold."""
-    high: "Node"
-
-
-@dataclass(frozen=True)
 class Node:
     counts: Indices
     """The training cases of each class that reach it."""
-    split: Branching | None = None
+    branches: tuple["Node", ...] = ()
+    """For values of the feature up to the threshold, and above it. A leaf has none."""
+    feature: int = 0
+    threshold: float = 0.0
 
-    def leaves(self) -> Iterator["Node"]:
-        if self.split:
-            yield from self.split.low.leaves()
-            yield from self.split.high.leaves()
-        else:
-            yield self
+    def leaves(self) -> list["Node"]:
+        return [leaf for branch in self.branches for leaf in branch.leaves()] or [self]
+
+    def leaf_for(self, vector: Samples) -> "Node":
+        if not self.branches:
+            return self
+        return self.branches[int(vector[self.feature] > self.threshold)].leaf_for(vector)
 
     @property
     def errors(self) -> int:
@@ -119,25 +114,22 @@ class _Cases:
         # The threshold is a value that occurs, anywhere in the training set.
         column = self.vectors[:, feature].astype(float)
         threshold = float(column[column <= cuts[feature]].max())
-        low, high = (self.grow(part, depth + 1) for part in self.part(rows, feature, threshold))
-        tree = Node(leaf.counts, Branching(feature, threshold, low, high))
+        branches = [self.grow(part, depth + 1) for part in self.part(rows, feature, threshold)]
+        tree = Node(leaf.counts, tuple(branches), feature, threshold)
         return tree if sum(node.errors for node in tree.leaves()) < leaf.errors else leaf
 
     def refill(self, tree: Node, rows: Indices) -> Node:
         """The same tests, with the counts of other rows."""
-        if not (split := tree.split):
-            return self.leaf(rows)
-        lows, highs = self.part(rows, split.feature, split.threshold)
-        low, high = self.refill(split.low, lows), self.refill(split.high, highs)
-        return Node(low.counts + high.counts, Branching(split.feature, split.threshold, low, high))
+        branches = map(self.refill, tree.branches, self.part(rows, tree.feature, tree.threshold))
+        return replace(tree, counts=self.leaf(rows).counts, branches=tuple(branches))
 
     def prune(self, tree: Node, rows: Indices) -> Node:
         """Replace a subtree by a leaf, or by its larger branch, if that is likely to err less."""
-        if not (split := tree.split):
+        if not tree.branches:
             return tree
-        lows, highs = self.part(rows, split.feature, split.threshold)
-        low, high = self.prune(split.low, lows), self.prune(split.high, highs)
-        kept = Node(tree.counts, Branching(split.feature, split.threshold, low, high))
+        lows, highs = self.part(rows, tree.feature, tree.threshold)
+        low, high = map(self.prune, tree.branches, (lows, highs))
+        kept = replace(tree, branches=(low, high))
         leaf, raised = Node(tree.counts), self.refill(low if lows.size > highs.size else high, rows)
         as_kept, as_leaf, as_raised = map(_pessimistic_errors, (kept, leaf, raised))
         if as_leaf <= min(as_kept, as_raised) + _PRUNING_SLACK:
@@ -151,19 +143,13 @@ def fit_tree(vectors: Samples, classes: Indices) -> Node:
     return cases.prune(cases.grow(rows, 0), rows)
 
 
-def leaf_of(tree: Node, vector: Samples) -> Node:
-    while split := tree.split:
-        tree = split.low if vector[split.feature] <= split.threshold else split.high
-    return tree
-
-
 def rules(
     tree: Node, features: Sequence[str], classes: Sequence[str], tests: tuple[str, ...] = ()
 ) -> Iterator[str]:
     """A sentence for each leaf."""
-    if split := tree.split:
-        for branch, sign in ((split.low, "<="), (split.high, ">")):
-            test = f"{features[split.feature]} {sign} {split.threshold:.6g}"
+    if tree.branches:
+        for branch, sign in zip(tree.branches, ("<=", ">"), strict=True):
+            test = f"{features[tree.feature]} {sign} {tree.threshold:.6g}"
             yield from rules(branch, features, classes, (*tests, test))
     else:
         condition = f"if {' and '.join(tests)} then" if tests else "always"

@@ -55,9 +55,9 @@ def _shares(leaf: c45.Node) -> Floats:
 def _tree_graph(tree: c45.Node, size: int) -> onnx.ModelProto:
     nodes, tests, weights = [tree], [], []
     for number, node in enumerate(nodes):
-        if split := node.split:
-            tests.append(("BRANCH_LEQ", split.feature, split.threshold, len(nodes), len(nodes) + 1))
-            nodes += [split.low, split.high]
+        if node.branches:
+            tests.append(("BRANCH_LEQ", node.feature, node.threshold, len(nodes), len(nodes) + 1))
+            nodes += node.branches
         else:
             tests.append(("LEAF", 0, 0.0, 0, 0))
             weights += [(number, *share) for share in enumerate(_shares(node).tolist())]
@@ -87,7 +87,7 @@ def _tree_graph(tree: c45.Node, size: int) -> onnx.ModelProto:
 
 def fit_c45(data: TrainingSet, classes: Indices) -> Fitted:
     tree = c45.fit_tree(data.vectors, classes)
-    answers = np.array([_shares(c45.leaf_of(tree, vector)) for vector in data.vectors])
+    answers = np.array([_shares(tree.leaf_for(vector)) for vector in data.vectors])
     return Fitted(_tree_graph(tree, data.vectors.shape[1]), answers, tree)
 
 

@@ -8,6 +8,8 @@ import numpy as np
 import onnx
 from scipy.special import softmax
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import balanced_accuracy_score
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.svm import SVC
 
 from ballpass_models.arrays import Floats, Indices
@@ -33,18 +35,16 @@ class Kernel:
 CANDIDATES = tuple(Kernel(*values) for values in product((1, 2, 3), (1.0, 10.0, 100.0)))
 
 
-def _fit(vectors: Floats, classes: Indices, kernel: Kernel) -> SVC:
-    svm = SVC(
+def _svm(kernel: Kernel, features: int) -> SVC:
+    return SVC(
         C=kernel.penalty,
         kernel="poly",
         degree=kernel.degree,
-        gamma=1 / vectors.shape[1],
+        gamma=1 / features,
         coef0=1.0,
         decision_function_shape="ovo",
         max_iter=MAX_ITERATIONS,
     )
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return svm.fit(vectors, classes)
 
 
 def _folds(classes: Indices, recordings: Indices) -> Indices:
@@ -60,17 +60,13 @@ def _folds(classes: Indices, recordings: Indices) -> Indices:
 
 def _cross_validate(vectors: Floats, classes: Indices, recordings: list[int]) -> Kernel:
     """The candidate with the best mean recall over the classes."""
-    counts, folds = np.bincount(classes), _folds(classes, np.array(recordings))
-    if counts.min() < 2:
+    folds = PredefinedSplit(_folds(classes, np.array(recordings)))
+    if np.bincount(classes).min() < 2:
         return Kernel()
 
     def recall(kernel: Kernel) -> float:
-        right = np.zeros(classes.size)
-        for fold in np.unique(folds):
-            out = folds == fold
-            svm = _fit(vectors[~out], classes[~out], kernel)
-            right[out] = svm.predict(vectors[out]) == classes[out]
-        return float(np.mean(np.bincount(classes, right) / counts))
+        answers = cross_val_predict(_svm(kernel, vectors.shape[1]), vectors, classes, cv=folds)
+        return float(balanced_accuracy_score(classes, answers))
 
     return max(CANDIDATES, key=recall)
 
@@ -130,6 +126,7 @@ def fit_svm(data: TrainingSet, classes: Indices, fixed: Kernel | None = None) ->
     if fixed:
         mean, spread = np.zeros_like(mean), np.ones_like(spread)
     scaled = (vectors - mean) / spread
-    kernel = fixed or _cross_validate(scaled, classes, [e.sources[0] for e in data.examples])
-    svm = _fit(scaled, classes, kernel)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        kernel = fixed or _cross_validate(scaled, classes, [e.sources[0] for e in data.examples])
+        svm = _svm(kernel, mean.size).fit(scaled, classes)
     return Fitted(_graph(svm, mean, spread), _answers(svm, scaled), chosen=asdict(kernel))

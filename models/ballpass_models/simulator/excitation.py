@@ -38,16 +38,6 @@ def cosine(cycles: Floats) -> Samples:
     return wave
 
 
-def fault_order(machine: Machine, kind: str) -> float:
-    """Impacts per turn, with slip. A lagging cage lowers BPFO and raises BPFI."""
-    bearing, slip = machine.bearing, machine.cage_slip
-    return {
-        "BPFI": bearing.bpfi - bearing.bpfo * slip,
-        "BPFO": bearing.bpfo * (1 + slip),
-        "BSF": 2 * bearing.bsf * (1 + machine.spin_slip),
-    }[kind]
-
-
 def _impact_angles(order: float, drift: float, run: Run) -> Floats:
     """The shaft's angle at each impact, from before the recording to after it."""
     steps = 1 + drift * run.rng.standard_normal(int(run.turns[-1] * order * 1.05) + 8)
@@ -77,27 +67,28 @@ def _impulse_train(
     index = at.astype(np.intp)[:, None] + _TAPS
     offset = (index - at[:, None]).astype(np.float32)
     pulses = np.sinc(offset) * np.cos(offset * np.float32(np.pi / 12)) ** 2 * forces[:, None]
-    return (
-        np.bincount(index.ravel(), pulses.ravel(), frames).astype(np.float32) * run.relative_speed
-    )
+    train = np.bincount(index.ravel(), pulses.ravel(), frames).astype(np.float32)
+    return train * run.relative_speed
+
+
+def _uneven_forces(spread: float, period: int, count: int, run: Run) -> Floats:
+    """Of `count` impacts made in turn by `period` elements, each with a force of its own."""
+    return np.resize(np.exp(spread * run.machine_rng.standard_normal(period)), count)
 
 
 def defect_force(machine: Machine, defect: Defect, run: Run) -> tuple[Samples, Floats]:
     """The defect's impacts, and the shaft's angle at each before jitter."""
-    order = fault_order(machine, defect.kind)
+    order = machine.fault_order(defect.kind)
     angles = _impact_angles(order, defect.drift, run)
-    count = np.arange(angles.size)
     # The load on the flaw varies once per turn of the cage for a ball, and once per turn of the
     # shaft for a race: an inner race turns through the load, and unbalance loads an outer one.
-    carrier = machine.bearing.ftf * (1 + machine.cage_slip) if defect.kind == "BSF" else 1.0
+    carrier = machine.cage_order if defect.kind == "BSF" else 1.0
     bearing_angle = defect.load_zones * carrier * angles + run.rng.uniform()
     # Stribeck's load distribution over the ring, with the exponent for line contact.
     load = np.maximum(0, 1 - (1 - cosine(bearing_angle)) / (2 * defect.load_zone)) ** 1.1
     forces = defect.unloaded + (1 - defect.unloaded) * load
     period = 2 if defect.kind == "BSF" else round(machine.bearing.bpfi + machine.bearing.bpfo)
-    forces = (
-        forces * np.exp(defect.unevenness * run.machine_rng.standard_normal(period))[count % period]
-    )
+    forces = forces * _uneven_forces(defect.unevenness, period, angles.size, run)
     if defect.duty < 1:
         contact = smooth_noise(angles, defect.burst_turns, run.rng) + ndtri(defect.duty)
         forces *= 0.03 + np.clip(contact + 0.4, 0, 2)
@@ -108,11 +99,9 @@ def knock_force(knocks: Knocks, run: Run) -> Samples:
     angles = _impact_angles(knocks.order, 0, run)
     # Vanes and teeth differ from each other, the same way each turn.
     period = max(1, round(knocks.order)) if knocks.order % 1 == 0 else 1
-    uneven = np.exp(run.machine_rng.uniform(0, 0.4) * run.machine_rng.standard_normal(period))
-    forces = uneven[np.arange(angles.size) % period]
-    forces *= 1 + knocks.modulation_depth * cosine(
-        knocks.modulation_order * angles + run.rng.uniform()
-    )
+    forces = _uneven_forces(run.machine_rng.uniform(0, 0.4), period, angles.size, run)
+    cycles = knocks.modulation_order * angles + run.rng.uniform()
+    forces *= 1 + knocks.modulation_depth * cosine(cycles)
     return _impulse_train(angles, forces, knocks.order, knocks, run)
 
 
@@ -126,9 +115,8 @@ def modulation_wave(
     return total
 
 
-def noise_force(machine: Machine, noise: Noise, run: Run) -> Samples:
-    passing = tuple((fault_order(machine, kind), depth) for kind, depth in noise.ball_pass)
-    level = modulation_wave(noise.modulation + passing, run.turns, run.machine_rng)
+def noise_force(noise: Noise, run: Run) -> Samples:
+    level = modulation_wave(noise.modulation, run.turns, run.machine_rng)
     if noise.level_spread:
         level += noise.level_spread * smooth_noise(run.turns, noise.level_turns, run.rng)
     white = run.rng.standard_normal(level.size, np.float32)

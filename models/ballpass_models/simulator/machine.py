@@ -72,8 +72,6 @@ class Noise:
     strength: float
     modulation: tuple[tuple[float, float], ...] = ()
     """Pairs of order and depth."""
-    ball_pass: tuple[tuple[str, float], ...] = ()
-    """Pairs of defect name and depth: a sound bearing's stiffness varies as the balls pass."""
     level_spread: float = 0.0
     """Standard deviation of the logarithm of its level, which wanders at random."""
     level_turns: float = 2.0
@@ -102,6 +100,18 @@ class Machine:
     knocks: tuple[Knocks, ...] = ()
     tones: tuple[Tones, ...] = ()
     noise: tuple[Noise, ...] = ()
+
+    @property
+    def cage_order(self) -> float:
+        return self.bearing.ftf * (1 + self.cage_slip)
+
+    def fault_order(self, kind: str) -> float:
+        """Impacts per turn, with slip. A lagging cage lowers BPFO and raises BPFI."""
+        return {
+            "BPFI": self.bearing.bpfi - self.bearing.bpfo * self.cage_slip,
+            "BPFO": self.bearing.bpfo * (1 + self.cage_slip),
+            "BSF": 2 * self.bearing.bsf * (1 + self.spin_slip),
+        }[kind]
 
 
 def typical_machine(defects: frozenset[str], bearing: Bearing, rate_hz: float) -> Machine:

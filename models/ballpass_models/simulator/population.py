@@ -18,7 +18,6 @@ from numpy.random import Generator
 
 from ballpass_models.bearing import Bearing
 from ballpass_models.defects import DEFECTS
-from ballpass_models.simulator.excitation import fault_order
 from ballpass_models.simulator.machine import Defect, Knocks, Machine, Noise, Tones
 
 # Strengths of impacts. A sound inner race may make stronger ones than a sound outer race: a bent
@@ -164,17 +163,16 @@ def _with_drive(machine: Machine, rng: Generator, shaft_hz: float) -> Machine:
         # The ball-pass tones of a sound bearing.
         if rng.random() < share:
             heights = (rng.uniform(0, 32), rng.uniform(-5, 23), *_heights_db(rng, 1, 5, 4, 4))
-            tones.append(Tones(heights_db=heights, order=fault_order(machine, kind)))
+            tones.append(Tones(heights_db=heights, order=machine.fault_order(kind)))
     if rng.random() < 0.35:
         # Waviness of the inner race: many harmonics, with sidebands, and no impacts.
         heights = _heights_db(rng, rng.uniform(5, 20), rng.uniform(-5, 8), 12, 5)
         sidebands = tuple((k, rng.uniform(0, 1.5)) for k in (1, 2, 3))
-        order = fault_order(machine, "BPFI")
+        order = machine.fault_order("BPFI")
         tones.append(Tones(heights_db=heights, order=order, modulation=sidebands))
     for _ in range(int(pick(rng, 0, 0, 0, 1, 1, 2))):
         # A belt, another shaft or the cage can fill the spectrum with a forest of lines.
-        cage = machine.bearing.ftf * (1 + machine.cage_slip)
-        order = cage if rng.random() < 0.2 else log_uniform(rng, 0.15, 2.5)
+        order = machine.cage_order if rng.random() < 0.2 else log_uniform(rng, 0.15, 2.5)
         heights = _heights_db(rng, rng.uniform(-2, 14), rng.uniform(-5, 5), int(70 / order), 8)
         tones.append(Tones(heights_db=heights, order=order))
     if rng.random() < 0.3:
@@ -200,9 +198,11 @@ def _with_load(machine: Machine, rng: Generator) -> Machine:
         )
     ]
     if rng.random() < 0.5:
-        passing = [("BPFO", log_uniform(rng, 0.06, 0.34))] if rng.random() < 0.8 else []
-        passing += [("BPFI", log_uniform(rng, 0.03, 0.15))] if rng.random() < 0.35 else []
-        noise.append(Noise(strength=log_uniform(rng, 0.5, 6), ball_pass=tuple(passing)))
+        # A sound bearing's stiffness varies as the balls pass, and modulates its noise.
+        outer, inner = machine.fault_order("BPFO"), machine.fault_order("BPFI")
+        passing = [(outer, log_uniform(rng, 0.06, 0.34))] if rng.random() < 0.8 else []
+        passing += [(inner, log_uniform(rng, 0.03, 0.15))] if rng.random() < 0.35 else []
+        noise.append(Noise(strength=log_uniform(rng, 0.5, 6), modulation=tuple(passing)))
 
     def knock(order: float, strength: float) -> Knocks:
         return Knocks(
@@ -218,7 +218,7 @@ def _with_load(machine: Machine, rng: Generator) -> Machine:
         knocks.append(knock(pick(rng, 1, 1, 1, 1, 2, 0.5), log_uniform(rng, 0.05, 20)))
     if rng.random() < 0.2:
         # An element with play clicks in its pocket as it enters and leaves the load.
-        click = knock(machine.bearing.ftf * (1 + machine.cage_slip) * pick(rng, 1, 2), 1)
+        click = knock(machine.cage_order * pick(rng, 1, 2), 1)
         strength, length = log_uniform(rng, 0.03, 1), log_uniform(rng, 0.005, 0.2)
         knocks.append(replace(click, strength=strength, length=length, jitter=3 * click.jitter))
     if rng.random() < 0.25:

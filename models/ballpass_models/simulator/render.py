@@ -19,7 +19,7 @@ class _Structure:
     """Frequency responses, worked out at knots and interpolated to every bin."""
 
     def __init__(self, machine: Machine, length: int, rate_hz: float, rng: Generator) -> None:
-        self.machine, self.rng, self.bins = machine, rng, length // 2 + 1
+        self.machine, self.rng, self.rate_hz, self.bins = machine, rng, rate_hz, length // 2 + 1
         self.step = max(1, int(4 * length / rate_hz))  # knots 4 Hz apart resolve every mode
         self.hz = np.arange(self.bins // self.step + 2) * (self.step * rate_hz / length)
         natural, quality = np.array(machine.modes).T[:, :, None]
@@ -65,10 +65,10 @@ class _Structure:
 
 
 def _tones(
-    cycles: Floats, heights_db: tuple[float, ...], hz: float, structure: _Structure, rate_hz: float
+    cycles: Floats, heights_db: tuple[float, ...], hz: float, structure: _Structure
 ) -> Samples:
     """Harmonics of a cycle whose highest frequency is `hz`, for each channel."""
-    rng, channels = structure.rng, structure.machine.channels
+    rng, channels, rate_hz = structure.rng, structure.machine.channels, structure.rate_hz
     harmonic_hz = hz * np.arange(1, len(heights_db) + 1)
     knots = np.minimum(harmonic_hz / structure.hz[1], structure.hz.size - 1).astype(np.intp)
     density = structure.background[:, knots] / (rate_hz / 2) * (harmonic_hz < 0.47 * rate_hz)
@@ -102,24 +102,22 @@ def render(machine: Machine, speed_hz: Floats, rate_hz: float, rng: Generator) -
     spectrum = white.view(np.complex64) * structure.interpolate(shape)
     waves = np.zeros((machine.channels, length), np.float32)
     for noise in machine.noise:
-        force = excitation.noise_force(machine, noise, run)
+        force = excitation.noise_force(noise, run)
         spectrum += structure.respond(force, noise.strength, joins_background=True)
     for knocks in machine.knocks:
         force = excitation.knock_force(knocks, run)
         spectrum += structure.respond(force, knocks.strength, joins_background=True)
     for tones in machine.tones:
         cycles = tones.fixed_hz * seconds if tones.fixed_hz else tones.order * turns
-        wave = _tones(
-            cycles, tones.heights_db, tones.fixed_hz or tones.order * top_hz, structure, rate_hz
-        )
+        wave = _tones(cycles, tones.heights_db, tones.fixed_hz or tones.order * top_hz, structure)
         waves += wave * (1 + excitation.modulation_wave(tones.modulation, turns, machine_rng))
     for defect in machine.defects:
         force, angles = excitation.defect_force(machine, defect, run)
         spectrum += structure.respond(force, defect.strength, joins_background=False)
         if defect.tones_db:
             cycles = np.interp(turns, angles, np.arange(angles.size))
-            fault_frequency_hz = top_hz * excitation.fault_order(machine, defect.kind)
-            waves += _tones(cycles, defect.tones_db, fault_frequency_hz, structure, rate_hz)
+            fault_frequency_hz = top_hz * machine.fault_order(defect.kind)
+            waves += _tones(cycles, defect.tones_db, fault_frequency_hz, structure)
     waves += fft.irfft(spectrum, length, norm="ortho")
     # A slowing machine grows quiet, down to the noise of the sensor.
     waves *= np.float32(machine.background_g) * np.maximum(relative_speed, 0.01)

@@ -1,19 +1,25 @@
-"""Rebuilds the shipped model from the simulator alone: `make model`."""
+"""Rebuilds the shipped model from the simulator alone: `make model`.
 
+Its classifiers are boosted trees. One free to use every feature learns the simulator's habits, and
+errs on real machines. So each sees mostly its own defect's evidence, under monotonic constraints:
+more evidence can only raise its probability.
+"""
+
+from fnmatch import fnmatchcase
 from itertools import chain
 
 import numpy as np
 from joblib import Parallel, delayed
 from skl2onnx import to_onnx
 from skl2onnx.common.data_types import FloatTensorType
+from sklearn.ensemble import HistGradientBoostingClassifier
 
-from ballpass_models.arrays import Floats, Mask
+from ballpass_models.arrays import Floats, Mask, Samples
 from ballpass_models.card import Card
 from ballpass_models.defects import DEFECTS
 from ballpass_models.features.sets import EVIDENCE
 from ballpass_models.inference import INPUT, Model
 from ballpass_models.training import export
-from ballpass_models.training.boosted_trees import fit_trees
 from ballpass_models.training.examples import SEED, TrainingSet
 from ballpass_models.training.synthetic_dataset import machine_examples
 
@@ -23,6 +29,56 @@ THRESHOLD = 0.5
 # The weight of an example that has the defect. In plants outer races fail most often and balls
 # least, which the shares of our machines do not reflect.
 PREVALENCE = {"BPFI": 0.75, "BPFO": 0.9, "BSF": 0.7}
+
+# Patterns of feature names, "{}" being the defect. A rise in such a feature may only raise the
+# probability (1), only lower it (-1), or do either (0). The first pattern that matches counts.
+_ANY_DEFECT = {
+    1: "{}.line? {}.score {}.*depth* {}.*overtones",
+    -1: "{}.slip {}.borrowed leftover.line leftover.depth",
+    0: "turns averaged bands bandwidth shaft.support shaft.anchored shaft.depth {}.* "
+    "B*.depth B*.mean_depth B*.score",
+}
+_OWN = {
+    "BPFI": {1: "BPFI.sidebands"},
+    "BPFO": {
+        1: "plain.low* plain.contrast plain.high_most",
+        -1: "leftover.plain* plain.cage_lines",
+        0: "rate plain.reach",
+    },
+    "BSF": {
+        1: "cage.line[12] cage.depth? cage.sidebands *.ball* *.bursts[12]",
+        0: "cage.* leftover.line leftover.depth shaft.line? mean.*",
+    },
+}
+
+
+def _constraint(defect: str, feature: str) -> int | None:
+    """None if the defect's classifier does not see the feature."""
+    for direction, patterns in (*_OWN[defect].items(), *_ANY_DEFECT.items()):
+        if any(fnmatchcase(feature, pattern.format(defect)) for pattern in patterns.split()):
+            return direction
+    return None
+
+
+def _fit_trees(
+    defect: str, vectors: Samples, has: Mask, weights: Floats
+) -> HistGradientBoostingClassifier:
+    constraints = [_constraint(defect, feature) for feature in EVIDENCE.names]
+    # Many small, strongly regularised trees, each split chosen among part of the features, so that
+    # no single feature decides: one may read differently on a real machine.
+    trees = HistGradientBoostingClassifier(
+        max_iter=300,
+        learning_rate=0.06,
+        max_leaf_nodes=15,
+        min_samples_leaf=60,
+        l2_regularization=3,
+        max_features=0.4,
+        early_stopping=False,
+        monotonic_cst=[constraint or 0 for constraint in constraints],
+        random_state=SEED,
+    )
+    # The features that it must not see are zeroed, since a constant column is never split on.
+    return trees.fit(vectors * np.array([c is not None for c in constraints]), has, weights)
 
 
 def calibration_error(probabilities: Floats, labels: Mask, weights: Floats) -> float:
@@ -42,7 +98,7 @@ def rebuild() -> Model:
     testing = np.repeat(np.arange(len(machines)) % HELD_OUT == 0, list(map(len, machines)))
     graphs, inputs = {}, [(INPUT, FloatTensorType([None, vectors.shape[1]]))]
     for defect, has, weight in zip(DEFECTS, labels.T, weights.T, strict=True):
-        trees = fit_trees(defect, vectors[~testing], has[~testing], weight[~testing], SEED)
+        trees = _fit_trees(defect, vectors[~testing], has[~testing], weight[~testing])
         name, options = f"is{defect}", {"zipmap": False}  # a tensor of probabilities, not a map
         graph = to_onnx(trees, None, "classifier", inputs, export.OPSETS, options)
         graphs[name] = export.verified(name, graph, vectors, trees.predict_proba(vectors))

@@ -9,7 +9,6 @@ import numpy as np
 
 from ballpass_models.features.spectra.layout import ENVELOPE_PADDING
 from ballpass_models.features.spectra.transform import Spectra
-from ballpass_models.simulator.excitation import fault_order
 from ballpass_models.simulator.machine import Defect, Machine
 
 MIN_DEFECT_DEPTH = {"BPFI": 0.26, "BPFO": 0.22, "BSF": 0.26}
@@ -43,7 +42,7 @@ def _depth(spectra: Spectra, order: float, shares: tuple[float, ...], width: flo
 
 
 def _flaw_depth(machine: Machine, flaw: Defect, spectra: Spectra) -> float:
-    order = fault_order(machine, flaw.kind)
+    order = machine.fault_order(flaw.kind)
     depth = _depth(spectra, order, HARMONIC_SHARES[flaw.kind])
     if _is_steady(flaw):
         return depth
@@ -60,7 +59,7 @@ def _has_outer_race_tones(machine: Machine, spectra: Spectra) -> bool:
     """Whether an outer race's third to fifth harmonics all stand out, at a low rate."""
     around, heights = round(spectra.turns), []
     for harmonic in (3, 4, 5):
-        at = round(harmonic * fault_order(machine, "BPFO") * spectra.turns)
+        at = round(harmonic * machine.fault_order("BPFO") * spectra.turns)
         if at + 2 > spectra.raw_spectrum.shape[1]:
             return False
         floor = np.median(spectra.raw_spectrum[:, at - around : at + around], axis=1)
