@@ -17,8 +17,8 @@ GEOMETRY = ("elements", "element_diameter", "pitch_diameter", "contact_angle_deg
 class Bearing:
     """Defect frequencies as multiples of shaft speed (orders).
 
-    `bsf` is plain ball spin; a damaged ball strikes at twice that. `bsf` and `ftf` are derived
-    when left out, for a contact angle of zero.
+    `bsf` is the ball spin frequency; a damaged ball strikes at twice that. `bsf` and `ftf` are
+    derived when left out, for a contact angle of zero.
     """
 
     bpfi: float
@@ -49,7 +49,7 @@ class Bearing:
         if bsf is not None and 1.2 < bsf / spin < 2.3:
             raise ModelError(
                 f"bsf ({bsf:g}) looks doubled: bpfi and bpfo give a ball spin of at most "
-                f"{spin:.4g}; give plain ball spin, {bsf / 2:.4g}"
+                f"{spin:.4g}; give the ball spin frequency, {bsf / 2:.4g}"
             )
         if bsf is not None and not 0.1 < bsf / spin <= 1.2:
             raise ModelError(f"bsf ({bsf:g}) does not fit bpfi and bpfo, which give {spin:.4g}")

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from ballpass.cli.checkup import examine
 from ballpass.config import point_settings
 from ballpass.config.config import NodeSettings, load_config
-from ballpass.config.settings import Settings
+from ballpass.config.tables import Settings
 from ballpass.errors import InputError
 from ballpass_drivers.recordings.wav_writer import write_wav
 

@@ -11,9 +11,8 @@ from hypothesis.extra.numpy import arrays
 from ballpass.cli.commands.diagnose import diagnose
 from ballpass.errors import InputError
 from ballpass.report.charts import signal_charts
-from ballpass.report.display import LOWEST_RATE_HZ, extremes, peaks, picture
+from ballpass.report.display import LOWEST_RATE_HZ, Curve, extremes, peaks, picture
 from ballpass_drivers.recordings.wav_writer import write_wav
-from ballpass_models.views import Curve
 from support.daemon import BEARING, RATE_HZ, RPM, simulated
 
 OPTIONS = {"rpm": RPM, "orders": f"{BEARING.bpfi},{BEARING.bpfo}"}
@@ -50,7 +49,7 @@ def test_a_tone_has_its_level_in_g_and_in_mm_s():
     drawn = picture(
         tone[None].astype(np.float32), RATE_HZ, 30, BEARING, unit="g", evidence={}, defect=None
     )
-    assert drawn.views.spectrum.values[100] == pytest.approx(1, rel=0.01)
+    assert drawn.spectrum.values[100] == pytest.approx(1, rel=0.01)
     assert drawn.low_spectrum.values[100] == pytest.approx(15.61, rel=0.01)
 
 

@@ -1,4 +1,4 @@
-"""Fake hardware for each driver, with the same controls. Only the lowest layer is fake."""
+"""Fake hardware for each driver, with the same roster. Only the lowest layer is fake."""
 
 import ctypes
 import os

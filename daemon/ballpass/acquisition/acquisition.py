@@ -61,9 +61,9 @@ class Acquisition:
         self._build, self._wake, self._timeouts = build, wake, timeouts or Timeouts()
         self._worker = _Worker(build())
         self._stuck: list[threading.Thread] = []
-        self._state: SourceState = "starting"
+        self.state: SourceState = "starting"
         self._error: str | None = None
-        self._rate_hz: float | None = None
+        self.rate_hz: float | None = None
         self._lost = self._overwritten = self._counted_to = 0
         self._fed_at: float | None = None
         self.replayed = self._worker.source.replayed
@@ -87,20 +87,12 @@ class Acquisition:
         if self._worker.thread:
             self._worker.thread.join(timeout_s)
 
-    @property
-    def state(self) -> SourceState:
-        return self._state
-
-    @property
-    def rate_hz(self) -> float | None:
-        return self._rate_hz
-
     def health(self) -> SourceHealth:
         return SourceHealth(
-            state=self._state,
+            state=self.state,
             error=self._error,
             requested_rate_hz=self.requested_rate_hz,
-            rate_hz=self._rate_hz,
+            rate_hz=self.rate_hz,
             lost_samples=self._lost + self._overwritten,
         )
 
@@ -112,14 +104,14 @@ class Acquisition:
     def supervise(self, now: float) -> None:
         """Notice a call into the driver that does not return. Called from another thread."""
         worker, timeouts = self._worker, self._timeouts
-        if self._state == "finished" or self.fatal or worker.thread is None:
+        if self.state == "finished" or self.fatal or worker.thread is None:
             return
         idle_s = now - worker.alive_at
         # A slow replay may rightly give no block for a while, and a flat-out one has no deadline.
         silent_s = idle_s if self.waits else now - (self._fed_at or now)
         if idle_s > timeouts.stuck_s:
             self._lose("the driver does not answer")
-        elif self._state == "running" and silent_s > timeouts.silence_s and not worker.source.waits:
+        elif self.state == "running" and silent_s > timeouts.silence_s and not worker.source.waits:
             self._lose(_silent_for(timeouts.silence_s))
         if idle_s > timeouts.stuck_s and not self.replayed:
             self._stuck = [thread for thread in self._stuck if thread.is_alive()]
@@ -152,9 +144,9 @@ class Acquisition:
         self.ring.close_segment()
         cause = str(error) if isinstance(error, SourceError) else f"the driver failed: {error!r}"
         if isinstance(error, EOFError) and self.replayed:
-            self._state, self._error = "finished", None
+            self.state, self._error = "finished", None
             log.info("source %s: finished", self.name)
-        elif self.replayed or (isinstance(error, SetupError) and self._state == "starting"):
+        elif self.replayed or (isinstance(error, SetupError) and self.state == "starting"):
             self.fatal = SetupError(cause)
         else:
             self._lose(cause)
@@ -190,7 +182,7 @@ class Acquisition:
         self.channel_count = len(block.samples)
         self._lost += lost
         self._fed_at = now
-        if self._state != "running" or (block.rate_hz != self._rate_hz and not self.replayed):
+        if self.state != "running" or (block.rate_hz != self.rate_hz and not self.replayed):
             asked = self.requested_rate_hz
             log.info(
                 "source %s: running at %g Hz%s",
@@ -198,13 +190,13 @@ class Acquisition:
                 block.rate_hz,
                 f" (asked for {asked:g} Hz)" if asked else "",
             )
-        self._rate_hz = block.rate_hz
-        if self._state != "running":
-            self._state, self._error = "running", None
+        self.rate_hz = block.rate_hz
+        if self.state != "running":
+            self.state, self._error = "running", None
             self._wake()
 
     def _lose(self, cause: str) -> None:
-        if (self._state, self._error) != ("lost", cause):
+        if (self.state, self._error) != ("lost", cause):
             log.warning("source %s: %s; trying again", self.name, cause)
-            self._state, self._error = "lost", cause
+            self.state, self._error = "lost", cause
             self._wake()

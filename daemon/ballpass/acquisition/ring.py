@@ -56,7 +56,7 @@ class Ring:
         self._buffer: Samples = np.empty((0, 0), np.float32)
         self._segments: deque[Segment] = deque(maxlen=MAX_SEGMENTS)
         self._marks: deque[_Mark] = deque(maxlen=MAX_SEGMENTS)
-        self._oldest = self._awaited = 0
+        self.oldest = self._awaited = 0
         self._version = 0
         self.end = 0
         self.due = False
@@ -86,7 +86,7 @@ class Ring:
             used = block.samples if count == len(self._rows) else block.samples[list(self._rows)]
             self._put(used, self.end)
             start, self.end = self.end, self.end + frames
-            self._oldest = max(self._oldest, self.end - self._buffer.shape[1])
+            self.oldest = max(self.oldest, self.end - self._buffer.shape[1])
             begun = self._extend(block, start, lost_s)
             if block.overloaded or block.faulty:
                 self._marks.append(_Mark(start, self.end, block.overloaded, block.faulty))
@@ -120,15 +120,11 @@ class Ring:
             if not self.due:
                 self._changed.notify_all()
 
-    @property
-    def oldest(self) -> int:
-        return self._oldest
-
     def read(self, channels: Sequence[int], start: int, end: int) -> Samples | None:
         """A copy, or None if some of it has been overwritten."""
         with self._changed:
             held = all(channel in self._rows for channel in channels)
-            if not (held and self._oldest <= start < end <= self.end):
+            if not (held and self.oldest <= start < end <= self.end):
                 return None
             return self._take([self._rows[channel] for channel in channels], start, end)
 
@@ -137,7 +133,7 @@ class Ring:
         overloaded: set[int] = set()
         faulty: set[int] = set()
         with self._changed:
-            while self._marks and self._marks[0].end <= self._oldest:
+            while self._marks and self._marks[0].end <= self.oldest:
                 self._marks.popleft()
             for mark in self._marks:
                 if mark.start < end and mark.end > start:
@@ -168,17 +164,17 @@ class Ring:
                 segments.append(replace(last, closed=True))
             segments.append(Segment(start, self.end, rate_hz, units, end_time, lost_s))
             begun = True
-        while segments[0].end < self._oldest:
+        while segments[0].end < self.oldest:
             segments.popleft()
         return begun
 
     def _allocate(self, rows: dict[int, int], frames: int) -> None:
-        kept = np.zeros((len(rows), self.end - self._oldest), np.float32)
+        kept = np.zeros((len(rows), self.end - self.oldest), np.float32)
         for channel in rows.keys() & self._rows.keys() if kept.size else ():
-            kept[rows[channel]] = self._take([self._rows[channel]], self._oldest, self.end)[0]
+            kept[rows[channel]] = self._take([self._rows[channel]], self.oldest, self.end)[0]
         self._rows, self._buffer = rows, np.empty((len(rows), frames), np.float32)
         if kept.size:
-            self._put(kept, self._oldest)
+            self._put(kept, self.oldest)
 
     def _put(self, samples: Samples, position: int) -> None:
         at = position % self._buffer.shape[1]

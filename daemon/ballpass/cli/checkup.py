@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Literal
 
 from ballpass.config.config import Config
+from ballpass.config.credentials import console_credentials
 from ballpass.errors import InputError, RunError
 from ballpass.outputs import configured
 from ballpass.outputs.output import Probe
-from ballpass.service.plans import Plan, guard_replay, plan_points, source_builder
+from ballpass.service.plans import Plan, guard_replay, plan_points
 from ballpass_drivers.errors import SetupError, SourceError
 from ballpass_drivers.inspection import Inspection, inspect_source
 from ballpass_drivers.source import Source
@@ -32,7 +33,7 @@ class Check:
 
 def examine(config: Config) -> Iterator[Check]:
     """What would stop `run` from starting raises `InputError`, as it does there."""
-    sources = {name: source_builder(config, name)() for name in config.sources}
+    sources = {name: config.build_source(name) for name in config.sources}
     guard_replay(config, [name for name, source in sources.items() if source.replayed])
     plans = plan_points(config, {name: source.channel_count for name, source in sources.items()})
     users = {name: [plan for plan in plans if plan.settings.source == name] for name in sources}
@@ -60,7 +61,7 @@ def examine(config: Config) -> Iterator[Check]:
         yield _output_finding(key, probe)
     if console := config.settings.console:
         try:
-            console.secrets()
+            console_credentials(console)
         except InputError as error:
             yield Check("FIX", "console", str(error).removeprefix("console."), in_settings=True)
         else:

@@ -14,6 +14,6 @@ def open_daemon(config: Config) -> Iterator[Service]:
             from ballpass.console.listener import Console
 
             with config.named_in_errors():
-                console = Console(config.settings.console, service.controls)
+                console = Console(config.settings.console, service.roster)
             opened.enter_context(closing(console)).start()
         yield service

@@ -14,12 +14,12 @@ import msgspec
 from ballpass.config.console_settings import ConsoleSettings
 from ballpass.config.output_settings import MetricsSettings, MqttSettings, SparkplugSettings
 from ballpass.config.point_settings import PointSettings
-from ballpass.config.settings import Settings
 from ballpass.config.storage_settings import CaptureSettings, StoreSettings
-from ballpass.config.tables import TableError, convert, nearest, read_toml
+from ballpass.config.tables import Settings, TableError, convert, nearest, read_toml
 from ballpass.errors import InputError
+from ballpass_drivers.errors import SetupError
 from ballpass_drivers.registry import driver_names, load_driver
-from ballpass_drivers.source import SourceSettings
+from ballpass_drivers.source import Source, SourceSettings
 
 MAX_POINTS = 1000
 # Names become levels of topics and parts of file names.
@@ -70,6 +70,19 @@ class Config:
         """A replay's history and outbox never mix with those of a machine."""
         replay = all(source.driver == "replay" for source in self.sources.values())
         return self.state_dir / "replay" if replay else self.state_dir
+
+    def point(self, name: str) -> PointSettings:
+        if name not in self.points:
+            raise InputError(f"{self.path}: no point is named {name!r}{nearest(name, self.points)}")
+        return self.points[name]
+
+    def build_source(self, name: str) -> Source:
+        """It is not opened yet."""
+        source = self.sources[name]
+        try:
+            return load_driver(source.driver).source(source.settings)
+        except SetupError as error:
+            raise self.error(f"sources.{name}", error) from error
 
     def error(self, key: str, cause: object) -> InputError:
         return InputError(f"{self.path}: {key}: {cause}")

@@ -1,18 +1,13 @@
-"""The table [console], and the secrets that it names."""
+"""The table [console]."""
 
 import re
-import ssl
 from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta
 
-from ballpass.config.credentials import credentials
-from ballpass.config.output_settings import BrokerSettings, Port, is_loopback
-from ballpass.config.settings import Settings
-from ballpass.errors import InputError
-
-SHORTEST_PASSWORD = 8
+from ballpass.config.output_settings import Port, is_loopback
+from ballpass.config.tables import Settings
 
 
 class ConsoleSettings(Settings, frozen=True, kw_only=True):
@@ -54,38 +49,3 @@ class ConsoleSettings(Settings, frozen=True, kw_only=True):
     def url(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
         return f"{'https' if self.tls else 'http'}://{host}:{self.port}/"
-
-    def secrets(self) -> tuple[str | None, ssl.SSLContext | None]:
-        """The password and the TLS context. Raises `InputError`, which names the key."""
-        file, credential = self.password_file, self.password_credential
-        try:
-            # A broker's password is kept in the same two ways.
-            login = BrokerSettings(username="-", password_file=file, password_credential=credential)
-            password, _ = credentials(login)
-        except InputError as error:
-            raise InputError(f"console.{error}") from error
-        if password and len(password) < SHORTEST_PASSWORD:
-            raise InputError(
-                f"console.password_{'file' if file else 'credential'}: {file or credential}: "
-                f"the password needs at least {SHORTEST_PASSWORD} characters"
-            )
-        return password, _tls_context(self.cert_file, self.key_file) if self.cert_file else None
-
-
-def _tls_context(cert_file: Path, key_file: Path | None) -> ssl.SSLContext:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    key, file = "cert_file", cert_file
-    try:
-        file.open("rb").close()
-        key, file = "key_file", key_file or cert_file
-        file.open("rb").close()
-        # Without a password OpenSSL would prompt for one.
-        context.load_cert_chain(cert_file, key_file, password="")
-    except ssl.SSLError as error:
-        raise InputError(
-            f"console.cert_file: {cert_file}: it must hold PEM certificates that match an "
-            "unencrypted key"
-        ) from error
-    except OSError as error:
-        raise InputError(f"console.{key}: {file}: {error.strerror}") from error
-    return context

@@ -1,4 +1,4 @@
-"""A broker's password and certificates. No error here quotes what a file holds."""
+"""Passwords and certificates. No error here quotes what a file holds."""
 
 import os
 import ssl
@@ -7,10 +7,12 @@ from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 
+from ballpass.config.console_settings import ConsoleSettings
 from ballpass.config.output_settings import BrokerSettings
 from ballpass.errors import InputError
 
 MAX_FILE_BYTES = 2**22
+MIN_CONSOLE_PASSWORD = 8
 
 
 def credentials(settings: BrokerSettings) -> tuple[str | None, ssl.SSLContext | None]:
@@ -18,10 +20,25 @@ def credentials(settings: BrokerSettings) -> tuple[str | None, ssl.SSLContext | 
     files = tuple(
         _read(key, getattr(settings, key)) for key in ("ca_file", "cert_file", "key_file")
     )
-    return _password(settings), _context(settings, hash(files)) if settings.tls else None
+    return read_password(settings), _context(settings, hash(files)) if settings.tls else None
 
 
-def _password(settings: BrokerSettings) -> str | None:
+def console_credentials(settings: ConsoleSettings) -> tuple[str | None, ssl.SSLContext | None]:
+    try:
+        password, file = read_password(settings), settings.password_file
+        if password and len(password) < MIN_CONSOLE_PASSWORD:
+            raise InputError(
+                f"password_{'file' if file else 'credential'}: "
+                f"{file or settings.password_credential}: "
+                f"the password needs at least {MIN_CONSOLE_PASSWORD} characters"
+            )
+        server = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        return password, _with_certificate(server, settings) if settings.tls else None
+    except InputError as error:
+        raise InputError(f"console.{error}") from error
+
+
+def read_password(settings: BrokerSettings | ConsoleSettings) -> str | None:
     key, file = "password_file", settings.password_file
     if settings.password_credential:
         key, folder = "password_credential", os.environ.get("CREDENTIALS_DIRECTORY")
@@ -49,7 +66,14 @@ def _context(settings: BrokerSettings, _contents: int) -> ssl.SSLContext:
     """Cached, since parsing the system's authorities at every retry would keep a Pi busy."""
     with _naming("ca_file", settings.ca_file):
         context = ssl.create_default_context(cafile=settings.ca_file)
+    return _with_certificate(context, settings)
+
+
+def _with_certificate(
+    context: ssl.SSLContext, settings: BrokerSettings | ConsoleSettings
+) -> ssl.SSLContext:
     if settings.cert_file:
+        _read("key_file", settings.key_file)
         with _naming("cert_file", settings.cert_file):
             # Without a password OpenSSL would prompt for one.
             context.load_cert_chain(settings.cert_file, settings.key_file, password="")

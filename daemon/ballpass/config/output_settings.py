@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from ballpass.config.settings import Settings
+from ballpass.config.tables import Settings
 
 Port = Annotated[int, Meta(ge=1, le=65535)]
 

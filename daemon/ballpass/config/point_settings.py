@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 from msgspec.structs import asdict
 
-from ballpass.config.settings import Settings
+from ballpass.config.tables import Settings
 from ballpass_models.bearing import GEOMETRY, ORDERS, Bearing
 from ballpass_models.findings.velocity import ISO_LIMITS_MM_S
 from ballpass_models.quality import STOPPED_BELOW_G

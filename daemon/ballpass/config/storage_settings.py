@@ -4,7 +4,7 @@ from typing import Annotated
 
 import msgspec
 
-from ballpass.config.settings import Settings
+from ballpass.config.tables import Settings
 
 Count = Annotated[int, msgspec.Meta(ge=1, le=100_000_000)]
 

@@ -26,6 +26,14 @@ _TYPE_NAMES = {
 _type_info: Callable[[Any], inspect.Type] = cache(inspect.type_info)
 
 
+class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """One table. Each part of the daemon declares its own beside its code.
+
+    A field of type `Path` arrives resolved against the configuration's folder. A `ValueError`
+    from `__post_init__` is reported as a fault of the table.
+    """
+
+
 class TableError(ValueError):
     def __init__(self, key: str, cause: object) -> None:
         super().__init__(f"{key}: {cause}" if key else str(cause))

@@ -22,7 +22,8 @@ from ballpass.console.worker import Worker
 from ballpass.messages import timestamp
 from ballpass.report.display import Picture
 from ballpass.report.page import POLICY, Subject, render
-from ballpass.service.controls import Controls, PointView
+from ballpass.service.point import Point
+from ballpass.service.roster import PointView, Roster
 from ballpass_models.defects import parse_state
 
 log = logging.getLogger(__name__)
@@ -50,10 +51,8 @@ class Upload(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class Api:
-    def __init__(
-        self, controls: Controls, repository: ModelRepository, *, has_password: bool
-    ) -> None:
-        self._controls, self._repository, self._has_password = controls, repository, has_password
+    def __init__(self, roster: Roster, repository: ModelRepository, *, has_password: bool) -> None:
+        self._roster, self._repository, self._has_password = roster, repository, has_password
         self._worker = Worker()
         self._uploading = asyncio.Lock()
 
@@ -85,7 +84,7 @@ class Api:
         return [Route(path, endpoint, methods=[method]) for method, path, endpoint in table]
 
     async def overview(self, _: Request) -> Response:
-        return reply(status.overview(self._controls) | {"has_password": self._has_password})
+        return reply(status.overview(self._roster) | {"has_password": self._has_password})
 
     async def point(self, request: Request) -> Response:
         return reply(status.point_detail(self._point(request)))
@@ -94,37 +93,41 @@ class Api:
         query = read_query(request, signals.SignalQuery)
 
         def draw() -> object:
-            latest = signals.live_picture(self._controls, self._point(request), query)
+            latest = signals.live_picture(self._roster, self._point(request), query)
             drawn, time_s = latest or (None, 0.0)
             return signals.curves(_drawn(drawn), query.most) | {"time": timestamp(time_s)}
 
         return await self._reply(draw)
 
     async def onsets(self, request: Request) -> Response:
-        return await self._reply(lambda: history.onsets(self._controls, self._point(request)))
+        return await self._reply(lambda: history.onsets(self._roster, self._point(request)))
 
     async def events(self, request: Request) -> Response:
         name, query = self._point(request).name, read_query(request, history.EventQuery)
-        return await self._reply(lambda: history.events(self._controls, name, query))
+        return await self._reply(lambda: history.events(self._roster, name, query))
 
     async def trends(self, request: Request) -> Response:
         name, query = self._point(request).name, read_query(request, history.TrendQuery)
-        return await self._reply(lambda: history.trends(self._controls.store, name, query))
+        return await self._reply(lambda: history.trends(self._roster.store, name, query))
 
     async def trends_csv(self, request: Request) -> Response:
         name = self._point(request).name
-        rows = history.trends_csv(self._controls.store, name)
+        rows = history.trends_csv(self._roster.store, name)
         return self._download(rows, f"{name}-trends.csv", "text/csv")
 
     async def point_report(self, request: Request) -> Response:
         view = self._point(request)
-        return await self._report(lambda: reports.point_subject(self._controls, view))
+        return await self._report(lambda: reports.point_subject(self._roster, view))
 
     async def acknowledge(self, request: Request) -> Response:
-        return await self._act(request, "acknowledged", self._controls.acknowledge)
+        return await self._act(
+            request, "acknowledged", lambda name: self._roster.act(name, Point.acknowledge)
+        )
 
     async def reset(self, request: Request) -> Response:
-        return await self._act(request, "bearing replaced", self._controls.reset)
+        return await self._act(
+            request, "bearing replaced", lambda name: self._roster.act(name, Point.reset)
+        )
 
     async def load_model(self, request: Request) -> Response:
         folder = (await read_json(request, ModelRequest)).folder
@@ -133,10 +136,10 @@ class Api:
         )
 
     async def take_capture(self, request: Request) -> Response:
-        name, captures = self._point(request).name, self._controls.captures
+        name, captures = self._point(request).name, self._roster.captures
 
         def take() -> Capture:
-            taken = self._controls.capture(name)
+            taken = self._roster.act(name, Point.capture)
             captures.flush()
             if capture := captures.get(taken or ""):
                 return capture
@@ -152,31 +155,31 @@ class Api:
         query = read_query(request, CaptureQuery)
         if not (chosen := self._chosen(query)):
             raise HTTPException(404, "there is no such capture yet")
-        name = query.point or self._controls.config.settings.node
-        content = archive(self._controls.captures.folder, chosen[::-1])
+        name = query.point or self._roster.config.settings.node
+        content = archive(self._roster.captures.folder, chosen[::-1])
         return self._download(content, f"{name}-captures.zip", "application/zip")
 
     async def capture(self, request: Request) -> Response:
         capture = self._capture(request)
-        return await self._reply(lambda: signals.capture_detail(self._controls, capture))
+        return await self._reply(lambda: signals.capture_detail(self._roster, capture))
 
     async def capture_signal(self, request: Request) -> Response:
         capture, query = self._capture(request), read_query(request, signals.SignalQuery)
 
         def draw() -> object:
-            drawn = _drawn(signals.capture_picture(self._controls, capture, query))
+            drawn = _drawn(signals.capture_picture(self._roster, capture, query))
             return signals.curves(drawn, query.most) | {"time": capture.time}
 
         return await self._reply(draw)
 
     async def capture_wav(self, request: Request) -> Response:
         capture = self._capture(request)
-        file = await self._worker.run(lambda: self._controls.captures.path(capture).open("rb"))
+        file = await self._worker.run(lambda: self._roster.captures.path(capture).open("rb"))
         return self._download(chunks(file), f"{capture.point}-{capture.id}.wav", "audio/wav")
 
     async def capture_report(self, request: Request) -> Response:
         capture = self._capture(request)
-        return await self._report(lambda: reports.capture_subject(self._controls, capture))
+        return await self._report(lambda: reports.capture_subject(self._roster, capture))
 
     async def label(self, request: Request) -> Response:
         found, capture = await read_json(request, Label), self._capture(request)
@@ -184,7 +187,7 @@ class Api:
         # One row without a speed would make `train` refuse the whole manifest.
         if defects is not None and not capture.shaft_hz:
             raise HTTPException(409, "the shaft's speed was not known, so it cannot teach a model")
-        label = self._controls.captures.label
+        label = self._roster.captures.label
         return await self._reply(lambda: label(capture.id, defects, found.note, found.group))
 
     async def models(self, _: Request) -> Response:
@@ -210,17 +213,17 @@ class Api:
     def _point(self, request: Request) -> PointView:
         name = request.path_params["point"]
         try:
-            return self._controls.point(name)
+            return self._roster.view(name)
         except KeyError:
             raise HTTPException(404, f"there is no point named {name[:100]!r}") from None
 
     def _capture(self, request: Request) -> Capture:
-        if capture := self._controls.captures.get(request.path_params["capture"]):
+        if capture := self._roster.captures.get(request.path_params["capture"]):
             return capture
         raise HTTPException(404, "there is no such capture; it may have made room for newer ones")
 
     def _chosen(self, query: CaptureQuery) -> list[Capture]:
-        found = self._controls.captures.find(query.point)
+        found = self._roster.captures.find(query.point)
         return [capture for capture in found if capture.label or not query.labelled]
 
     async def _reply(self, job: Callable[[], object]) -> Response:
@@ -230,7 +233,7 @@ class Api:
         name = self._point(request).name
         await self._worker.run(lambda: action(name))
         log.info("point %s: %s from %s", name, what, request.client and request.client.host)
-        await self._worker.run(self._controls.store.flush)
+        await self._worker.run(self._roster.store.flush)
         return await self.point(request)
 
     async def _report(self, subject: Callable[[], Subject]) -> Response:

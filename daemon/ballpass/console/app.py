@@ -15,7 +15,7 @@ from ballpass.console.exchange import refusal
 from ballpass.console.guard import Guard
 from ballpass.console.model_repository import ModelRepository
 from ballpass.errors import InputError
-from ballpass.service.controls import Controls
+from ballpass.service.roster import Roster
 from ballpass_drivers.errors import RecordingError
 from ballpass_models.errors import ModelError
 
@@ -46,11 +46,9 @@ async def _refuse(_: Request, error: Exception) -> Response:
     return refusal(error)
 
 
-def application(settings: ConsoleSettings, controls: Controls, password: str | None) -> ASGIApp:
-    repository = ModelRepository(
-        settings.models_dir or controls.config.state_dir / "models", controls
-    )
-    routes = Api(controls, repository, has_password=bool(password)).routes()
+def application(settings: ConsoleSettings, roster: Roster, password: str | None) -> ASGIApp:
+    repository = ModelRepository(settings.models_dir or roster.config.state_dir / "models", roster)
+    routes = Api(roster, repository, has_password=bool(password)).routes()
     routes += [_file_route(path) for path in STATIC.rglob("*") if path.suffix in _MEDIA_TYPES]
     handlers = dict.fromkeys((HTTPException, *_STATUS), _refuse)
     return Guard(Starlette(routes=routes, exception_handlers=handlers), settings, password)

@@ -14,7 +14,7 @@ from msgspec import Meta
 from ballpass.levels import rounded
 from ballpass.messages import EventMessage, timestamp
 from ballpass.report.wording import headline, sentences
-from ballpass.service.controls import Controls, PointView
+from ballpass.service.roster import PointView, Roster
 from ballpass.store import Store
 from ballpass.store.history import FIGURES
 
@@ -34,12 +34,12 @@ class TrendQuery(msgspec.Struct, forbid_unknown_fields=True):
     most: Annotated[int, Meta(ge=1, le=5000)] = 1000
 
 
-def _captures_by_event(controls: Controls, point: str) -> dict[str | None, str]:
-    return {capture.event_id: capture.id for capture in controls.captures.find(point)}
+def _captures_by_event(roster: Roster, point: str) -> dict[str | None, str]:
+    return {capture.event_id: capture.id for capture in roster.captures.find(point)}
 
 
-def events(controls: Controls, point: str, query: EventQuery) -> list[dict[str, Any]]:
-    captures = _captures_by_event(controls, point)
+def events(roster: Roster, point: str, query: EventQuery) -> list[dict[str, Any]]:
+    captures = _captures_by_event(roster, point)
     before = math.inf if query.before is None else query.before
     return [
         {
@@ -48,7 +48,7 @@ def events(controls: Controls, point: str, query: EventQuery) -> list[dict[str, 
             "capture": captures.get(event.message.id),
             "message": event.message,
         }
-        for event in controls.store.events(point, limit=query.limit, before=before)
+        for event in roster.store.events(point, limit=query.limit, before=before)
     ]
 
 
@@ -65,18 +65,18 @@ class FlagRise(msgspec.Struct):
     capture: str | None
 
 
-def onsets(controls: Controls, view: PointView) -> dict[str, FlagRise]:
+def onsets(roster: Roster, view: PointView) -> dict[str, FlagRise]:
     """The event at which each raised flag rose. A stopped machine has no other evidence."""
     following = set(view.message.raised)
     found: dict[str, EventMessage] = {}
     if following:
-        controls.store.flush()
-    for event in itertools.islice(_newest_first(controls.store, view.name), MAX_EVENTS_SEARCHED):
+        roster.store.flush()
+    for event in itertools.islice(_newest_first(roster.store, view.name), MAX_EVENTS_SEARCHED):
         following = {defect for defect in following if event.defects[defect]}
         if not following:
             break
         found |= dict.fromkeys(following, event)
-    captures = _captures_by_event(controls, view.name)
+    captures = _captures_by_event(roster, view.name)
     return {
         defect: FlagRise(event.time, sentences(event).get(defect), captures.get(event.id))
         for defect, event in found.items()

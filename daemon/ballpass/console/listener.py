@@ -7,8 +7,9 @@ import socket
 import threading
 
 from ballpass.config.console_settings import ConsoleSettings
+from ballpass.config.credentials import console_credentials
 from ballpass.errors import InputError
-from ballpass.service.controls import Controls
+from ballpass.service.roster import Roster
 
 log = logging.getLogger(__name__)
 
@@ -16,10 +17,10 @@ CLOSE_S = 2.0
 
 
 class Console:
-    def __init__(self, settings: ConsoleSettings, controls: Controls) -> None:
+    def __init__(self, settings: ConsoleSettings, roster: Roster) -> None:
         """Takes the port, or raises `InputError`. Nothing is answered until `start`."""
-        self._settings, self._controls = settings, controls
-        self._password, self._tls = settings.secrets()
+        self._settings, self._roster = settings, roster
+        self._password, self._tls = console_credentials(settings)
         host, port = settings.host, settings.port
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
@@ -57,7 +58,7 @@ class Console:
             from ballpass.console.app import application
             from ballpass.console.server import serve
 
-            app = application(self._settings, self._controls, self._password)
+            app = application(self._settings, self._roster, self._password)
             asyncio.run(serve(app, self._listener, self._tls, self._stopped))
         except Exception:
             log.exception("the console has failed; diagnosis goes on")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from ballpass.service.controls import Controls
+from ballpass.service.roster import Roster
 from ballpass_drivers.atomic import replacing
 from ballpass_models.card import CARD_NAME, Card
 from ballpass_models.errors import ModelError
@@ -21,8 +21,8 @@ MAX_SPARE_UPLOADS = 5
 class ModelRepository:
     """A request names one of its folders, never a path. Faults are `ModelError` or `OSError`."""
 
-    def __init__(self, folder: Path, controls: Controls) -> None:
-        self.folder, self._controls = folder, controls
+    def __init__(self, folder: Path, roster: Roster) -> None:
+        self.folder, self._roster = folder, roster
 
     def cards(self) -> Iterator[tuple[str, Card]]:
         """By folder name."""
@@ -34,12 +34,12 @@ class ModelRepository:
     def load(self, point: str, name: str | None) -> None:
         """None goes back to the model that the configuration gives the point."""
         if name is None:
-            folder = self._controls.point(point).settings.model or SHIPPED
+            folder = self._roster.view(point).settings.model or SHIPPED
         elif name in dict(self.cards()):
             folder = self.folder / name
         else:
             raise ModelError(f"{self.folder} has no model in a folder named {name!r}")
-        self._controls.load_model(point, folder)
+        self._roster.load_model(point, folder)
 
     def add(self, files: Mapping[str, bytes]) -> str:
         """Keep a model if it is whole and runs, and return its folder's name."""
@@ -66,7 +66,7 @@ class ModelRepository:
         return kept.name
 
     def _make_room(self) -> None:
-        in_use = [view.model.card for view in self._controls.points()]
+        in_use = [view.model.card for view in self._roster.views()]
         spare = [
             self.folder / name
             for name, card in self.cards()

@@ -13,15 +13,15 @@ from ballpass.report.display import Picture
 from ballpass.report.page import Subject, utc
 from ballpass.report.recording import recording_subject
 from ballpass.report.svg import COLUMNS
-from ballpass.service.controls import Controls, PointView
+from ballpass.service.roster import PointView, Roster
 from ballpass.store.history import unix_s
 from ballpass_drivers.errors import RecordingError
 
 TREND_S = 90 * 86_400
 
 
-def point_subject(controls: Controls, view: PointView) -> Subject:
-    message, risen = view.message, onsets(controls, view)
+def point_subject(roster: Roster, view: PointView) -> Subject:
+    message, risen = view.message, onsets(roster, view)
     sentences, remarks = wording.sentences(message), wording.remarks(message, view.name)
     for defect, onset in risen.items():
         then = f"At that time: {onset.sentence}" if onset.sentence else ""
@@ -30,9 +30,9 @@ def point_subject(controls: Controls, view: PointView) -> Subject:
         remarks.append("It has been acknowledged.")
     if message.replayed:
         remarks.append("The signal is a replayed recording, not a live machine.")
-    pictures, signal = _drawings(controls, view, risen)
+    pictures, signal = _drawings(roster, view, risen)
     facts = {
-        "Node": controls.config.settings.node,
+        "Node": roster.config.settings.node,
         "Machine": view.settings.machine,
         "Diagnosed": utc(unix_s(message.time)),
         "Drawn": signal,
@@ -46,35 +46,35 @@ def point_subject(controls: Controls, view: PointView) -> Subject:
         pictures=pictures,
         remarks=remarks,
         sentences=sentences,
-        trend=controls.store.trends(view.name, time.time() - TREND_S, most=COLUMNS),
+        trend=roster.store.trends(view.name, time.time() - TREND_S, most=COLUMNS),
     )
 
 
 def _drawings(
-    controls: Controls, view: PointView, risen: dict[str, FlagRise]
+    roster: Roster, view: PointView, risen: dict[str, FlagRise]
 ) -> tuple[list[Picture], str]:
     """One for each raised flag, and a few words on what signal they show."""
     message = view.message
     queries = [convert({"defect": d}, SignalQuery) for d in message.raised] or [SignalQuery()]
     # A work order is often written once the machine is stopped, when its signal shows nothing.
     ids = [onset.capture for onset in risen.values() if onset.capture and not message.evident]
-    if capture := controls.captures.get(max(ids, key=int, default="")):
+    if capture := roster.captures.get(max(ids, key=int, default="")):
         with suppress(RecordingError):
-            drawn = [capture_picture(controls, capture, query) for query in queries]
+            drawn = [capture_picture(roster, capture, query) for query in queries]
             return list(filter(None, drawn)), f"the capture of {utc(unix_s(capture.time))}"
-    latest = list(filter(None, (live_picture(controls, view, query) for query in queries)))
+    latest = list(filter(None, (live_picture(roster, view, query) for query in queries)))
     return [
         picture for picture, _ in latest
     ], f"the window of {utc(latest[0][1])}" if latest else ""
 
 
-def capture_subject(controls: Controls, capture: Capture) -> Subject:
+def capture_subject(roster: Roster, capture: Capture) -> Subject:
     facts = {
-        "Node": controls.config.settings.node,
+        "Node": roster.config.settings.node,
         "Captured": utc(unix_s(capture.time)),
         "Bearing": capture.group,
         "Inspection found": capture.label,
         "Note": capture.note,
     }
     given = {label: text for label, text in facts.items() if text}
-    return recording_subject(*judge(controls, capture), capture.point, given)
+    return recording_subject(*judge(roster, capture), capture.point, given)

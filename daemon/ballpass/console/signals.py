@@ -12,8 +12,8 @@ from ballpass.captures import Capture
 from ballpass.console.status import told
 from ballpass.datasets.offline import Job, Outcome, diagnose_files
 from ballpass.messages import Condition
-from ballpass.report.display import Picture, Series, extremes, middle, peaks, picture
-from ballpass.service.controls import Controls, PointView
+from ballpass.report.display import Curve, Picture, extremes, middle, peaks, picture
+from ballpass.service.roster import PointView, Roster
 from ballpass_drivers.recordings import open_recording
 from ballpass_models.bearing import Bearing
 
@@ -35,10 +35,10 @@ class SignalQuery(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def live_picture(
-    controls: Controls, view: PointView, query: SignalQuery
+    roster: Roster, view: PointView, query: SignalQuery
 ) -> tuple[Picture, float] | None:
     """With the Unix time of its last sample."""
-    settings, window = view.settings, controls.window(view.name)
+    settings, window = view.settings, roster.points[view.name].window()
     defect = query.choose(view.message, len(settings.channels))
     if window is None:
         return None
@@ -56,36 +56,36 @@ def live_picture(
     return (drawn, window.time) if drawn else None
 
 
-def judge(controls: Controls, capture: Capture) -> tuple[Outcome, Job]:
+def judge(roster: Roster, capture: Capture) -> tuple[Outcome, Job]:
     """By the model that its point has now."""
     if not capture.shaft_hz:
         raise HTTPException(409, "the shaft's speed was not known, so it cannot be judged")
-    model = next((v.model for v in controls.points() if v.name == capture.point), None)
+    model = next((v.model for v in roster.views() if v.name == capture.point), None)
     if model is None:
         raise HTTPException(409, f"its point, {capture.point}, is no longer configured")
     job = Job(capture.shaft_hz, Bearing(**capture.bearing), model)
-    (outcome,) = diagnose_files([controls.captures.path(capture)], job)
+    (outcome,) = diagnose_files([roster.captures.path(capture)], job)
     if isinstance(outcome, str):
         raise HTTPException(409, outcome)
     return outcome, job
 
 
-def capture_detail(controls: Controls, capture: Capture) -> dict[str, Any]:
+def capture_detail(roster: Roster, capture: Capture) -> dict[str, Any]:
     try:
-        outcome, job = judge(controls, capture)
+        outcome, job = judge(roster, capture)
     except HTTPException as error:
         remark = f"It has no diagnosis: {error.detail}."
         return {"capture": capture, "headline": "No verdict", "remarks": [remark], "message": None}
     return {"capture": capture} | told(outcome.condition, job.model)
 
 
-def capture_picture(controls: Controls, capture: Capture, query: SignalQuery) -> Picture | None:
+def capture_picture(roster: Roster, capture: Capture, query: SignalQuery) -> Picture | None:
     try:
-        condition = judge(controls, capture)[0].condition
+        condition = judge(roster, capture)[0].condition
     except HTTPException:
         condition = None
     defect = query.choose(condition, len(capture.units))
-    with open_recording(controls.captures.path(capture)) as recording:
+    with open_recording(roster.captures.path(capture)) as recording:
         samples = middle(recording, capture.shaft_hz or 1.0)
     return picture(
         samples,
@@ -99,28 +99,27 @@ def capture_picture(controls: Controls, capture: Capture, query: SignalQuery) ->
     )
 
 
-def _short(series: Series) -> dict[str, Any]:
-    highest = float(np.abs(series.values).max()) or 1.0
-    values = series.values.astype(float).round(DIGITS - math.floor(math.log10(highest)))
+def _short(curve: Curve) -> dict[str, Any]:
+    highest = float(np.abs(curve.values).max()) or 1.0
+    values = curve.values.astype(float).round(DIGITS - math.floor(math.log10(highest)))
     # As text, a piece at a time: a list of floats takes four times the room.
     pieces = np.array_split(values, math.ceil(values.size / PIECE_VALUES))
     text = msgspec.Raw(b"[%b]" % b",".join(msgspec.json.encode(p.tolist())[1:-1] for p in pieces))
-    return {"start": series.start, "step": series.step, "values": text}
+    return {"start": curve.start, "step": curve.step, "values": text}
 
 
 def curves(drawn: Picture, most: int) -> dict[str, Any]:
-    seen = drawn.views
     return {
         "defect": drawn.defect,
-        "channel": seen.channel,
+        "channel": drawn.channel,
         "channels": drawn.channels,
         "unit": drawn.unit,
         "rate_hz": drawn.rate_hz,
         "shaft_hz": drawn.shaft_hz,
-        "band_hz": seen.band_hz,
+        "band_hz": drawn.band_hz,
         "markers": drawn.markers,
-        "waveform": _short(extremes(seen.waveform, most)),
-        "spectrum": _short(peaks(seen.spectrum, most)),
+        "waveform": _short(extremes(drawn.waveform, most)),
+        "spectrum": _short(peaks(drawn.spectrum, most)),
         "low_spectrum": _short(peaks(drawn.low_spectrum, most)) | {"unit": drawn.low_unit},
-        "envelope": _short(peaks(seen.envelope, most)),
+        "envelope": _short(peaks(drawn.envelope, most)),
     }

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ballpass.levels import LEVELS
 from ballpass.messages import Condition, DiagnosisMessage, timestamp
 from ballpass.report.wording import headline, remarks, sentences
-from ballpass.service.controls import Controls, PointView
+from ballpass.service.roster import PointView, Roster
 from ballpass_models.inference import Model
 
 _SENSOR_FAULTS = ("sensor_fault", "clipped", "gap", "source_lost")
@@ -65,10 +65,10 @@ def _urgency(row: dict[str, Any]) -> tuple[object, ...]:
     return _ORDER.index(message.severity), message.acknowledged, sound, row["name"].casefold()
 
 
-def overview(controls: Controls) -> dict[str, Any]:
+def overview(roster: Roster) -> dict[str, Any]:
     return {
-        "node": controls.config.settings.node,
+        "node": roster.config.settings.node,
         "time": timestamp(time.time()),
-        "health": controls.health(),
-        "points": sorted((point_row(view) for view in controls.points()), key=_urgency),
+        "health": roster.health.latest,
+        "points": sorted((point_row(view) for view in roster.views()), key=_urgency),
     }

@@ -10,6 +10,7 @@ from ballpass.messages import Condition
 from ballpass_drivers.errors import RecordingError
 from ballpass_drivers.recordings import Recording, open_recording
 from ballpass_models.analysis import diagnose_windows
+from ballpass_models.arrays import Samples
 from ballpass_models.bearing import Bearing
 from ballpass_models.diagnosis import Diagnosis
 from ballpass_models.inference import Model
@@ -28,14 +29,19 @@ def stopped_below(recording: Recording) -> float:
     return STOPPED_BELOW_G if in_g(recording) else 0.0
 
 
+def read_windows(recording: Recording, span: range, frames: int) -> Iterator[Samples]:
+    for start in span[::frames]:
+        yield recording.read(start, min(start + frames, span.stop))
+
+
 def diagnose_recording(
-    recording: Recording, shaft_hz: float, bearing: Bearing, model: Model
+    recording: Recording, span: range, shaft_hz: float, bearing: Bearing, model: Model
 ) -> Diagnosis:
-    """Streams it, so its length does not matter."""
-    if problem := model.incompatibility(len(recording.units), None, None, None):
-        raise InputError(f"{recording.path}: {problem}")
-    frames, rate_hz = recording.frames, recording.rate_hz
-    windows = recording.blocks(window_frames(model.features, frames, rate_hz, shaft_hz))
+    """Streams those frames of it, so their number does not matter."""
+    frames, rate_hz = len(span), recording.rate_hz
+    windows = read_windows(
+        recording, span, window_frames(model.features, frames, rate_hz, shaft_hz)
+    )
     return diagnose_windows(
         windows, frames, rate_hz, shaft_hz, bearing, model, stopped_below(recording)
     )
@@ -65,6 +71,7 @@ class Outcome:
     condition: Condition
     in_g: bool
     rate_hz: float
+    seconds: float
     channels: tuple[str, ...]
     incompatibility: str | None
 
@@ -74,14 +81,18 @@ def _outcomes(paths: Sequence[Path], job: Job) -> list[Outcome | str]:
     for path in paths:
         try:
             with job.open(path) as recording:
-                result = diagnose_recording(recording, job.shaft_hz, job.bearing, job.model)
+                if problem := job.model.incompatibility(len(recording.units), None, None, None):
+                    raise InputError(f"{path}: {problem}")
+                whole = range(recording.frames)
+                result = diagnose_recording(recording, whole, job.shaft_hz, job.bearing, job.model)
         except (RecordingError, InputError) as error:
             outcomes.append(str(error))
             continue
         rate_hz, scaled = recording.rate_hz, in_g(recording)
         condition = Condition.of(result, scaled, job.model.name)
         problem = job.model.incompatibility(None, rate_hz, job.shaft_hz, job.bearing)
-        outcomes.append(Outcome(path, condition, scaled, rate_hz, recording.names, problem))
+        seconds, names = recording.frames / rate_hz, recording.names
+        outcomes.append(Outcome(path, condition, scaled, rate_hz, seconds, names, problem))
     return outcomes
 
 

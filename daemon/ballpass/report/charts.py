@@ -5,21 +5,15 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from ballpass.report.display import WAVEFORM_TURNS, Picture, Series, extremes, peaks
+from ballpass.report.display import WAVEFORM_TURNS, Curve, Picture, extremes, peaks
 from ballpass.report.svg import COLUMNS, WIDTH, Axis, Rule, chart, decades, linear
 from ballpass.store import TrendRow
-from ballpass_models.arrays import Floats
-from ballpass_models.views import Curve
 
 # Two to a column of the drawing, for a printer's finer dots.
 POINTS = 2 * COLUMNS
 HALF = WIDTH // 2
 # On a scale of its own, the noise of a sound bearing would look like lines.
 MIN_DEPTH = 0.2
-
-
-def _places(series: Series) -> Floats:
-    return series.start + series.step * np.arange(series.values.size)
 
 
 def _across(curve: Curve, most_ticks: int = 12) -> Axis:
@@ -53,16 +47,16 @@ def _rules(picture: Picture) -> list[Rule]:
 
 
 def _envelope(picture: Picture, height: int) -> str:
-    curve, (low_hz, high_hz) = picture.views.envelope, picture.views.band_hz
+    curve, (low_hz, high_hz) = picture.envelope, picture.band_hz
     title = f"Envelope spectrum for {picture.defect}" if picture.defect else "Envelope spectrum"
     note = f"of {low_hz:,.0f} to {high_hz:,.0f} Hz, over hertz."
     if picture.channels > 1:
-        note += f" Channel {picture.views.channel + 1} of {picture.channels}."
+        note += f" Channel {picture.channel + 1} of {picture.channels}."
     if picture.defect and picture.markers:
         note += " Solid: harmonics. Dotted: sidebands."
     thin = peaks(curve, POINTS)
     y = linear(0, max(MIN_DEPTH, 1.05 * float(thin.values.max())), min(6, height // 24))
-    xs, x = _places(thin), _across(curve)
+    xs, x = thin.axis, _across(curve)
     return chart(title, note, xs, thin.values, x, y, height=height, rules=_rules(picture))
 
 
@@ -73,24 +67,20 @@ def _low_spectrum(picture: Picture, height: int) -> str:
     thin, note = peaks(curve, COLUMNS), f"{picture.low_unit} RMS over hertz."
     title = "Velocity spectrum" if picture.unit == "g" else "Low spectrum"
     x, y = _across(curve, 6), linear(0, 1.05 * float(thin.values.max()), 4)
-    return chart(
-        title, note, _places(thin), thin.values, x, y, height=height, width=HALF, rules=rules
-    )
+    return chart(title, note, thin.axis, thin.values, x, y, height=height, width=HALF, rules=rules)
 
 
 def _spectrum(picture: Picture, height: int) -> str:
-    curve, band = picture.views.spectrum, picture.views.band_hz
+    curve, band = picture.spectrum, picture.band_hz
     thin = peaks(curve, COLUMNS)
     levels = np.log10(thin.values + 1e-12)
     note = f"{picture.unit} RMS. Shaded: the envelope's band."
     x, y = _across(curve, 6), decades(float(levels.max()), 4)
-    return chart(
-        "Spectrum", note, _places(thin), levels, x, y, height=height, width=HALF, band=band
-    )
+    return chart("Spectrum", note, thin.axis, levels, x, y, height=height, width=HALF, band=band)
 
 
 def _waveform(picture: Picture, height: int) -> str:
-    curve = picture.views.waveform
+    curve = picture.waveform
     if picture.shaft_hz:
         frames = max(2, int(WAVEFORM_TURNS / picture.shaft_hz / curve.step))
         # Around the highest peak, which a reader will look for.
@@ -100,7 +90,7 @@ def _waveform(picture: Picture, height: int) -> str:
     thin = extremes(curve, POINTS)
     reach = 1.05 * float(np.abs(thin.values).max()) or 1.0
     note, y = f"{picture.unit} over seconds, around the highest peak.", linear(-reach, reach, 4)
-    return chart("Waveform", note, _places(thin), thin.values, _across(curve), y, height=height)
+    return chart("Waveform", note, thin.axis, thin.values, _across(curve), y, height=height)
 
 
 def trend_chart(rows: Sequence[TrendRow]) -> str:

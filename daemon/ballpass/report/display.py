@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import fft
@@ -11,10 +11,14 @@ from ballpass_drivers.recordings import Recording
 from ballpass_models.arrays import Floats, Samples
 from ballpass_models.bearing import Bearing
 from ballpass_models.diagnosis import Evidence
-from ballpass_models.features.spectra.layout import max_fault_frequency_hz
+from ballpass_models.features.spectra.layout import (
+    ENVELOPE_HARMONICS,
+    ENVELOPE_PADDING,
+    max_fault_frequency_hz,
+)
 from ballpass_models.features.spectra.levels import MM_S2_PER_G, VELOCITY_BAND_HZ
+from ballpass_models.features.spectra.transform import compute_spectra
 from ballpass_models.observer import MIN_FRAMES, RECORDING_TURNS
-from ballpass_models.views import Curve, Marker, Views, markers, views
 
 WAVEFORM_TURNS = 12
 MAX_FRAMES = 2**21
@@ -24,17 +28,39 @@ LOWEST_RATE_HZ = 500.0
 
 
 @dataclass(frozen=True)
-class Series:
+class Curve:
     """Values at equal steps from `start`."""
 
-    start: float
     step: float
     values: Floats
+    start: float = 0.0
+
+    @property
+    def axis(self) -> Floats:
+        return self.start + self.step * np.arange(self.values.size)
+
+
+@dataclass(frozen=True)
+class Marker:
+    defect: str
+    harmonic: int
+    sideband: int
+    hz: float
 
 
 @dataclass(frozen=True)
 class Picture:
-    views: Views
+    """One channel of a window, as the classifiers' features see it."""
+
+    channel: int
+    waveform: Curve
+    """Over seconds, the mean removed."""
+    spectrum: Curve
+    """Over hertz: the RMS of a tone, in the samples' unit."""
+    envelope: Curve
+    """Over hertz: depth of modulation."""
+    band_hz: tuple[float, float]
+    """The band that was demodulated."""
     defect: str | None
     """Whose best band the envelope is of. Concurrent defects often ring in different ones."""
     channels: int
@@ -51,7 +77,7 @@ class Picture:
     @property
     def low_spectrum(self) -> Curve:
         """The spectrum where shaft and defect lines lie, as velocity if the samples are in g."""
-        spectrum, envelope = self.views.spectrum, self.views.envelope
+        spectrum, envelope = self.spectrum, self.envelope
         lowest_hz, highest_hz = VELOCITY_BAND_HZ
         count = int(max(highest_hz, envelope.step * envelope.values.size) / spectrum.step) + 2
         low = Curve(spectrum.step, spectrum.values[:count])
@@ -63,24 +89,35 @@ class Picture:
         return Curve(low.step, low.values / radians * MM_S2_PER_G)
 
 
+def markers(bearing: Bearing, shaft_hz: float) -> list[Marker]:
+    """Each defect's harmonics, with the first sidebands that its passage through the load makes."""
+    steps = {"BPFI": 1.0, "BPFO": 0.0, "BSF": bearing.ftf}
+    return [
+        Marker(defect, harmonic, sideband, shaft_hz * (harmonic * order + sideband * steps[defect]))
+        for defect, order in bearing.fault_orders.items()
+        for harmonic in range(1, ENVELOPE_HARMONICS + 1)
+        for sideband in ((-1, 0, 1) if steps[defect] else (0,))
+    ]
+
+
 def _runs(curve: Curve, size: int) -> Floats:
     return np.pad(curve.values, (0, -curve.values.size % size), mode="edge").reshape(-1, size)
 
 
-def peaks(curve: Curve, most: int) -> Series:
+def peaks(curve: Curve, most: int) -> Curve:
     """The highest of each run of values, at the run's middle."""
     size = math.ceil(curve.values.size / most)
-    return Series(curve.step * (size - 1) / 2, curve.step * size, _runs(curve, size).max(axis=1))
+    return Curve(curve.step * size, _runs(curve, size).max(axis=1), curve.step * (size - 1) / 2)
 
 
-def extremes(curve: Curve, most: int) -> Series:
+def extremes(curve: Curve, most: int) -> Curve:
     """The lowest and the highest of each run of values, in the order in which they came."""
     if curve.values.size <= most:
-        return Series(0.0, curve.step, curve.values)
+        return curve
     size = math.ceil(curve.values.size / (most // 2))
     runs = _runs(curve, size)
     places = np.sort(np.column_stack([runs.argmin(axis=1), runs.argmax(axis=1)]))
-    return Series(0.0, curve.step * size / 2, np.take_along_axis(runs, places, axis=1).ravel())
+    return Curve(curve.step * size / 2, np.take_along_axis(runs, places, axis=1).ravel())
 
 
 def middle(recording: Recording, shaft_hz: float) -> Samples:
@@ -116,12 +153,30 @@ def picture(
         max(shaft_hz or rate_hz / 1000, MIN_TURNS * rate_hz / samples.shape[1]),
         max_fault_frequency_hz(rate_hz) / bearing.bpfi,
     )
-    shown = replace(shown, channel=0) if shown else None
     with np.errstate(all="ignore"):  # A faulty sensor may give any number.
-        seen = views(samples[channel : channel + 1], rate_hz, sizing_hz, bearing, shown)
-    for curve in (seen.waveform, seen.spectrum, seen.envelope):
-        np.nan_to_num(curve.values, copy=False, posinf=0, neginf=0)
-    marks = markers(bearing, shaft_hz) if shaft_hz else []
+        wave = _finite(samples[channel])
+        wave = wave - wave.mean()
+        window = np.hanning(wave.size)
+        spectrum = np.abs(fft.rfft(wave * window)) * np.sqrt(2) / window.sum()
+        spectra = compute_spectra(wave[None].astype(np.float32), rate_hz, sizing_hz, bearing.bpfi)
+    bands_hz, band = spectra.layout.bands_hz, -1
+    if shown and shown.spectrum == "envelope":
+        band = int(np.abs(np.subtract(bands_hz, shown.band_hz)).sum(axis=1).argmin())
+    depths = np.sqrt(_finite(spectra.envelope[0, band]))
     return Picture(
-        replace(seen, channel=channel), defect, len(samples), unit, rate_hz, shaft_hz, marks
+        channel=channel,
+        waveform=Curve(1 / rate_hz, _finite(wave)),
+        spectrum=Curve(rate_hz / wave.size, _finite(spectrum)),
+        envelope=Curve(spectra.layout.bin_hz / ENVELOPE_PADDING, depths),
+        band_hz=bands_hz[band],
+        defect=defect,
+        channels=len(samples),
+        unit=unit,
+        rate_hz=rate_hz,
+        shaft_hz=shaft_hz,
+        markers=markers(bearing, shaft_hz) if shaft_hz else [],
     )
+
+
+def _finite(values: Floats) -> Floats:
+    return np.nan_to_num(values, posinf=0, neginf=0)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ballpass.datasets.evaluation.study import Result, Study
 from ballpass.errors import InputError, needs_extra
-from ballpass.report.plots import COLOURS, INK
+from ballpass.report.plots import COLOURS, INK, save
 from ballpass_models.evaluation.scores import ANSWERS, defect_scores
 
 with needs_extra("plot", "--plot"):
@@ -74,7 +74,4 @@ def plot_study(study: Study, path: Path) -> None:
     left, right = panels[-1].subplots(1, 2)
     _confusion(left, study.results[0])
     _curves(right, study.results[0])
-    try:
-        figure.savefig(path, dpi=120)
-    except OSError as error:
-        raise InputError(f"--plot {path}: {error.strerror}") from error
+    save(figure, path)

@@ -4,9 +4,8 @@ from pathlib import Path
 
 from ballpass.datasets.offline import Job, Outcome
 from ballpass.errors import InputError, needs_extra
-from ballpass.report.display import WAVEFORM_TURNS, middle
-from ballpass_models.observer import MIN_FRAMES
-from ballpass_models.views import Views, markers, views
+from ballpass.report.display import WAVEFORM_TURNS
+from ballpass.report.recording import draw
 
 with needs_extra("plot", "--plot"):
     from matplotlib.figure import Figure
@@ -15,45 +14,39 @@ COLOURS = {"BPFI": "#d55e00", "BPFO": "#009e73", "BSF": "#8e44ad"}
 INK = "#1f3a5f"
 
 
-def recording_views(outcome: Outcome, job: Job) -> Views:
-    """Of the recording's middle, in the band that shows its likeliest defect."""
-    condition, rate_hz = outcome.condition, outcome.rate_hz
-    with job.open(outcome.path) as recording:
-        if (
-            outcome.incompatibility
-            or recording.frames < MIN_FRAMES
-            or condition.reason == "too_short"
-        ):
-            raise InputError(
-                f"{outcome.path}: cannot be drawn: {outcome.incompatibility or 'too short'}"
-            )
-        samples = middle(recording, job.shaft_hz)
-    likeliest = max(condition.evidence, key=lambda d: condition.probabilities[d] or 0, default=None)
-    return views(
-        samples, rate_hz, job.shaft_hz, job.bearing, condition.evidence.get(likeliest or "")
-    )
+def save(figure: Figure, path: Path) -> None:
+    try:
+        figure.savefig(path, dpi=120)
+    except (OSError, ValueError) as error:
+        raise InputError(f"--plot {path}: {error}") from error
 
 
 def plot_recording(outcome: Outcome, job: Job, path: Path) -> None:
-    seen, condition = recording_views(outcome, job), outcome.condition
-    shaft_hz, unit = condition.shaft_hz or job.shaft_hz, "g" if outcome.in_g else "unscaled"
+    """Its middle, in the band that shows its likeliest defect."""
+    condition = outcome.condition
+    likeliest = sorted(condition.evidence, key=lambda d: condition.probabilities[d] or 0)[-1:]
+    pictures = draw(outcome, job, likeliest)
+    if outcome.incompatibility or condition.reason == "too_short" or not pictures:
+        cause = outcome.incompatibility or "too short"
+        raise InputError(f"{outcome.path}: cannot be drawn: {cause}")
+    drawn, shaft_hz = pictures[0], condition.shaft_hz or job.shaft_hz
     figure = Figure(figsize=(11, 9), layout="constrained")
-    title = f"{outcome.path.name}, channel {outcome.channels[seen.channel]}: {condition.diagnosis}"
+    title = f"{outcome.path.name}, channel {outcome.channels[drawn.channel]}: {condition.diagnosis}"
     figure.suptitle(f"{title} at {60 * shaft_hz:.0f} rpm", parse_math=False)
     waveform, spectrum, envelope = figure.subplots(3)
     shown = slice(int(WAVEFORM_TURNS / shaft_hz * outcome.rate_hz))
-    waveform.plot(seen.waveform.axis[shown], seen.waveform.values[shown], INK, linewidth=0.5)
-    waveform.set(title="Waveform", xlabel="s", ylabel=unit)
-    spectrum.semilogy(seen.spectrum.axis, seen.spectrum.values + 1e-12, INK, linewidth=0.4)
-    spectrum.axvspan(*seen.band_hz, color=INK, alpha=0.08, linewidth=0)
-    spectrum.set(title="Spectrum", xlabel="Hz", ylabel=f"{unit} RMS")
-    spectrum.set_ylim(bottom=1e-5 * seen.spectrum.values.max() + 1e-13)
-    envelope.plot(seen.envelope.axis, seen.envelope.values, INK, linewidth=0.7, zorder=3)
-    band = "Envelope spectrum of {:,.0f} to {:,.0f} Hz".format(*seen.band_hz)
+    waveform.plot(drawn.waveform.axis[shown], drawn.waveform.values[shown], INK, linewidth=0.5)
+    waveform.set(title="Waveform", xlabel="s", ylabel=drawn.unit)
+    spectrum.semilogy(drawn.spectrum.axis, drawn.spectrum.values + 1e-12, INK, linewidth=0.4)
+    spectrum.axvspan(*drawn.band_hz, color=INK, alpha=0.08, linewidth=0)
+    spectrum.set(title="Spectrum", xlabel="Hz", ylabel=f"{drawn.unit} RMS")
+    spectrum.set_ylim(bottom=1e-5 * drawn.spectrum.values.max() + 1e-13)
+    envelope.plot(drawn.envelope.axis, drawn.envelope.values, INK, linewidth=0.7, zorder=3)
+    band = "Envelope spectrum of {:,.0f} to {:,.0f} Hz".format(*drawn.band_hz)
     envelope.set(title=band, xlabel="Hz", ylabel="depth of modulation", ylim=(0, None))
-    for marker in markers(job.bearing, shaft_hz):
+    for marker in drawn.markers:
         named = marker.defect in condition.raised
-        if marker.hz < seen.envelope.axis[-1] and (named or not marker.sideband):
+        if marker.hz < drawn.envelope.axis[-1] and (named or not marker.sideband):
             first = (marker.harmonic, marker.sideband) == (1, 0)
             envelope.axvline(
                 marker.hz,
@@ -66,7 +59,4 @@ def plot_recording(outcome: Outcome, job: Job, path: Path) -> None:
     envelope.legend(loc="upper right")
     for axes in (waveform, spectrum, envelope):
         axes.margins(x=0)
-    try:
-        figure.savefig(path, dpi=120)
-    except (OSError, ValueError) as error:
-        raise InputError(f"--plot {path}: {error}") from error
+    save(figure, path)

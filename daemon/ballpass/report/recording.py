@@ -6,21 +6,25 @@ from pathlib import Path
 
 from ballpass.datasets.offline import Job, Outcome
 from ballpass.errors import InputError
-from ballpass.report.display import middle, picture
+from ballpass.report.display import Picture, middle, picture
 from ballpass.report.page import Subject, render
 from ballpass.report.wording import remarks, sentences
 
 
+def draw(outcome: Outcome, job: Job, defects: Sequence[str]) -> list[Picture]:
+    """The recording's middle, in the band of each of those defects or else in the widest."""
+    condition, unit = outcome.condition, "g" if outcome.in_g else "unscaled"
+    shaft_hz = condition.shaft_hz or job.shaft_hz
+    with job.open(outcome.path) as recording:
+        samples = middle(recording, shaft_hz)
+    drawing = partial(picture, samples, outcome.rate_hz, shaft_hz, job.bearing, unit=unit)
+    shown: list[str | None] = [*defects] or [None]
+    return list(filter(None, (drawing(evidence=condition.evidence, defect=d) for d in shown)))
+
+
 def recording_subject(outcome: Outcome, job: Job, title: str, facts: Mapping[str, str]) -> Subject:
     condition = outcome.condition
-    shaft_hz, rate_hz = condition.shaft_hz or job.shaft_hz, outcome.rate_hz
-    with job.open(outcome.path) as recording:
-        samples, seconds = middle(recording, shaft_hz), recording.frames / rate_hz
-    unit = "g" if outcome.in_g else "unscaled"
-    draw = partial(picture, samples, rate_hz, shaft_hz, job.bearing, unit=unit)
-    defects: Sequence[str | None] = condition.raised
-    drawn = (draw(evidence=condition.evidence, defect=defect) for defect in defects or [None])
-    signal = f"{seconds:,.1f} s at {rate_hz:,g} Hz"
+    signal = f"{outcome.seconds:,.1f} s at {outcome.rate_hz:,g} Hz"
     if len(outcome.channels) > 1:
         signal += f"; channels {', '.join(outcome.channels)}"
     return Subject(
@@ -28,7 +32,7 @@ def recording_subject(outcome: Outcome, job: Job, title: str, facts: Mapping[str
         facts={**facts, "Signal": signal, "Model": condition.model},
         condition=condition,
         bearing=job.bearing,
-        pictures=list(filter(None, drawn)),
+        pictures=draw(outcome, job, condition.raised),
         remarks=remarks(condition)
         + ([f"Here, {outcome.incompatibility}."] if outcome.incompatibility else []),
         sentences=sentences(condition),

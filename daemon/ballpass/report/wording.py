@@ -23,7 +23,7 @@ _ZONES = {"C": "too high for long running", "D": "high enough to do damage"}
 def evidence_sentence(defect: str, evidence: Evidence) -> str:
     low_hz, high_hz = evidence.band_hz
     where = f"the envelope of {low_hz:,.0f} to {high_hz:,.0f} Hz"
-    where = where if evidence.spectrum == "envelope" else "the plain spectrum"
+    where = where if evidence.spectrum == "envelope" else "the raw spectrum"
     harmonics = [line for line in evidence.lines if not line.sideband]
     if not harmonics:
         return f"Bursts in the rhythm of a damaged {PARTS[defect]}, with no sharp line, in {where}."

@@ -1,18 +1,13 @@
 """Checks a configuration against its sources and models, before anything is started or changed."""
 
 import logging
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 
 from ballpass.condition.state import StoredState, setup_of
 from ballpass.config.config import Config
 from ballpass.config.point_settings import PointSettings
 from ballpass.outputs import configured
-from ballpass_drivers.errors import SetupError
-from ballpass_drivers.registry import load_driver
-from ballpass_drivers.source import Source
 from ballpass_models.analysis import shortest_window_s
 from ballpass_models.errors import ModelError
 from ballpass_models.inference import Model, load_model, shipped_model
@@ -63,17 +58,6 @@ class Plan:
         else:
             saved.model = None
         return plan
-
-
-def source_builder(config: Config, name: str) -> Callable[[], Source]:
-    def build(source: Callable[[], Source]) -> Source:
-        try:
-            return source()
-        except SetupError as error:
-            raise config.error(f"sources.{name}", error) from error
-
-    source = config.sources[name]
-    return partial(build, partial(load_driver(source.driver).source, source.settings))
 
 
 def plan_points(config: Config, channel_counts: dict[str, int | None]) -> list[Plan]:

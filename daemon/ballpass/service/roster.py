@@ -1,31 +1,92 @@
-"""The daemon's points: builds them from a configuration, and again from a changed one."""
+"""The daemon's points: built from a configuration, and open to other threads' looks and actions."""
 
 import threading
 import time
 from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
+from typing import TypeVar
 
 from ballpass.acquisition.acquisition import Acquisition
 from ballpass.acquisition.speed import SpeedSource
 from ballpass.condition.alarms import Flag
-from ballpass.condition.state import decode
-from ballpass.config.point_settings import TopicSettings
+from ballpass.condition.state import ModelChoice, decode
+from ballpass.config.config import Config
+from ballpass.config.point_settings import PointSettings, TopicSettings
+from ballpass.messages import DiagnosisMessage
 from ballpass.outputs import Callback
+from ballpass.service.health import Health
 from ballpass.service.plans import Plan
 from ballpass.service.point import Point, Sinks
+from ballpass_models.inference import Model, load_model
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class PointView:
+    name: str
+    sent: DiagnosisMessage
+    age_s: float
+    """Since the message went out."""
+    settings: PointSettings
+    model: Model
+
+    @property
+    def message(self) -> DiagnosisMessage:
+        return self.sent.aged(self.age_s)
+
+    @property
+    def stale(self) -> bool:
+        return self.age_s > self.sent.valid_for_s
 
 
 class Roster:
-    def __init__(self, sources: dict[str, Acquisition], sinks: Sinks, place: str) -> None:
-        """`place` names the store in errors."""
+    """Looking never waits for the analysis. An action waits for the windows in hand.
+
+    A point that does not exist raises `KeyError`.
+    """
+
+    def __init__(self, config: Config, sources: dict[str, Acquisition], sinks: Sinks) -> None:
+        self.config = config
+        """As it was at the start; `points` follows reloads."""
+        self.store, self.captures = sinks.store, sinks.captures
+        self.health = Health(sinks, f"{config.store_dir}: the state")
         self.lock = threading.RLock()
         """Held by whoever calls a point's methods."""
         # These are replaced whole, so that other threads may read them without the lock.
         self.points: dict[str, Point] = {}
         self.by_source: dict[str, list[Point]] = {}
-        self._sources, self._sinks, self._place = sources, sinks, place
+        self._sources, self._sinks = sources, sinks
         self._machines: dict[str, dict[str, dict[str, Flag]]] = defaultdict(dict)
         self._callbacks: dict[tuple[SpeedSource, TopicSettings], Callback] = {}
+
+    def views(self) -> list[PointView]:
+        return [_view(point) for point in self.points.values()]
+
+    def view(self, name: str) -> PointView:
+        return _view(self.points[name])
+
+    def act(self, name: str, action: Callable[[Point], T]) -> T:
+        """Call a method of a point, such as `Point.reset`, from any thread."""
+        with self.lock:
+            return action(self.points[name])
+
+    def load_model(self, name: str, folder: Path) -> None:
+        """It holds, across restarts too, until the point's `model` key changes.
+
+        Raises `ModelError`, and changes nothing, if the model is bad or does not fit.
+        """
+        model = load_model(folder)
+        with self.lock:
+            point = self.points[name]
+            plan = point.plan.with_model(model, point.acquisition.rate_hz)
+            plan.saved.model = ModelChoice(str(folder.absolute()), str(plan.settings.model))
+            point.replan(plan, point.monitor.machine)
+            point.announce()
+            self._fit_rings()
 
     def adopt(self, plans: list[Plan]) -> None:
         """A point that stays keeps its flags, its baseline and its place in the signal.
@@ -55,10 +116,10 @@ class Roster:
             for point in old.values():
                 point.close()
             self.points = points
-            self.fit_rings()
+            self._fit_rings()
             self._listen()
 
-    def fit_rings(self) -> None:
+    def _fit_rings(self) -> None:
         by_source: dict[str, list[Point]] = {name: [] for name in self._sources}
         for point in self.points.values():
             by_source[point.plan.settings.source].append(point)
@@ -70,8 +131,9 @@ class Roster:
     def _resumed(self, plan: Plan) -> Plan:
         if point := self.points.get(plan.name):
             return plan.resumed(point.plan.saved)
-        stored = self._sinks.store.load_state(plan.name)
-        return plan.resumed(decode(stored, f"{self._place}: the state of point {plan.name}"))
+        stored = self.store.load_state(plan.name)
+        place = f"{self.config.store_dir}: the state of point {plan.name}"
+        return plan.resumed(decode(stored, place))
 
     def _listen(self) -> None:
         outputs, callbacks = self._sinks.outputs, {}
@@ -86,6 +148,11 @@ class Roster:
         for (_, topic), callback in self._callbacks.items():
             outputs.unsubscribe(topic.topic, callback)
         self._callbacks = callbacks
+
+
+def _view(point: Point) -> PointView:
+    (message, sent_at), plan = point.latest, point.plan
+    return PointView(point.name, message, time.monotonic() - sent_at, plan.settings, plan.model)
 
 
 def _receive(speed: SpeedSource, topic: TopicSettings, payload: bytes, retained: bool) -> None:

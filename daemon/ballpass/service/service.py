@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from queue import Empty, SimpleQueue
 
 from msgspec.structs import fields
@@ -14,9 +15,7 @@ from ballpass.captures import Captures
 from ballpass.config.config import Config, load_config
 from ballpass.errors import InputError
 from ballpass.outputs import Outputs
-from ballpass.service.controls import Controls
-from ballpass.service.health import Health
-from ballpass.service.plans import Plan, guard_replay, plan_points, source_builder
+from ballpass.service.plans import Plan, guard_replay, plan_points
 from ballpass.service.point import Sinks
 from ballpass.service.resets import ResetRequests
 from ballpass.service.roster import Roster
@@ -42,7 +41,7 @@ class Service:
         self._wakes: SimpleQueue[None] = SimpleQueue()
         self._notifier = Notifier()
         self._sources = {
-            name: Acquisition(name, source_builder(config, name), self._wake)
+            name: Acquisition(name, partial(config.build_source, name), self._wake)
             for name in config.sources
         }
         guard_replay(config, [name for name, source in self._sources.items() if source.replayed])
@@ -58,10 +57,8 @@ class Service:
             self._sinks = Sinks(store, captures, outputs)
             self._resets = ResetRequests(folder)
             opened.callback(self._resets.close)
-            self._health = Health(self._sinks, f"{folder}: the state")
-            self._roster = Roster(self._sources, self._sinks, str(folder))
-            self._roster.adopt(plans)
-            self.controls = Controls(config, self._roster, self._sinks, self._health)
+            self.roster = Roster(config, self._sources, self._sinks)
+            self.roster.adopt(plans)
             self._opened = opened.pop_all()
 
     def stop(self) -> None:
@@ -125,8 +122,8 @@ class Service:
             return TICK_S
         if source.waits and (self._sinks.store.congested or self._sinks.outputs.congested):
             return POLL_S
-        with self._roster.lock:
-            points = self._roster.by_source[name]
+        with self.roster.lock:
+            points = self.roster.by_source[name]
             segments, version = ring.segments()
             if any([point.step(segments) for point in points]):  # noqa: C419 (all must step)
                 return 0.0
@@ -136,7 +133,7 @@ class Service:
         return 0.0 if ring.due else TICK_S
 
     def _conclude(self, name: str) -> None:
-        for point in self._roster.by_source[name]:
+        for point in self.roster.by_source[name]:
             point.conclude()
         self._concluded.add(name)
         if self._is_over():
@@ -148,8 +145,8 @@ class Service:
     def _tick(self, now: float) -> None:
         for source in self._sources.values():
             source.supervise(now)
-        with self._roster.lock:
-            points = self._roster.points
+        with self.roster.lock:
+            points = self.roster.points
             for name in self._resets.waiting():
                 if name in points:
                     points[name].reset()
@@ -162,12 +159,12 @@ class Service:
         self._notifier.progress()
 
     def _publish_health(self, now: float, *, force: bool = False) -> None:
-        points = self._roster.points.values()
+        points = self.roster.points.values()
         problems = [self._reload_problem] if self._reload_problem else []
         for point in points:
             problems += point.problems
         sources = {name: source.health() for name, source in self._sources.items()}
-        if self._health.update(sources, problems, now, force=force):
+        if self.roster.health.update(sources, problems, now, force=force):
             states = Counter(point.latest[0].state for point in points)
             self._notifier.status(", ".join(f"{n} {state}" for state, n in sorted(states.items())))
 
@@ -197,7 +194,7 @@ class Service:
                     f"points.{name}", "its source has changed too, which needs a restart"
                 )
         config = replace(old, points=new.points)
-        self._roster.adopt(self._plan(config))
+        self.roster.adopt(self._plan(config))
         self._config = config
         changed = [
             key.name
@@ -214,10 +211,10 @@ class Service:
         deadline = time.monotonic() + CLOSE_SOURCES_S
         for source in self._sources.values():
             source.join(max(0.0, deadline - time.monotonic()))
-        with self._roster.lock:
-            for point in self._roster.points.values():
+        with self.roster.lock:
+            for point in self.roster.points.values():
                 point.close()
-        self._health.close()
+        self.roster.health.close()
 
 
 def _open_outputs(config: Config, store: Store) -> Outputs:

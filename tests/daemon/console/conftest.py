@@ -46,10 +46,10 @@ def serve(tmp_path):
         thread.start()
         running.callback(thread.join)
         running.callback(service.stop)
-        client.controls = controls = service.controls
-        wait_until(lambda: all(view.message.reason != "starting" for view in controls.points()))
+        client.roster = roster = service.roster
+        wait_until(lambda: all(view.message.reason != "starting" for view in roster.views()))
         if "worn" in names:
-            wait_until(lambda: controls.captures.find("worn"), "the flag's capture")
+            wait_until(lambda: roster.captures.find("worn"), "the flag's capture")
         return client
 
     with running:

@@ -45,9 +45,9 @@ def test_the_worst_point_comes_first_and_unknown_before_ok(serve):
 
 
 def test_of_a_stale_message_only_bad_news_stands(serve):
-    controls = serve("sound", "worn").controls
+    roster = serve("sound", "worn").roster
     sound, worn = (
-        point_row(dataclasses.replace(controls.point(name), age_s=31)) for name in ("sound", "worn")
+        point_row(dataclasses.replace(roster.view(name), age_s=31)) for name in ("sound", "worn")
     )
     assert (sound["stale"], sound["sensor"]) == (True, "unknown")
     assert (sound["message"].severity, sound["message"].diagnosis) == ("unknown", "unknown")
@@ -81,7 +81,7 @@ def test_a_point_without_a_speed_still_shows_its_signal_but_cannot_be_labelled(s
 
 def test_a_year_of_trend_keeps_its_one_bad_hour_and_exports_whole(serve):
     client, now = serve(), time.time()
-    store = client.controls.store
+    store = client.roster.store
     for day in range(365, 0, -1):
         level = 9.0 if day == 100 else 0.1
         store.add_trend("sound", trend(time_s=now - day * DAY_S + 60, rms_g=level))
@@ -130,7 +130,7 @@ def test_a_model_loads_only_by_the_name_of_a_folder_on_the_shelf(serve, tmp_path
     def load(folder):
         return client.send("PUT", "/api/points/sound/model", {"folder": folder})
 
-    shipped = client.controls.point("sound").model.name
+    shipped = client.roster.view("sound").model.name
     assert [model["folder"] for model in client.get("/api/models").json["models"]] == ["first"]
     assert {load(name).status for name in ("../elsewhere", str(tmp_path / "elsewhere"))} == {400}
     assert load("first").json["message"]["model"] == "first"

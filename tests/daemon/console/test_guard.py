@@ -7,6 +7,7 @@ import pytest
 
 from ballpass.config.config import load_config
 from ballpass.config.console_settings import ConsoleSettings
+from ballpass.config.credentials import console_credentials
 from ballpass.console import access, server
 from ballpass.console.access import Access, TooManyGuesses
 from ballpass.errors import InputError
@@ -34,7 +35,7 @@ def test_other_web_sites_can_neither_read_nor_act(serve):
     ):
         assert client.send("GET", "/api/points", headers=headers).status == status
         assert client.send("POST", RESET, headers=headers).status == status
-    assert "reset" not in {event.message.cause for event in client.controls.store.events()}
+    assert "reset" not in {event.message.cause for event in client.roster.store.events()}
     page = client.send("GET", "/", headers={"Sec-Fetch-Site": "cross-site"})
     assert page.status == 200
     for answer in (page, client.get("/api/points/worn/report.html")):
@@ -110,7 +111,7 @@ def test_stuck_browsers_hold_up_nothing_and_their_number_is_bounded(serve):
         deaf = stack.enter_context(connect(client))
         deaf.sendall(200 * request)
         count = client.get("/api/points/sound").json["message"]["count"]
-        wait_until(lambda: client.controls.point("sound").message.count > count + 10)
+        wait_until(lambda: client.roster.view("sound").message.count > count + 10)
         assert client.get("/api/points/sound/events").json
         for _ in range(server.MAX_FROM_ONE_ADDRESS + 2):
             surplus = stack.enter_context(connect(client))
@@ -183,7 +184,7 @@ def test_secrets_come_from_files_and_their_faults_name_the_key(tmp_path, monkeyp
     monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(tmp_path))
     (tmp_path / "console").write_bytes(f"\ufeff{PASSWORD}\r\n".encode())
     (short := tmp_path / "short").write_text("1234")
-    assert ConsoleSettings(password_credential="console").secrets() == (PASSWORD, None)
+    assert console_credentials(ConsoleSettings(password_credential="console")) == (PASSWORD, None)
     for keys, cause in (
         ({"password_file": short}, "console.password_file: .* at least 8"),
         ({"password_credential": "none"}, "console.password_credential: .*No such file"),
@@ -191,7 +192,7 @@ def test_secrets_come_from_files_and_their_faults_name_the_key(tmp_path, monkeyp
         ({"tls": True, "cert_file": short, "key_file": tmp_path / "no"}, "console.key_file"),
     ):
         with pytest.raises(InputError, match=cause):
-            ConsoleSettings(**keys).secrets()
+            console_credentials(ConsoleSettings(**keys))
 
 
 def test_a_port_in_use_is_one_line(serve):

@@ -3,7 +3,6 @@
 import json
 import math
 import signal
-import socket
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -39,14 +38,13 @@ def demo(*, pace: float = 1.0) -> None:
     pace
         Times real time. At 1 it takes about 30 seconds.
     """
-    from ballpass.cli.demo_broker import demo_broker
+    from ballpass.cli.demo_broker import demo_broker, free_port
 
     if not 0 < pace < math.inf:
         raise InputError(f"--pace must be above 0, not {pace:g}")
     # Treat SIGTERM as Ctrl-C, so that the daemon is stopped and its files are removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with socket.create_server(("127.0.0.1", 0)) as unused:
-        console_port = unused.getsockname()[1]
+    console_port = free_port()
     console = f"http://127.0.0.1:{console_port}/"
     with (
         suppress(KeyboardInterrupt),

@@ -34,7 +34,7 @@ def diagnose(
     rpm
         Shaft speed, within 3 %.
     orders
-        BPFI,BPFO[,BSF,FTF] as multiples of shaft speed. BSF is plain ball spin.
+        BPFI,BPFO[,BSF,FTF] as multiples of shaft speed. BSF is ball spin, not doubled.
     geometry
         N,d,D[,ANGLE]: elements, their diameter, pitch diameter, contact angle in degrees.
     rate

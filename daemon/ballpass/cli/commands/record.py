@@ -47,17 +47,13 @@ def record(
     """
     from ballpass.cli.recorder import take
     from ballpass.config.config import load_config
-    from ballpass.config.tables import nearest
     from ballpass.datasets.manifest import append_row
     from ballpass_drivers.errors import SourceError
-    from ballpass_drivers.registry import load_driver
     from ballpass_models.defects import parse_state, state_name
     from ballpass_models.observer import shortest_window_s
 
     loaded = load_config(config)
-    if point not in loaded.points:
-        raise loaded.error("points", f"none is named {point!r}{nearest(point, loaded.points)}")
-    settings = loaded.points[point]
+    settings = loaded.point(point)
     defects = None if label is None else parse_state(label)
     if rpm is not None and not 1 <= rpm <= 500_000:
         raise InputError(f"--rpm must be from 1 to 500000, not {rpm:g}")
@@ -76,11 +72,9 @@ def record(
     except OSError as error:
         raise InputError(f"--out {out}: {error.strerror}") from error
 
-    configured = loaded.sources[settings.source]
     print(f"Recording {seconds:g} s from {settings.source}...", file=sys.stderr)
     try:
-        source = load_driver(configured.driver).source(configured.settings)
-        taken = take(source, settings, seconds, out, point)
+        taken = take(loaded.build_source(settings.source), settings, seconds, out, point)
     except SourceError as error:
         raise type(error)(f"{config}: sources.{settings.source}: {error}") from error
     for warning in taken.warnings:

@@ -31,15 +31,14 @@ def resend(
     import msgspec
 
     from ballpass.config.config import load_config
-    from ballpass.config.tables import nearest
     from ballpass.outputs.connection import publish_all
     from ballpass.service.plans import guard_replay
     from ballpass.store import database, history
 
     since_s, until_s = _unix_s("since", since, -math.inf), _unix_s("until", until, math.inf)
     loaded = load_config(config)
-    if point not in (None, *loaded.points):
-        raise loaded.error("points", f"none is named {point!r}{nearest(str(point), loaded.points)}")
+    if point is not None:
+        loaded.point(point)
     mqtt = loaded.settings.mqtt
     if not mqtt:
         raise loaded.error("mqtt", "this table is missing, so there is no broker to send to")

@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from ballpass.errors import InputError, RunError
+from ballpass.errors import RunError
 
 ANSWER_WITHIN_S = 30.0
 
@@ -21,12 +21,10 @@ def reset(config: Path, point: str, /) -> None:
         The name of the point whose bearing was changed.
     """
     from ballpass.config.config import load_config
-    from ballpass.config.tables import nearest
     from ballpass.service import resets
 
     loaded = load_config(config)
-    if point not in loaded.points:
-        raise InputError(f"{config}: no point is named {point!r}{nearest(point, loaded.points)}")
+    loaded.point(point)
     folder = loaded.store_dir
     request = resets.request_path(folder, point)
     try:

@@ -1,7 +1,7 @@
 """Tries models on recordings as `diagnose` would, and on healthy ones as the daemon would."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
 
@@ -10,15 +10,12 @@ from ballpass.condition.monitor import Monitor, Update
 from ballpass.config.point_settings import BearingSettings, PointSettings
 from ballpass.datasets.labelled import Excerpt
 from ballpass.datasets.manifest import Row
-from ballpass.datasets.offline import in_g, stopped_below
+from ballpass.datasets.offline import diagnose_recording, in_g, read_windows
 from ballpass_drivers.recordings import Recording
-from ballpass_models.analysis import diagnose_windows
-from ballpass_models.arrays import Samples
 from ballpass_models.batches import Progress, map_in_batches
 from ballpass_models.defects import state_name
 from ballpass_models.evaluation.scores import HealthyRun, Verdict
 from ballpass_models.inference import Model
-from ballpass_models.observer import window_frames
 
 WORKERS_PAY_ABOVE = 2e8  # bytes of recordings, times the models
 
@@ -43,11 +40,6 @@ def group_of(row: Row) -> str:
     return row.group or str(row.path)
 
 
-def _windows(recording: Recording, span: range, frames: int) -> Iterator[Samples]:
-    for start in span[::frames]:
-        yield recording.read(start, min(start + frames, span.stop))
-
-
 class _AlarmReplay:
     """Plays one bearing's healthy recordings, one after another, to a point at its defaults."""
 
@@ -68,7 +60,7 @@ class _AlarmReplay:
             )
             self._monitor = Monitor("evaluate", settings, self._model)
         frames = min(len(span), round(self._monitor.speed.sizes.window_s * rate_hz)) or 1
-        for samples in _windows(recording, span[: len(span) // frames * frames], frames):
+        for samples in read_windows(recording, span[: len(span) // frames * frames], frames):
             self._time += frames / rate_hz
             update = self._monitor.analyse(Window(samples, rate_hz, self._time, in_g(recording)))
             self._count(update, frames / rate_hz)
@@ -87,17 +79,8 @@ class _AlarmReplay:
 
 
 def _verdict(excerpt: Excerpt, recording: Recording, model: Model) -> Verdict:
-    row, span, rate_hz = excerpt.row, excerpt.frames(recording), recording.rate_hz
-    size = window_frames(model.features, len(span), rate_hz, row.shaft_hz)
-    found = diagnose_windows(
-        _windows(recording, span, size),
-        len(span),
-        rate_hz,
-        row.shaft_hz,
-        row.bearing,
-        model,
-        stopped_below(recording),
-    )
+    row, span = excerpt.row, excerpt.frames(recording)
+    found = diagnose_recording(recording, span, row.shaft_hz, row.bearing, model)
     actual = state_name(row.defects)
     return Verdict(
         excerpt.name, group_of(row), actual, found.name, found.reason, found.probabilities

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from ballpass.config.config import load_config
+from ballpass.service.point import Point
 from ballpass.service.service import Service
 from ballpass_models.errors import ModelError
 from ballpass_models.inference import SHIPPED
@@ -22,7 +23,7 @@ def running(plant):
     thread = threading.Thread(target=service.run)
     thread.start()
     try:
-        yield service.controls
+        yield service.roster
     finally:
         service.stop()
         thread.join()
@@ -38,32 +39,34 @@ def model_named(name, folder):
 def test_looking_and_acting(plant):
     samples = simulated("BPFO", seconds=1)
     plant.replay("de", samples, pace=10, loop=True)
-    with running(plant) as controls:
-        wait_until(lambda: controls.point("de").message.state == "defect")
-        np.testing.assert_array_equal(wait_until(lambda: controls.window("de")).samples[0], samples)
-        wait_until(lambda: controls.health().sources["de"].rate_hz == RATE_HZ)
-        capture_id = controls.capture("de")
-        assert wait_until(lambda: controls.captures.get(capture_id)).cause == "manual"
-        controls.acknowledge("de")
-        assert [view.message.acknowledged for view in controls.points()] == [True]
-        controls.reset("de")
-        assert not controls.point("de").message.acknowledged
+    with running(plant) as roster:
+        wait_until(lambda: roster.view("de").message.state == "defect")
+        np.testing.assert_array_equal(
+            wait_until(lambda: roster.points["de"].window()).samples[0], samples
+        )
+        wait_until(lambda: roster.health.latest.sources["de"].rate_hz == RATE_HZ)
+        capture_id = roster.act("de", Point.capture)
+        assert wait_until(lambda: roster.captures.get(capture_id)).cause == "manual"
+        roster.act("de", Point.acknowledge)
+        assert [view.message.acknowledged for view in roster.views()] == [True]
+        roster.act("de", Point.reset)
+        assert not roster.view("de").message.acknowledged
         with pytest.raises(KeyError):
-            controls.reset("nde")
-        controls.store.flush()
-        causes = [event.message.cause for event in controls.store.events("de", newest_first=False)]
+            roster.act("nde", Point.reset)
+        roster.store.flush()
+        causes = [event.message.cause for event in roster.store.events("de", newest_first=False)]
         assert causes[:3] == ["change", "acknowledged", "reset"]
 
 
 def test_a_loaded_model_holds_until_the_configuration_names_another(plant):
     plant.replay("de", simulated(seconds=1), pace=10, loop=True)
-    with running(plant) as controls:
+    with running(plant) as roster:
         with pytest.raises(ModelError):
-            controls.load_model("de", plant.folder / "none")
-        controls.load_model("de", model_named("site", plant.folder))
-        assert controls.point("de").message.model == "site"
-    with running(plant) as controls:
-        assert controls.point("de").message.model == "site"
+            roster.load_model("de", plant.folder / "none")
+        roster.load_model("de", model_named("site", plant.folder))
+        assert roster.view("de").message.model == "site"
+    with running(plant) as roster:
+        assert roster.view("de").message.model == "site"
     plant.points["de"]["model"] = model_named("newer", plant.folder)
-    with running(plant) as controls:
-        assert controls.point("de").message.model == "newer"
+    with running(plant) as roster:
+        assert roster.view("de").message.model == "newer"
