@@ -31,7 +31,7 @@ def test_a_capture_and_its_label_survive_a_restart(tmp_path):
     (tmp_path / ".1.wav.part").touch()
     with closing(Captures(tmp_path, TEN)) as captures:
         assert [capture.id for capture in captures.find()] == [second, first]
-        (capture,) = captures.find("p", event_id="e")
+        (capture,) = [found for found in captures.find("p") if found.event_id == "e"]
         assert (capture.label, capture.note) == ("BPFI+BSF", "spalled")
         assert captures.get("../state") is None
         with open_recording(captures.path(capture)) as recording:

@@ -111,11 +111,11 @@ class Captures:
             self._queue.put((capture, samples.copy()))
         return capture.id
 
-    def find(self, point: str | None = None, event_id: str | None = None) -> list[Capture]:
+    def find(self, point: str | None = None) -> list[Capture]:
         """Newest first."""
         with self._lock:
             captures = sorted(self._index.values(), key=lambda capture: -int(capture.id))
-        return [c for c in captures if point in (None, c.point) and event_id in (None, c.event_id)]
+        return [capture for capture in captures if point in (None, capture.point)]
 
     def get(self, capture_id: str) -> Capture | None:
         return self._index.get(capture_id)
@@ -137,6 +137,8 @@ class Captures:
         with self._files:
             capture = replace(self._index[capture_id], label=label, note=note, group=group)
             self._write_metadata(capture)
+            with self._lock:
+                self._index[capture.id] = capture
         return capture
 
     @property
@@ -199,17 +201,14 @@ class Captures:
         for old in evicted:
             self._remove(old)
         # The JSON file comes first, so that a crash leaves no WAV file that is never evicted.
-        self._write_metadata(capture, listed=False)
+        self._write_metadata(capture)
         write_wav(self.path(capture), samples, capture.rate_hz, capture.units)
         with self._lock:
             self._index[capture.id] = capture
 
-    def _write_metadata(self, capture: Capture, *, listed: bool = True) -> None:
+    def _write_metadata(self, capture: Capture) -> None:
         with replacing(self.path(capture).with_suffix(".json")) as partial:
             partial.write_bytes(msgspec.json.format(msgspec.json.encode(capture)))
-        if listed:
-            with self._lock:
-                self._index[capture.id] = capture
 
     def _remove(self, capture: Capture) -> None:
         with self._lock:

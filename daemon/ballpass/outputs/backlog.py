@@ -1,7 +1,7 @@
 """Sends the outbox over one connection, in order within each topic."""
 
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -32,14 +32,11 @@ class Backlog:
 
     def __init__(self, root: str, store: Store, note: Callable[[str, str | None], bool]) -> None:
         self._root, self._store, self._note = root, store, note
-        self._lanes: dict[LaneKey, _Progress] = {}
+        self._lanes: defaultdict[LaneKey, _Progress] = defaultdict(_Progress)
         self._turn = 0
 
     def send(self, connection: Connection, now: float) -> None:
         keys = self._store.backlog(PLAIN_MQTT)
-        for key in keys:
-            if key not in self._lanes:
-                self._lanes[key] = _Progress()
         for key in sorted(keys, key=lambda key: (key[1] != "event", self._lanes[key].turn)):
             lane = self._lanes[key]
             # One event at a time: a refused one must not be overtaken by the next.

@@ -276,6 +276,6 @@ def publish_all(settings: BrokerSettings, topic: str, payloads: Iterable[bytes])
 
 def probe(settings: BrokerSettings) -> str:
     """Connect and leave, publishing nothing."""
-    credentials(settings)
+    credentials(settings)  # An unusable file raises `InputError` here, not `RunError` below.
     publish_all(settings, "", ())
     return "connected to {}:{}".format(*settings.address)

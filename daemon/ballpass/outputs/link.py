@@ -43,7 +43,7 @@ class Link(Output):
 
     def __init__(self, settings: NodeSettings, latest: Latest, store: Store) -> None:
         super().__init__(settings, latest, store)
-        self.connected = False
+        self._connected = False
         brokers = self.brokers(settings)
         for key, broker in brokers.items():
             try:
@@ -102,7 +102,7 @@ class Link(Output):
         self.wake()
         if self._thread.is_alive():
             # A name lookup or a handshake cannot be interrupted, and is not worth waiting for.
-            self._thread.join(SHUTDOWN_S + 1 if self.connected else 1)
+            self._thread.join(SHUTDOWN_S + 1 if self._connected else 1)
 
     @abstractmethod
     def _will(self) -> tuple[str, bytes, bool]:
@@ -147,7 +147,7 @@ class Link(Output):
                 if "link" not in self.problems:
                     log.exception("%s: rebuilding the client", self._name)
                 self.problems.report("link", f"{self._name}: the client failed: {error!r}")
-            self.connected = False
+            self._connected = False
             self._on_disconnected()
             lasted = time.monotonic() - began > 2 * RETRY_S[1]
             delay_s = RETRY_S[0] if lasted else min(2 * delay_s, RETRY_S[1])
@@ -165,7 +165,7 @@ class Link(Output):
         try:
             self._subscribed = {}
             self._on_connected()
-            self.connected = True
+            self._connected = True
             self.problems.clear("link")
             log.info("%s: connected to %s", self._name, describe(server))
             while not self._closing.is_set():

@@ -39,19 +39,13 @@ def device_metrics(message: DiagnosisMessage) -> list[Metric]:
         Metric(name, datatype, getattr(message, field), time_ms)
         for field, (name, datatype) in _VERDICT.items()
     ]
+    # Unknown values get a bad quality: many hosts read a null as false or 0, which means healthy.
     for defect in DEFECTS:
-        # Many hosts read a null Boolean as false, which here would mean healthy.
-        flag, probability = message.defects.get(defect), message.probabilities.get(defect)
-        metrics += [
-            Metric(f"Defect/{defect}", BOOLEAN, flag, time_ms, BAD if flag is None else GOOD),
-            Metric(
-                f"Probability/{defect}",
-                DOUBLE,
-                probability,
-                time_ms,
-                BAD if probability is None else GOOD,
-            ),
-        ]
+        for name, datatype, value in (
+            (f"Defect/{defect}", BOOLEAN, message.defects.get(defect)),
+            (f"Probability/{defect}", DOUBLE, message.probabilities.get(defect)),
+        ):
+            metrics.append(Metric(name, datatype, value, time_ms, BAD if value is None else GOOD))
     for field, name in _LEVELS.items():
         value = getattr(message, field)
         bad = value is None or (field != "rpm" and message.reason in _BAD_SIGNAL)

@@ -22,11 +22,11 @@ class DamagedSchema(sqlite3.DatabaseError):
 def is_damage(error: BaseException) -> bool:
     """Whether the file is at fault, rather than the disk or our own SQL."""
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    # The last two are how a flipped bit in a text cell shows.
+    # A flipped bit in a text cell or in the header has no error code of its own.
     return (
         code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
         or isinstance(error, DamagedSchema | UnicodeDecodeError)
-        or "decode to UTF-8" in str(error)
+        or any(words in str(error) for words in ("decode to UTF-8", "unsupported file format"))
     )
 
 
@@ -35,10 +35,7 @@ def connect(path: Path) -> sqlite3.Connection:
     try:
         return _connect(path, "NORMAL")
     except sqlite3.OperationalError as error:
-        # SQLite has no error code for this kind of damage to the header.
-        if "unsupported file format" in str(error):
-            raise DamagedSchema(error) from error
-        if not error.sqlite_errorname.startswith("SQLITE_IOERR_SHM"):
+        if is_damage(error) or not error.sqlite_errorname.startswith("SQLITE_IOERR_SHM"):
             raise
     # A full disk has no room for SQLite's shared-memory file, which exclusive locking does without.
     return _connect(path, "EXCLUSIVE")
@@ -87,7 +84,8 @@ def salvage(damaged: Path, db: sqlite3.Connection) -> None:
     The empty `db` gets the damaged file's version, so the rows are then migrated like any others.
     """
     with suppress(sqlite3.Error, ValueError), closing(read_only(damaged)) as old:
-        migrate(db, _version(old) or None)
+        old.text_factory = lambda text: text.decode(errors="replace")
+        migrate(db, _version(old) if _version(old) > 0 else None)
         for table in _tables(db):
             add_columns(db, table, columns(old, table)[len(columns(db, table)) :])
             insert = f"INSERT OR IGNORE INTO {table} VALUES ({places(columns(db, table))})"
@@ -134,7 +132,9 @@ def _refuse_newer(db: sqlite3.Connection, path: Path) -> None:
 
 
 def _check_schema(db: sqlite3.Connection) -> None:
-    """Find a flipped bit in a name now. In a query it would look like a mistake in our SQL."""
+    """Find damage to the schema now. In a query it would look like a mistake in our SQL."""
+    if db.execute("PRAGMA quick_check(sqlite_master)").fetchone() != ("ok",):
+        raise DamagedSchema("its list of tables is malformed")
     if _version(db) <= 0 and _tables(db):
         raise DamagedSchema("it has tables but no version")
     with closing(sqlite3.connect(":memory:")) as intact:

@@ -202,8 +202,8 @@ def first_kept(db: sqlite3.Connection, point: str) -> tuple[float, float]:
 
 
 def _missing_columns(db: sqlite3.Connection, table: str) -> list[str]:
-    present = database.columns(db, table)
-    return [name for name in _COLUMNS[table] if name not in present]
+    present = {name.lower() for name in database.columns(db, table)}  # SQL ignores case.
+    return [name for name in _COLUMNS[table] if name.lower() not in present]
 
 
 def _as_hours(db: sqlite3.Connection, table: str) -> str:

@@ -33,19 +33,18 @@ class Store:
     """Thread-safe. No write blocks or raises: a fault shows in `problems`."""
 
     def __init__(self, folder: Path, settings: StoreSettings | None = None) -> None:
-        self.folder = folder
         self.on_outbox: Callable[[], None] = lambda: None
         """Called when there may be more to send."""
-        self._settings = settings = settings or StoreSettings()
+        self._settings = settings or StoreSettings()
         self._problems = Problems()
-        self._outbox = Outbox(settings.outbox_messages_per_point)
+        self._outbox = Outbox(self._settings.outbox_messages_per_point)
         self._rows: dict[Kind, deque[Row]] = {
             "event": deque(maxlen=MAX_UNWRITTEN),
             "trend": deque(maxlen=MAX_UNWRITTEN),
         }
         self._values: dict[tuple[str, str], bytes] = {}
         self._changed: set[tuple[str, str]] = set()
-        self._until_pruning: Counter[tuple[str, Kind]] = Counter()
+        self._until_pruning: Counter[tuple[str, str]] = Counter()
         # Starting from the clock keeps numbers rising even after the loss of the database.
         self._number = time.time_ns() // 1000
         self._lock = threading.Lock()
@@ -116,8 +115,6 @@ class Store:
         limit: int = 100,
         before: float = math.inf,
         after: int = 0,
-        since_s: float = -math.inf,
-        until_s: float = math.inf,
         newest_first: bool = True,
     ) -> list[StoredEvent]:
         """To page on, pass the last one's `number` as `before`, or `after` if oldest first."""
@@ -127,8 +124,6 @@ class Store:
             limit=limit,
             before=before,
             after=after,
-            since_s=since_s,
-            until_s=until_s,
             newest_first=newest_first,
         )
         return self._disk.read(query, [])
@@ -282,23 +277,17 @@ class Store:
             db.execute(query, (key, value, zlib.crc32(value)))
         outbox.write(db, changes)
         history.insert(db, rows["event"], rows["trend"])
-        limits = {
-            "event": {"events": self._settings.events_per_point},
-            "trend": {
-                "trends": self._settings.trends_per_point,
-                "hours": self._settings.trend_hours_per_point,
-            },
-        }
-        # Pruning scans a point's rows, so a table may run a little over its limit in between.
-        for kind, added in rows.items():
-            for point, count in Counter(row[0] for row in added).items():
-                self._until_pruning[point, kind] -= count
-                if self._until_pruning[point, kind] < 0:
-                    self._until_pruning[point, kind] = min(
-                        PRUNE_EVERY, min(limits[kind].values()) // 10
-                    )
-                    for table, keep in limits[kind].items():
-                        history.prune(db, table, point, keep)
+        self._prune(db, "events", rows["event"], self._settings.events_per_point)
+        self._prune(db, "trends", rows["trend"], self._settings.trends_per_point)
+        self._prune(db, "hours", rows["trend"], self._settings.trend_hours_per_point)
+
+    def _prune(self, db: sqlite3.Connection, table: str, added: list[Row], keep: int) -> None:
+        """Only now and then, since it scans a point's rows. In between, a table runs a bit over."""
+        for point, count in Counter(row[0] for row in added).items():
+            self._until_pruning[table, point] -= count
+            if self._until_pruning[table, point] < 0:
+                self._until_pruning[table, point] = min(PRUNE_EVERY, keep // 10)
+                history.prune(db, table, point, keep)
 
     def _pages(self, table: str, point: str, after: int, before: float) -> Iterator[TrendRow]:
         """Takes the lock a page at a time, so that a slow reader holds nothing up."""

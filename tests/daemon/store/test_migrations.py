@@ -127,7 +127,13 @@ with Store(folder) as store:
 
 @pytest.mark.parametrize(
     ("intact", "flipped"),
-    [(b"state BLOB", b"statd BLOB"), (b"kurtosis REAL", b"kurtosir REAL")],
+    [
+        (b"state BLOB", b"statd BLOB"),
+        (b"kurtosis REAL", b"kurtosir REAL"),
+        (b"kurtosis REAL", b"kurtosi\xf3 REAL"),
+        (b"number))+\x04", b"number))k\x04"),
+    ],
+    ids=["state's column", "trend's column", "not UTF-8", "size of a cell"],
 )
 def test_a_damaged_one_is_salvaged_and_then_migrated(folder, add_step, intact, flipped):
     add_step("CREATE TABLE migrated AS SELECT point FROM states")

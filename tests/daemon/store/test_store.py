@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from ballpass.config.storage_settings import StoreSettings
 from ballpass.errors import InputError
-from ballpass.store import Store, outbox, writer
+from ballpass.store import Store, database, history, outbox, writer
 from ballpass.store.migrations import MIGRATIONS
 from support.broker import wait_until
 from support.messages import START_S, event, trend
@@ -174,7 +174,9 @@ def test_events_page_in_order_of_arrival_whatever_their_time(tmp_path):
         page = store.events("p", limit=3)
         rest = store.events("p", before=page[-1].number)
         assert [stored.message.id for stored in page + rest] == ["3", "2", "1", "0"]
-        assert [stored.message.id for stored in store.events(since_s=START_S + 1)] == ["1"]
+    with closing(database.read_only(tmp_path / "state.db")) as db:
+        (later,) = history.events(db, None, since_s=START_S + 1)
+    assert later.message.id == "1"
 
 
 @pytest.fixture
