@@ -58,10 +58,13 @@ def columns(db: sqlite3.Connection, table: str) -> list[str]:
     return [name for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", (table,))]
 
 
-def add_columns(db: sqlite3.Connection, table: str, names: Iterable[str]) -> None:
+def add_columns(db: sqlite3.Connection, table: str, names: list[str]) -> None:
     """SQLite rewrites no row for this: the older ones read as null."""
     if script := "".join(f'ALTER TABLE {table} ADD COLUMN "{name}" REAL;' for name in names):
         _run_atomically(db, script)
+        # If SQLite's own list of tables is damaged, ALTER TABLE can succeed and do nothing.
+        if names[-1] not in columns(db, table):
+            raise DamagedSchema(f"the table {table} takes no new column")
 
 
 def set_aside(path: Path) -> Path:
@@ -84,13 +87,13 @@ def salvage(damaged: Path, db: sqlite3.Connection) -> None:
     The empty `db` gets the damaged file's version, so the rows are then migrated like any others.
     """
     with suppress(sqlite3.Error, ValueError), closing(read_only(damaged)) as old:
-        old.text_factory = lambda text: text.decode(errors="replace")
         migrate(db, _version(old) if _version(old) > 0 else None)
         for table in _tables(db):
             add_columns(db, table, columns(old, table)[len(columns(db, table)) :])
             insert = f"INSERT OR IGNORE INTO {table} VALUES ({places(columns(db, table))})"
-            query = "SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk"
-            keys = [name for (name,) in db.execute(query, (table,))] or ["rowid"]
+            # Columns go by their place, since a name may be what is damaged.
+            query = "SELECT cid + 1 FROM pragma_table_info(?) WHERE pk ORDER BY pk"
+            keys = [place for (place,) in db.execute(query, (table,))] or ["rowid"]
             for direction in ("ASC", "DESC"):
                 order = ", ".join(f"{key} {direction}" for key in keys)
                 with db:
@@ -133,8 +136,6 @@ def _refuse_newer(db: sqlite3.Connection, path: Path) -> None:
 
 def _check_schema(db: sqlite3.Connection) -> None:
     """Find damage to the schema now. In a query it would look like a mistake in our SQL."""
-    if db.execute("PRAGMA quick_check(sqlite_master)").fetchone() != ("ok",):
-        raise DamagedSchema("its list of tables is malformed")
     if _version(db) <= 0 and _tables(db):
         raise DamagedSchema("it has tables but no version")
     with closing(sqlite3.connect(":memory:")) as intact:

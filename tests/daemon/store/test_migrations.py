@@ -127,13 +127,7 @@ with Store(folder) as store:
 
 @pytest.mark.parametrize(
     ("intact", "flipped"),
-    [
-        (b"state BLOB", b"statd BLOB"),
-        (b"kurtosis REAL", b"kurtosir REAL"),
-        (b"kurtosis REAL", b"kurtosi\xf3 REAL"),
-        (b"number))+\x04", b"number))k\x04"),
-    ],
-    ids=["state's column", "trend's column", "not UTF-8", "size of a cell"],
+    [(b"states (point", b"states (poinu"), (b"kurtosis REAL", b"kurtosir REAL")],
 )
 def test_a_damaged_one_is_salvaged_and_then_migrated(folder, add_step, intact, flipped):
     add_step("CREATE TABLE migrated AS SELECT point FROM states")
@@ -146,8 +140,12 @@ def test_a_damaged_one_is_salvaged_and_then_migrated(folder, add_step, intact, f
         assert ("worn",) in db.execute("SELECT point FROM migrated").fetchall()
 
 
-@pytest.mark.parametrize(("offset", "value"), [(47, 68), (63, 0)], ids=["format", "version"])
-def test_a_flipped_bit_in_the_header_is_damage(folder, offset, value):
+@pytest.mark.parametrize(
+    ("offset", "value", "flags_kept"),
+    [(47, 0x44, False), (63, 0, True), (3807, 0x44, True), (3264, 0xF3, True)],
+    ids=["file format", "version", "a row number in the schema", "a name that is not UTF-8"],
+)
+def test_a_flipped_bit_in_the_first_page_is_damage(folder, offset, value, flags_kept):
     with (folder / "state.db").open("r+b") as file:
         file.seek(offset)
         file.write(bytes([value]))
@@ -155,6 +153,7 @@ def test_a_flipped_bit_in_the_header_is_damage(folder, offset, value):
         store.add_event("p", event())
         assert store.flush()
         assert "was damaged" in store.problems[0]
+        assert bool(store.load_state("worn")) == flags_kept
 
 
 def test_a_salvage_keeps_the_means(tmp_path):
