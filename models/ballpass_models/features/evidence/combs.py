@@ -52,6 +52,7 @@ class Search:
 class Candidates:
     """An entry for each peak that could be a harmonic of a comb, and again for each other comb."""
 
+    search: Search
     peak: Indices
     comb: Indices
     harmonic: Indices
@@ -90,7 +91,7 @@ def find_candidates(peaks: Peaks, search: Search) -> Candidates:
     raw_vote = RAW_VOTE[comb] * np.minimum(harmonic, RAW_FULL_HARMONIC)
     vote = peaks.weight[peak] * np.where(in_envelope[peak], 1, raw_vote)
     votes = (comb[:, None] == np.arange(len(orders))) * vote[:, None]
-    return Candidates(peak, comb, harmonic, offset, tolerance, fits, votes)
+    return Candidates(search, peak, comb, harmonic, offset, tolerance, fits, votes)
 
 
 def slip_prior(search: Search) -> Floats:

@@ -114,49 +114,60 @@ def share_left_by_shaft(peaks: Peaks, shaft: Shaft, shaft_fit: Floats) -> Floats
 
 
 def family_fit(
-    peaks: Peaks, shaft: Shaft, lines: Floats, order: float, cage_order: float, carrier_depth: float
+    peaks: Peaks, shaft: Shaft, lines: Floats, order: float, cage_order: float, depth: float
 ) -> tuple[Floats, Indices]:
-    """For each peak, how well it sits on the nearest of a family's `lines`, and which that is."""
+    """For each peak, how well it sits on the nearest of a family's `lines`, and which that is.
+
+    `depth` is the family's `carrier_depth`.
+    """
     places = np.array([order, shaft.ratio, cage_order]) @ lines
     sorting = places.argsort()
     nearest = np.interp(peaks.order, places[sorting], np.arange(0.5, sorting.size))
     line = sorting[nearest.astype(np.intp)]
     width = combs.FIT_WIDTH * peaks.tolerance + _speed_tolerance(shaft) * np.abs(lines[1])[line]
     fit, count = _line_fit(peaks.order - places[line], width), peaks.envelope_count
-    fit[:count] *= peaks.amplitude[:count] < MAX_SIDEBAND_DEPTH * carrier_depth
+    fit[:count] *= peaks.amplitude[:count] < MAX_SIDEBAND_DEPTH * depth
     return fit, line
+
+
+def carrier_depth(peaks: Peaks, candidates: Candidates, on_comb: Floats) -> float:
+    """The depth of a comb's deepest envelope peak, given each candidate's fit to it; or 0."""
+    carriers = (on_comb > CARRIER_FIT) & (candidates.peak < peaks.envelope_count)
+    depth: float = (peaks.amplitude[candidates.peak] * carriers).max(initial=0)
+    return depth
+
+
+def claimed_share(score: float) -> float:
+    """The share of its peaks that a family with that score takes from later ones."""
+    return min(1.0, max(0.0, score - CLAIMS_FROM) / (CLAIMS_ALL - CLAIMS_FROM))
 
 
 def _family(
     peaks: Peaks,
     shaft: Shaft,
-    search: combs.Search,
     candidates: Candidates,
     unclaimed: Floats,
-    choice: tuple[int, int, int],
+    defect: int,
+    trial: int,
+    rank: int,
 ) -> tuple[Family, Floats]:
-    """The family of a choice of defect, trial and rank; and each peak's share left after it."""
-    (defect, trial, rank), peak = choice, candidates.peak
-    on_comb = candidates.fits[trial] * (candidates.comb == defect)
-    votes = on_comb * candidates.votes[:, defect] * unclaimed[peak]
-    score = float(votes.sum())
-    offset = (
-        combs.refined_offset(candidates, votes) if score else search.reach * combs.TRIALS[trial]
-    )
+    """A defect's family at that trial offset, and the share of each peak that it leaves."""
+    search, on_comb = candidates.search, candidates.fits[trial] * (candidates.comb == defect)
+    votes = on_comb * candidates.votes[:, defect] * unclaimed[candidates.peak]
+    score, tried = float(votes.sum()), search.reach * combs.TRIALS[trial]
+    offset = combs.refined_offset(candidates, votes) if score else tried
     order = float(search.centre * (1 + offset) * search.orders[defect])
-    slip = search.slip_percent(float(offset))
-    carriers = (on_comb > CARRIER_FIT) & (peak < peaks.envelope_count)
-    depth = (peaks.amplitude[peak] * carriers).max(initial=0)
-    if not depth and score <= CLAIMS_FROM and defect != OUTER:
-        # It claims nothing and carries no sidebands. Only an outer race has them in raw spectra.
+    slip, depth = search.slip_percent(float(offset)), carrier_depth(peaks, candidates, on_comb)
+    if not depth and not claimed_share(score) and defect != OUTER:
+        # Nothing carries envelope sidebands, and only an outer race's raw ones are ever read.
         nothing = np.zeros(peaks.order.size, np.intp)
         return Family(order, slip, rank, score, nothing * 0.0, nothing), unclaimed
     cage_order = order * search.orders[CAGE] / search.orders[defect]
     fit, line = family_fit(peaks, shaft, FAMILY_LINES[defect], order, cage_order, depth)
     sidebands = fit * unclaimed * peaks.weight
-    sidebands[peak[on_comb > 0]] = 0
-    claim = min(1.0, max(0.0, score - CLAIMS_FROM) / (CLAIMS_ALL - CLAIMS_FROM))
-    return Family(order, slip, rank, score, sidebands, line), unclaimed * (1 - fit * claim)
+    sidebands[candidates.peak[on_comb > 0]] = 0
+    left = unclaimed * (1 - fit * claimed_share(score))
+    return Family(order, slip, rank, score, sidebands, line), left
 
 
 def find_families(peaks: Peaks, shaft: Shaft, bearing: Bearing) -> Families:
@@ -166,22 +177,19 @@ def find_families(peaks: Peaks, shaft: Shaft, bearing: Bearing) -> Families:
     candidates, prior = combs.find_candidates(peaks, search), combs.slip_prior(search)
     comb, peak = candidates.comb, candidates.peak
 
-    # The cage claims no peaks, so it is placed once, on all that the shaft leaves.
+    # Every comb is first placed on what the shaft leaves. The cage claims no peaks, and stays so.
     available = unclaimed[peak]
     scores = combs.trial_scores(candidates, available, prior)
-    trials = scores.argmax(axis=0)
-    found: dict[int, Family] = {}
-    for rank in range(3):
-        if rank:
-            scores = combs.trial_scores(candidates, unclaimed[peak], prior)
+    trials, waiting, found = scores.argmax(axis=0), [INNER, OUTER, BALL], {}
+    for rank in range(len(waiting)):
         tops = scores.max(axis=0).tolist()
-        defect = max(
-            sorted({INNER, OUTER, BALL} - found.keys()), key=lambda d: tops[d] * PRECEDENCE[d]
-        )
+        defect = max(waiting, key=lambda d: tops[d] * PRECEDENCE[d])
+        waiting.remove(defect)
         trials[defect] = trial = int(scores[:, defect].argmax())
         available = np.where(comb == defect, unclaimed[peak], available)
-        choice = (defect, trial, rank)
-        found[defect], unclaimed = _family(peaks, shaft, search, candidates, unclaimed, choice)
+        found[defect], unclaimed = _family(peaks, shaft, candidates, unclaimed, defect, trial, rank)
+        if waiting:
+            scores = combs.trial_scores(candidates, unclaimed[peak], prior)
 
     fit = np.sqrt(candidates.fits[trials[comb], np.arange(comb.size)], dtype=float)
     return Families(
