@@ -1,6 +1,7 @@
 """The steps from peaks to evidence, on lists of peaks whose answers are known."""
 
 import math
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,9 +10,11 @@ import pytest
 from ballpass import Bearing
 from ballpass_models.features.evidence import combs, families, unexplained, vector
 from ballpass_models.features.evidence.combs import BALL, CAGE, INNER, OUTER
+from ballpass_models.features.evidence.explanation import explain, still_shows
 from ballpass_models.features.evidence.families import find_families
 from ballpass_models.features.evidence.shaft import Shaft, find_shaft, harmonic_weights
 from ballpass_models.features.spectra.peaks import Peaks
+from ballpass_models.features.spectra.transform import compute_spectra
 
 BEARING = Bearing(bpfi=5.4, bpfo=3.6, bsf=2.35, ftf=0.4)
 CLEAR_SHAFT, NO_SHAFT = Shaft(1.0, 0.0005, 50, (0, 25, 25)), Shaft(1.0, 0.004, 0)
@@ -162,6 +165,7 @@ VANES = [0, 3, 0, 0, 0, 0, 0, 3]  # votes at 1x and 7x
     [
         pytest.param(comb(2.93), 0.18, CLEAR_SHAFT, True, id="a deep comb of no family"),
         pytest.param(comb(2.93), 0.155, CLEAR_SHAFT, False, id="a shallow one"),
+        pytest.param(comb(1.43), 0.18, CLEAR_SHAFT, True, id="a slow one"),
         pytest.param([2.93], 0.35, CLEAR_SHAFT, False, id="one line"),
         pytest.param(comb(3.6), 0.24, CLEAR_SHAFT, False, id="judged by the classifiers"),
         pytest.param(comb(3.6), 0.24, NO_SHAFT, True, id="judged, at an unsure speed"),
@@ -181,9 +185,72 @@ def test_unexplained_impacts(orders, depth, shaft, expected):
 
 @pytest.mark.parametrize(
     ("lift", "shaft", "expected"),
-    [(2.3, NO_SHAFT, True), (2.1, NO_SHAFT, False), (2.3, CLEAR_SHAFT, False)],
+    [(2.3, NO_SHAFT, True), (2.1, NO_SHAFT, False), (2.3, Shaft(1, 0, 2.6, (0, 0.9)), False)],
 )
 def test_bursts_are_unexplained_unless_the_speed_is_sure(lift, shaft, expected):
     features = lift * np.isin(vector.NAMES, ["mean.bursts1", "mean.bursts2"])
     evidence = vector.BearingEvidence(features, None, peaks_at(), shaft, None, None)
     assert unexplained.has_unexplained_impacts(evidence) is expected
+
+
+def test_line_powers_lose_the_noise_and_most_of_what_a_family_holds():
+    peaks = peaks_at([2.93, 2.21, 0.4, *comb(3.6)], depth=1, weight=[0.55, 0.45, 4, 4, 4, 4])
+    found = find_families(peaks, CLEAR_SHAFT, BEARING)
+    powers = unexplained.line_powers(peaks, found, found.shaft_fit, speed_is_sure=True)
+    above_noise = 1 - 4 / np.exp(peaks.height)
+    assert powers / above_noise == pytest.approx([1, 0, 0.3, 0.35, 0.35, 0.35], abs=1e-3)
+
+
+def test_a_comb_has_four_harmonics_and_its_first_counts_least():
+    order = np.array([*comb(2.93, 5), 4.1])
+    found = unexplained.comb_membership(order, np.full(6, 0.01), np.array([0]))
+    assert found.tolist() == [[0.45, 1, 1, 1, 0, 0]]
+
+
+def test_a_comb_of_shaft_harmonics_counts_only_well_above_1x():
+    order, power, fit = (
+        np.array([1, 5, 7, 9]),
+        np.array([1, 1.9, 2.1, 9]),
+        np.array([1, 1, 0.6, 0.4]),
+    )
+    found = unexplained.shaft_comb_shares(order, power, Shaft(1, 0, 6, VANES), fit, np.arange(1, 4))
+    assert found.tolist() == [0, 0.17, 0]
+
+
+def evidence_of(peaks):
+    """Those peaks, over spectra of noise at 30 turns a second."""
+    noise = np.random.default_rng(0).standard_normal((1, 12_000), np.float32)
+    spectra = compute_spectra(noise, 12_000, 30, BEARING.bpfi)
+    excess = np.zeros((len(spectra.layout.bands), 3, 4))
+    found = find_families(peaks, CLEAR_SHAFT, BEARING)
+    return vector.BearingEvidence(None, spectra, peaks, CLEAR_SHAFT, found, excess)
+
+
+def test_harmonics_and_the_four_strongest_sidebands_are_listed():
+    peaks = peaks_at([5.4, 10.8, 2.4, 3.4, 4.4, 6.4, 7.4], weight=[4, 0.35, 2, 3, 3, 3, 3])
+    lines = explain(evidence_of(peaks), BEARING, frozenset())["BPFI"].lines
+    found = [(line.harmonic, line.sideband, line.expected_hz) for line in lines]
+    assert found == [(1, 0, 162), (2, 0, 324), (1, -2, 102), (1, -1, 132), (1, 1, 192), (1, 2, 222)]
+
+
+@pytest.mark.parametrize(
+    ("weight", "named", "listed"), [(2.4, [], []), (2.6, [], ["BPFI"]), (0.1, ["BPFI"], ["BPFI"])]
+)
+def test_a_faint_comb_is_listed_only_if_named(weight, named, listed):
+    evidence = evidence_of(peaks_at([5.4], weight=weight))
+    assert list(explain(evidence, BEARING, frozenset(named))) == listed
+
+
+@pytest.mark.parametrize(
+    ("weights", "spectrum"), [([3.2, 20], "envelope"), ([2, 4], "envelope"), ([2, 6], "plain")]
+)
+def test_an_outer_race_is_shown_in_the_envelope_unless_that_is_faint(weights, spectrum):
+    evidence = evidence_of(peaks_at([3.6], raw=[10.8], weight=weights))
+    assert explain(evidence, BEARING, frozenset({"BPFO"}))["BPFO"].spectrum == spectrum
+
+
+@pytest.mark.parametrize(("share", "expected"), [(0.33, True), (0.27, False)])
+def test_lines_that_fade_no_longer_show(share, expected):
+    evidence = evidence_of(peaks_at(comb(3.6)))
+    latest = replace(evidence.spectra, envelope=share * evidence.spectra.envelope)
+    assert still_shows(evidence, latest, frozenset({"BPFO"})) == expected

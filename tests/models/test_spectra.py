@@ -106,7 +106,7 @@ def test_the_vertex_of_a_parabola():
 
 
 def test_a_low_peak_is_a_sidelobe_only_beside_a_high_one():
-    bins, level = np.array([98, 100, 102, 120]), np.array([5, 10, 6.5, 1])
+    bins, level = np.array([98, 100, 102, 120]), np.array([5.8, 10, 6.2, 1])
     assert peaks.without_sidelobes(np.ones(4), bins, level).tolist() == [0, 1, 1, 1]
 
 
@@ -130,3 +130,15 @@ def test_a_tone_and_a_modulation_are_the_top_peaks_of_their_spectra():
     envelope, raw = found.weight[:count].argmax(), count + found.weight[count:].argmax()
     assert found.order[[envelope, raw]] * SHAFT_HZ == pytest.approx([107.3, 75.4], abs=0.1)
     assert found.amplitude[raw] == pytest.approx(math.sqrt(0.5), rel=0.06)
+
+
+@pytest.mark.parametrize(
+    ("frames", "rate_hz", "fault_hz", "expected"),
+    [
+        pytest.param(512, 12_000, 1400, (16, 149, 1, 216), id="a short window"),
+        pytest.param(60_000, 4000, 8, (1920, 17_484, 12, 1296), id="a slow shaft"),
+    ],
+)
+def test_extreme_layouts_stay_as_stored_models_learnt_them(frames, rate_hz, fault_hz, expected):
+    plan = layout.plan_layout(frames, rate_hz, fault_hz)
+    assert (plan.cell_bins, plan.tile_bins, plan.decimation, plan.envelope_points) == expected

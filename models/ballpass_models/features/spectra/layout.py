@@ -27,8 +27,8 @@ WIDEST_TILE = 0.62  # of the usable band, so that a low rate still has tiles tha
 TILE_COVER, MIN_TILES = 1.25, 3  # tiles overlap, so that a resonance on a border is not lost
 MAX_BANDS = 5  # each further band gives noise another chance to make a peak
 # Two lines beat only if one tile holds both, so an envelope spectrum fades towards the tile's
-# width. As shares of that width: how far it is read, and the highest fault frequency.
-ENVELOPE_REACH, FAULT_REACH = 0.85, 0.7
+# width. The highest fault frequency is this share of that width.
+FAULT_REACH = 0.7
 OVERSAMPLING = 1.4  # of a tile, as the square of its envelope is wider than the tile itself
 POINTS_PER_IMPACT = 16  # the envelope is decimated no further, as 5 harmonics need over 10
 TAPER_POWER = 1.4  # of a sine window; 2 would be Hann's, with lower sidelobes but wider lines
@@ -117,9 +117,7 @@ def plan_layout(frames: int, rate_hz: float, fault_frequency_hz: float) -> Layou
     fade_in = np.sin(np.linspace(0, np.pi / 2, max(2, int(FADE_SHARE * length)))) ** 2
 
     raw_bins = max((RAW_HARMONICS + HARMONIC_MARGIN) * fault_bins, MIN_RAW_HZ / bin_hz)
-    envelope_bins = min(
-        (ENVELOPE_HARMONICS + HARMONIC_MARGIN) * fault_bins, ENVELOPE_REACH * tile_bins, points / 2
-    )
+    envelope_bins = min((ENVELOPE_HARMONICS + HARMONIC_MARGIN) * fault_bins, points / 2)
     return Layout(
         length=length,
         rate_hz=rate_hz,
