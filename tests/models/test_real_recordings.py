@@ -11,8 +11,11 @@ def results(recordings, rig, wanted, speed_factor=1.0):
     for row in read_manifest(recordings / rig / "manifest.csv").rows:
         if wanted(row):
             with row.open() as recording:
-                shaft_hz = row.shaft_hz * speed_factor
-                yield row, diagnose_recording(recording, shaft_hz, row.bearing, shipped_model())
+                shaft_hz, whole = row.shaft_hz * speed_factor, range(recording.frames)
+                yield (
+                    row,
+                    diagnose_recording(recording, whole, shaft_hz, row.bearing, shipped_model()),
+                )
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The steps from samples to peaks, on inputs whose answers are known."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -76,7 +77,7 @@ def test_spectra_are_averaged_order_by_order():
     mean = slow.blend(fast, 0.5)
     assert (mean.raw_spectrum[0, 4 * 33], mean.averaged) == pytest.approx((0.5, 2), rel=0.03)
     assert slow.resembles(fast)
-    assert not slow.resembles(spectra_of(noise(), 23))
+    assert not slow.resembles(replace(slow, turns=23))
 
 
 @pytest.mark.parametrize("averaged", [1, 2, 8])
