@@ -176,7 +176,7 @@ def test_comparison_holds_the_default_and_narrows_by_option():
 
 
 def test_only_ova_sums_makes_up_compounds(monkeypatch):
-    monkeypatch.setattr(trainer, "AUGMENTED_EXAMPLES", 120)
+    monkeypatch.setattr(trainer, "SUMS", 40)
     maker = ExampleMaker(feature_set("stats18"), [recording(state) for state in SINGLES])
     plain, mixed = (make_training_set(maker, sums, quiet) for sums in (False, True))
     assert plain.states == [state for state in SINGLES for _ in range(8)]
@@ -184,7 +184,7 @@ def test_only_ova_sums_makes_up_compounds(monkeypatch):
 
 
 def test_a_papers_classifier_works_on_the_default_features(monkeypatch):
-    monkeypatch.setattr(trainer, "AUGMENTED_EXAMPLES", 0)
+    monkeypatch.setattr(trainer, "SUMS", 0)
     monkeypatch.setattr(trainer, "POOLED_EXCERPTS", 80)
     recordings = [recording(state, seed) for state in SINGLES for seed in range(2)]
     model, _ = Trainer(recordings, quiet).train(Method(classifier="svm"))

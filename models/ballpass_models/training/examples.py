@@ -126,12 +126,14 @@ class ExampleMaker:
         example = extract(self.features, replace(whole, samples=samples))
         return example and replace(example, sources=(index,))
 
-    def random(self, number: int, augment: bool = True) -> Example | None:
-        """Of a random excerpt or, with `augment`, perhaps of a sum. `number` seeds it."""
+    def random(self, number: int, count: int | None = None) -> Example | None:
+        """Of the sum of `count` random excerpts. `number` seeds it.
+
+        A count of 1 gives an excerpt as it is. By default the count is random too, and a single
+        excerpt may be altered as sums are.
+        """
         rng = np.random.default_rng([SEED, number])
-        sources = [self._choose(range(len(self.recordings)), rng)]
-        if augment:
-            sources = self._with_partners(sources[0], rng)
+        sources = self._choose_sources(count, rng)
         parts = [self.recordings[index] for index in sources]
         first, shortest = parts[0], min(part.frames for part in parts)
         frames, windows = min(shortest, self.window_frames(sources[0])), 1
@@ -142,7 +144,7 @@ class ExampleMaker:
         waves = [part.random_excerpt(frames * windows, rng) for part in parts]
         defects = frozenset().union(*(part.defects for part in parts))
         signal = replace(first, samples=waves[0], defects=defects)
-        augmented = augment and (len(parts) > 1 or rng.random() >= UNALTERED_SHARE)
+        augmented = len(parts) > 1 or (count is None and rng.random() >= UNALTERED_SHARE)
         if augmented:
             signal = replace(signal, samples=summed(waves, rng, windows), stopped_below=0.0)
             # The papers' features measure level and colour, so for them those are left alone.
@@ -157,12 +159,16 @@ class ExampleMaker:
         state = states[rng.integers(len(states))]
         return int(rng.choice([i for i in among if self.recordings[i].defects == state]))
 
-    def _with_partners(self, first: int, rng: Generator) -> list[int]:
-        """That recording, and up to two more to sum with it. A sound one is mostly left single."""
-        recordings, sources = self.recordings, [first]
-        alike = [i for i, other in enumerate(recordings) if recordings[first].can_sum_with(other)]
-        damaged = recordings[first].defects
-        for _ in range(int(pick(rng, 0, 0, 0, 1, 1, 1, 1, 2) if damaged else rng.random() < 0.2)):
+    def _choose_sources(self, count: int | None, rng: Generator) -> list[int]:
+        """Recordings that can be summed. With no count, a sound one is mostly left single."""
+        recordings, sources = self.recordings, [self._choose(range(len(self.recordings)), rng)]
+        first = recordings[sources[0]]
+        alike = [i for i, other in enumerate(recordings) if first.can_sum_with(other)]
+        if count is None and first.defects:
+            count = int(pick(rng, 1, 1, 1, 2, 2, 2, 2, 3))
+        elif count is None:
+            count = 2 if rng.random() < 0.2 else 1
+        while len(sources) < count:
             present = frozenset().union(*(recordings[i].defects for i in sources))
             new = [i for i in alike if recordings[i].defects - present]
             among = new if new and rng.random() < NEW_DEFECT_SHARE else alike

@@ -22,7 +22,7 @@ from ballpass_models.training.site import train_site
 # The numbers of examples are bounded by an SVM's time, which grows with their square.
 MAX_WINDOWS = 2000
 POOLED_EXCERPTS = 600  # for features that take windows of any length
-AUGMENTED_EXAMPLES = 1200  # added by `ova-sums`; about half are sums
+SUMS = 600  # added by `ova-sums`; every third has three parts, the others two
 WORKERS_PAY_ABOVE = 4e7  # samples; fewer take less time than workers do to start
 
 
@@ -72,13 +72,13 @@ def _window_places(maker: ExampleMaker) -> list[tuple[int, int]]:
 
 
 def make_training_set(maker: ExampleMaker, sums: bool, progress: Progress) -> TrainingSet:
-    """For a method other than the default: plain excerpts and, with `sums`, augmented ones too."""
+    """For a method other than the default: excerpts as they are and, if asked, sums."""
     if maker.features.pooled:
-        jobs = [partial(maker.random, number, augment=False) for number in range(POOLED_EXCERPTS)]
+        jobs = [partial(maker.random, number, count=1) for number in range(POOLED_EXCERPTS)]
     else:
         jobs = [partial(maker.window, *place) for place in _window_places(maker)]
     if sums:
-        jobs += [partial(maker.random, len(jobs) + n) for n in range(AUGMENTED_EXAMPLES)]
+        jobs += [partial(maker.random, len(jobs) + n, (2, 2, 3)[n % 3]) for n in range(SUMS)]
     samples = len(jobs) * maker.window_frames(0) * len(maker.recordings[0].samples)
     workers = samples > WORKERS_PAY_ABOVE
     examples = map_in_batches(call, jobs, progress, "Extracting features", workers=workers)
