@@ -5,12 +5,14 @@ from typing import Any, Literal, Self
 
 import msgspec
 
+from ballpass.errors import InputError
 from ballpass.levels import LEVELS, LevelFields, rounded
 from ballpass_models.defects import DEFECTS
 from ballpass_models.diagnosis import Diagnosis, Evidence, Reason, Severity, State, Zone
 
 SCHEMA = 1
 VALID_FOR_S = 30
+SourceState = Literal["starting", "running", "lost", "finished"]
 Cause = Literal["change", "reset", "acknowledged"]
 
 
@@ -18,6 +20,16 @@ def timestamp(unix_s: float) -> str:
     """UTC to the millisecond, such as 2027-01-02T10:15:00.250Z."""
     text = datetime.fromtimestamp(unix_s, UTC).isoformat(timespec="milliseconds")
     return text.replace("+00:00", "Z")
+
+
+class _VersionField(msgspec.Struct):
+    version: int
+
+
+def refuse_newer(stored: bytes, newest: int, place: object) -> None:
+    """For stored JSON that has a `version`. Raises `msgspec.DecodeError` if it has none."""
+    if (version := msgspec.json.decode(stored, type=_VersionField).version) > newest:
+        raise InputError(f"{place} has format {version}, from a newer ballpass: upgrade this one")
 
 
 class Condition(LevelFields, frozen=True):
@@ -120,7 +132,7 @@ class TrendMessage(LevelFields, frozen=True, kw_only=True):
 
 
 class SourceHealth(msgspec.Struct, frozen=True, kw_only=True):
-    state: Literal["starting", "running", "lost", "finished"]
+    state: SourceState
     error: str | None = None
     requested_rate_hz: float | None = None
     rate_hz: float | None = None

@@ -18,10 +18,8 @@ from ballpass_models.features.evidence.unexplained import has_unexplained_impact
 from ballpass_models.features.sets import Observation
 from ballpass_models.features.spectra.levels import pool_levels
 from ballpass_models.inference import Model, shipped_model
-from ballpass_models.observer import MEMORY_WINDOWS, Observer, shortest_window_s, window_frames
+from ballpass_models.observer import MEMORY_WINDOWS, Observer, window_frames
 from ballpass_models.quality import STOPPED_BELOW_G
-
-__all__ = ["Analyser", "diagnose", "diagnose_windows", "shortest_window_s"]
 
 MAX_CHANNELS = 64  # more rows than this are surely an array that needs transposing
 FADED_WINDOWS = 2  # in a row without a verdict's lines restart the average; one may be chance

@@ -1,13 +1,15 @@
 import shutil
 from contextlib import closing
+from dataclasses import asdict
 
 import numpy as np
 import pytest
 
-from ballpass.captures import Captures, export
+from ballpass.captures import Capture, Captures, export
 from ballpass.config.storage_settings import CaptureSettings
 from ballpass.datasets.manifest import read_manifest
 from ballpass.errors import InputError
+from ballpass.messages import timestamp
 from ballpass_drivers.recordings import open_recording
 from ballpass_models.bearing import Bearing
 from support.broker import wait_until
@@ -18,8 +20,9 @@ TEN = CaptureSettings(space_mb=1, keep_free_mb=0)
 
 
 def save(captures, point="p", cause="flag", **keys):
-    usual = {"rate_hz": 4266.67, "units": ("g", "g"), "shaft_hz": 30, "time": 1e9}
-    capture_id = captures.save(point, SAMPLES, bearing=BEARING, cause=cause, **usual | keys)
+    usual = {"rate_hz": 4266.67, "units": ("g", "g"), "shaft_hz": 30.0, "event_id": None}
+    usual |= {"time": timestamp(1e9), "frames": SAMPLES.shape[1], "bearing": asdict(BEARING)}
+    capture_id = captures.save(Capture(point=point, cause=cause, **usual | keys), SAMPLES)
     captures.flush()
     return capture_id
 

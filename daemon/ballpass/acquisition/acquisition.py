@@ -6,10 +6,9 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
 
 from ballpass.acquisition.ring import Ring
-from ballpass.messages import SourceHealth
+from ballpass.messages import SourceHealth, SourceState
 from ballpass_drivers.errors import DeviceError, SetupError, SourceError
 from ballpass_drivers.source import Block, Source
 
@@ -17,7 +16,6 @@ log = logging.getLogger(__name__)
 
 READ_TIMEOUT_S = 0.25
 MAX_STUCK_THREADS = 3
-SourceState = Literal["starting", "running", "lost", "finished"]
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from ballpass.acquisition.topic_values import parse_value
 from ballpass.acquisition.windows import Sizes, Window
 from ballpass.config.point_settings import PointSettings, TachometerSettings, TopicSettings
 from ballpass.problems import Problems
-from ballpass_models.analysis import shortest_window_s
 from ballpass_models.diagnosis import Reason
 from ballpass_models.inference import Model
+from ballpass_models.observer import shortest_window_s
 from ballpass_models.tachometer import Rotation, find_pulses, measure_rotation
 
 # Lines smear when the speed changes by more than this during a window.
@@ -61,7 +61,7 @@ class SpeedSource:
             if settings.running != self._settings.running:
                 self._running = None
             self._settings, self._model, self.problems = settings, model, Problems()
-        self._sized_for_hz = settings.rpm / 60 if settings.rpm else _FIRST_GUESS_HZ
+        self._sized_for_hz = settings.stated_hz or _FIRST_GUESS_HZ
         self.sizes = self._sizes(max(self._sized_for_hz, settings.slowest_hz))
         self.longest_window_s = self._sizes(settings.slowest_hz).window_s
 

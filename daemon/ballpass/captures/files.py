@@ -9,7 +9,7 @@ from typing import Annotated
 import msgspec
 
 from ballpass.datasets.manifest import append_row
-from ballpass.errors import InputError
+from ballpass.messages import refuse_newer
 from ballpass_drivers.atomic import replacing
 from ballpass_drivers.source import Unit
 from ballpass_models.bearing import Bearing
@@ -21,8 +21,8 @@ OVERHEAD_BYTES = 8192
 
 class Capture(msgspec.Struct, frozen=True, kw_only=True):
     version: int = VERSION
-    id: Annotated[str, msgspec.Meta(pattern="^[0-9]{1,20}$")]
-    """Digits that rise with each capture, whatever the clock does."""
+    id: Annotated[str, msgspec.Meta(pattern="^[0-9]{1,20}$")] = "0"
+    """Given when it is saved: digits that rise with each capture, whatever the clock does."""
     point: str
     time: str
     cause: str
@@ -49,11 +49,7 @@ def read_captures(folder: Path) -> list[Capture]:
     for path in folder.glob("*.json"):
         with suppress(OSError, msgspec.DecodeError, UnicodeDecodeError):
             text = path.read_bytes()
-            if (version := msgspec.json.decode(text, type=_Versioned).version) > VERSION:
-                raise InputError(
-                    f"{path}: a newer ballpass wrote it (format {version}; this one reads "
-                    f"{VERSION}): upgrade, or move the captures away"
-                )
+            refuse_newer(text, VERSION, path)
             capture = msgspec.json.decode(text, type=Capture)
             if capture.id == path.stem and path.with_suffix(".wav").exists():
                 found.append(capture)
@@ -81,7 +77,3 @@ def export(folder: Path, captures: Iterable[Capture], out: Path) -> Path:
                 extra={"time": capture.time, "cause": capture.cause, "note": capture.note},
             )
     return manifest
-
-
-class _Versioned(msgspec.Struct):
-    version: int

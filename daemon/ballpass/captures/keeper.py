@@ -3,9 +3,8 @@
 import queue
 import shutil
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 from time import time_ns
 
@@ -14,15 +13,12 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from ballpass.captures.files import OVERHEAD_BYTES, Capture, read_captures
+from ballpass.captures.files import Capture, read_captures
 from ballpass.config.storage_settings import CaptureSettings
 from ballpass.errors import InputError
-from ballpass.messages import timestamp
 from ballpass.problems import Problems
 from ballpass_drivers.atomic import replacing
 from ballpass_drivers.recordings.wav_writer import write_wav
-from ballpass_drivers.source import Unit
-from ballpass_models.bearing import Bearing
 from ballpass_models.defects import state_name
 
 ROUTINE = "daily"
@@ -71,42 +67,21 @@ class Captures:
         self._writer = threading.Thread(target=self._run, name="captures", daemon=True)
         self._writer.start()
 
-    def save(
-        self,
-        point: str,
-        samples: NDArray[np.float32],
-        *,
-        rate_hz: float,
-        units: Sequence[Unit],
-        shaft_hz: float | None,
-        bearing: Bearing,
-        time: float,
-        cause: str,
-        event_id: str | None = None,
-    ) -> str | None:
+    def save(self, capture: Capture, samples: NDArray[np.float32]) -> str | None:
         """Queue a copy of `samples`, shaped (channels, n). Return its id, or None if skipped."""
         if not self.settings.space_mb or not samples.size:
             return None
-        if samples.nbytes + OVERHEAD_BYTES > self.settings.space_mb * 1e6:
-            self._problems.report("size", f"a capture of {point} is larger than captures.space_mb")
+        if capture.size_bytes > self.settings.space_mb * 1e6:
+            self._problems.report(
+                "size", f"a capture of {capture.point} is larger than captures.space_mb"
+            )
             return None
         with self._lock:
             if self._waiting_bytes > MAX_WAITING_BYTES:
                 self._problems.report("save", "captures come faster than the disk takes them")
                 return None
             self._number += 1
-            capture = Capture(
-                id=str(self._number),
-                point=point,
-                time=timestamp(time),
-                cause=cause,
-                event_id=event_id,
-                rate_hz=float(rate_hz),
-                units=tuple(units),
-                frames=samples.shape[-1],
-                shaft_hz=shaft_hz and float(shaft_hz),
-                bearing=asdict(bearing),
-            )
+            capture = replace(capture, id=str(self._number))
             self._waiting_bytes += capture.size_bytes
             self._queue.put((capture, samples.copy()))
         return capture.id

@@ -6,10 +6,12 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from ballpass.config.config import Config
+from ballpass.config.console_settings import ConsoleSettings
 from ballpass.config.credentials import console_credentials
 from ballpass.errors import InputError, RunError
 from ballpass.outputs import configured
@@ -23,7 +25,7 @@ SOURCES_WITHIN_S = 40.0
 
 
 @dataclass(frozen=True)
-class Check:
+class CheckResult:
     mark: Literal["ok", "note", "FIX"]
     key: str
     text: str
@@ -31,7 +33,7 @@ class Check:
     """The fault is the configuration's, not the equipment's."""
 
 
-def examine(config: Config) -> Iterator[Check]:
+def examine(config: Config) -> Iterator[CheckResult]:
     """What would stop `run` from starting raises `InputError`, as it does there."""
     sources = {name: config.build_source(name) for name in config.sources}
     guard_replay(config, [name for name, source in sources.items() if source.replayed])
@@ -44,30 +46,30 @@ def examine(config: Config) -> Iterator[Check]:
         try:
             report = reading.result(max(0.0, deadline - time.monotonic()))
         except TimeoutError:
-            yield Check("FIX", key, "the driver does not answer")
+            yield CheckResult("FIX", key, "the driver does not answer")
         except SourceError as error:
-            yield Check("FIX", key, str(error), isinstance(error, SetupError))
+            yield CheckResult("FIX", key, str(error), isinstance(error, SetupError))
         except Exception as error:  # Another package's driver may raise anything.
-            yield Check("FIX", key, f"the driver failed: {error!r}")
+            yield CheckResult("FIX", key, f"the driver failed: {error!r}")
         else:
-            yield from _source_findings(key, report, users[name])
+            yield from _check_source(key, report, users[name])
             for plan in users[name]:
-                yield _point_finding(plan, report)
-    yield _state_finding(config.store_dir)
+                yield _check_point(plan, report)
+    yield _check_state(config.store_dir)
     with config.named_in_errors():
         outputs = configured(config.settings).values()
         probes = {key: p for output in outputs for key, p in output.probes(config.settings).items()}
-    for key, probe in probes.items():
-        yield _output_finding(key, probe)
     if console := config.settings.console:
-        try:
-            console_credentials(console)
-        except InputError as error:
-            yield Check("FIX", "console", str(error).removeprefix("console."), in_settings=True)
-        else:
-            yield Check("ok", "console", f"it will listen at {console.url}")
+        probes["console"] = partial(_probe_console, console)
+    for key, probe in probes.items():
+        yield _check_output(key, probe)
     if not config.settings.mqtt:
-        yield Check("note", "mqtt", "without this table, no plain MQTT topic is published")
+        yield CheckResult("note", "mqtt", "without this table, no plain MQTT topic is published")
+
+
+def _probe_console(console: ConsoleSettings) -> str:
+    console_credentials(console)
+    return f"it will listen at {console.url}"
 
 
 def _start_reading(source: Source, plans: list[Plan]) -> Future[Inspection]:
@@ -85,48 +87,49 @@ def _start_reading(source: Source, plans: list[Plan]) -> Future[Inspection]:
     return reading
 
 
-def _source_findings(key: str, report: Inspection, plans: list[Plan]) -> Iterator[Check]:
+def _check_source(key: str, report: Inspection, plans: list[Plan]) -> Iterator[CheckResult]:
     asked = f" (asked for {report.requested_rate_hz:g} Hz)" if report.requested_rate_hz else ""
-    yield Check("ok", key, f"read {report.seconds:.1f} s at {report.rate_hz:g} Hz{asked}")
-    yield from (Check("FIX", key, fault) for fault in report.faults)
+    yield CheckResult("ok", key, f"read {report.seconds:.1f} s at {report.rate_hz:g} Hz{asked}")
+    yield from (CheckResult("FIX", key, fault) for fault in report.faults)
     used = {channel for plan in plans for channel in plan.settings.inputs}
     for channel in report.channels:
         place, unit = f"{key}, channel {channel.channel}", channel.unit
         level = f"RMS {channel.rms:.3g} {unit}, peak {channel.peak:.3g} {unit}"
         if channel.channel not in used:
-            yield Check("note", place, f"{level}; no point uses it")
+            yield CheckResult("note", place, f"{level}; no point uses it")
             continue
-        yield Check("note" if channel.faults else "ok", place, level)
-        yield from (Check("FIX", place, fault) for fault in channel.faults)
-        yield from (Check("note", place, doubt) for doubt in channel.doubts)
+        yield CheckResult("note" if channel.faults else "ok", place, level)
+        yield from (CheckResult("FIX", place, fault) for fault in channel.faults)
+        yield from (CheckResult("note", place, doubt) for doubt in channel.doubts)
 
 
-def _point_finding(plan: Plan, report: Inspection) -> Check:
+def _check_point(plan: Plan, report: Inspection) -> CheckResult:
     key, settings, count = f"points.{plan.name}", plan.settings, len(report.channels)
     if max(settings.inputs) >= count:
         cause = f"it uses channel {max(settings.inputs)}, but its source has 0 to {count - 1}"
-        return Check("FIX", key, cause, in_settings=True)
+        return CheckResult("FIX", key, cause, in_settings=True)
     if incompatibility := plan.incompatibility(report.rate_hz):
-        return Check("FIX", key, incompatibility, in_settings=True)
+        return CheckResult("FIX", key, incompatibility, in_settings=True)
     orders, scale = settings.bearing.build().fault_orders, (settings.rpm or 60) / 60
     strikes = ", ".join(f"{defect} {order * scale:.4g}" for defect, order in orders.items())
     unit = "Hz" if settings.rpm else "a turn"
-    return Check("ok", key, f"model {plan.model.name} fits; impacts at {strikes} {unit}")
+    return CheckResult("ok", key, f"model {plan.model.name} fits; impacts at {strikes} {unit}")
 
 
-def _state_finding(folder: Path) -> Check:
+def _check_state(folder: Path) -> CheckResult:
     existing = next(path for path in (folder, *folder.parents) if os.access(path, os.F_OK))
     if not existing.is_dir():
-        return Check("FIX", "state_dir", f"{existing} is not a folder", in_settings=True)
+        return CheckResult("FIX", "state_dir", f"{existing} is not a folder", in_settings=True)
     if not os.access(existing, os.W_OK | os.X_OK):
-        return Check(
+        return CheckResult(
             "note", "state_dir", f"this user cannot write in {existing}; the daemon's must"
         )
-    return Check("ok", "state_dir", str(folder))
+    return CheckResult("ok", "state_dir", str(folder))
 
 
-def _output_finding(key: str, probe: Probe) -> Check:
+def _check_output(key: str, probe: Probe) -> CheckResult:
     try:
-        return Check("ok", key, probe())
+        return CheckResult("ok", key, probe())
     except (InputError, RunError) as error:
-        return Check("FIX", key, str(error), isinstance(error, InputError))
+        cause = str(error).removeprefix(f"{key}.")
+        return CheckResult("FIX", key, cause, isinstance(error, InputError))

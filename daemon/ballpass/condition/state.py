@@ -9,7 +9,7 @@ import msgspec
 from ballpass.condition.alarms import Flag
 from ballpass.condition.baseline import Baseline
 from ballpass.config.point_settings import PointSettings
-from ballpass.errors import InputError
+from ballpass.messages import refuse_newer
 from ballpass_drivers.source import SourceSettings
 
 log = logging.getLogger(__name__)
@@ -66,19 +66,11 @@ class StoredState(msgspec.Struct):
         return count > self.count - COUNT_RESERVE // 2
 
 
-class _Versioned(msgspec.Struct):
-    version: int
-
-
 def decode(data: bytes | None, place: str) -> StoredState:
     if data is None:
         return StoredState()
     try:
-        version = msgspec.json.decode(data, type=_Versioned).version
-        if version > VERSION:
-            raise InputError(
-                f"{place} has format {version}, but this ballpass reads up to {VERSION}: upgrade it"
-            )
+        refuse_newer(data, VERSION, place)
         return msgspec.json.decode(data, type=StoredState)
     except msgspec.DecodeError as error:
         log.error("%s is damaged, so its flags and baseline start afresh: %s", place, error)

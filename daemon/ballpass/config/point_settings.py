@@ -117,6 +117,10 @@ class PointSettings(Settings, frozen=True, kw_only=True):
         return (*self.channels, self.tachometer.channel) if self.tachometer else self.channels
 
     @property
+    def stated_hz(self) -> float | None:
+        return self.rpm / 60 if self.rpm else None
+
+    @property
     def slowest_hz(self) -> float:
         return (self.rpm or self.min_rpm) / 60
 

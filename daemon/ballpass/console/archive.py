@@ -5,12 +5,9 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, BinaryIO
+from typing import Any, BinaryIO
 
 from ballpass.captures import Capture, export
-
-if TYPE_CHECKING:
-    from _typeshed import ReadableBuffer
 
 CHUNK_BYTES = 2**17
 
@@ -21,7 +18,7 @@ class _Pipe(io.RawIOBase):
     def __init__(self) -> None:
         self._held = bytearray()
 
-    def write(self, data: "ReadableBuffer") -> int:
+    def write(self, data: Any) -> int:
         self._held += data
         return memoryview(data).nbytes
 

@@ -63,9 +63,8 @@ def _drawings(
             drawn = [capture_picture(roster, capture, query) for query in queries]
             return list(filter(None, drawn)), f"the capture of {utc(unix_s(capture.time))}"
     latest = list(filter(None, (live_picture(roster, view, query) for query in queries)))
-    return [
-        picture for picture, _ in latest
-    ], f"the window of {utc(latest[0][1])}" if latest else ""
+    pictures = [picture for picture, _ in latest]
+    return pictures, f"the window of {utc(latest[0][1])}" if latest else ""
 
 
 def capture_subject(roster: Roster, capture: Capture) -> Subject:

@@ -42,11 +42,10 @@ def live_picture(
     defect = query.choose(view.message, len(settings.channels))
     if window is None:
         return None
-    rpm = view.message.rpm or settings.rpm
     drawn = picture(
         window.samples[: len(settings.channels)],
         window.rate_hz,
-        rpm / 60 if rpm else None,
+        view.message.shaft_hz or settings.stated_hz,
         settings.bearing.build(),
         unit="g" if window.in_g else "unscaled",
         evidence=view.message.evidence,

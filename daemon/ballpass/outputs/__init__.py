@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, cast
 
 from ballpass.config.config import NodeSettings
 from ballpass.messages import DiagnosisMessage, HealthMessage
-from ballpass.outputs.output import AnyUpdate, Callback, Latest, Output, Update
+from ballpass.outputs.output import AnyStamped, Callback, Latest, Output, Stamped
 from ballpass.store import Store
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ class Outputs:
         self._changed(self._latest.set_diagnosis(point, message))
 
     def health(self, message: HealthMessage) -> None:
-        self._latest.health = Update(None, message, time.monotonic())
+        self._latest.health = Stamped(None, message, time.monotonic())
         self._changed(self._latest.health)
 
     def set_points(self, points: Iterable[str]) -> None:
@@ -83,7 +83,7 @@ class Outputs:
         for output in reversed(self._all):
             output.close()
 
-    def _changed(self, update: AnyUpdate | None) -> None:
+    def _changed(self, update: AnyStamped | None) -> None:
         for output in self._all:
             output.changed(update)
 

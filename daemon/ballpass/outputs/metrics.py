@@ -12,7 +12,7 @@ from ballpass.config.config import NodeSettings
 from ballpass.errors import InputError
 from ballpass.levels import LEVELS
 from ballpass.messages import DiagnosisMessage
-from ballpass.outputs.output import Latest, Output, Update
+from ballpass.outputs.output import Latest, Output, Stamped
 from ballpass.store import Store
 from ballpass_models.diagnosis import Severity, State
 
@@ -84,7 +84,7 @@ class Metrics(Output, Collector):
             yield "clock_synchronised", {}, health.clock_synchronised
 
 
-def _of_point(update: Update[DiagnosisMessage]) -> Iterator[Sample]:
+def _of_point(update: Stamped[DiagnosisMessage]) -> Iterator[Sample]:
     message = update.message.aged(update.age_s)
     yield "diagnosis_age_seconds", {}, update.age_s
     for state in get_args(State):

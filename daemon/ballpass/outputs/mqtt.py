@@ -17,7 +17,7 @@ from ballpass.outputs import home_assistant
 from ballpass.outputs.backlog import Backlog
 from ballpass.outputs.connection import Connection
 from ballpass.outputs.link import REFUSED_RETRY_S, Link
-from ballpass.outputs.output import AnyUpdate, Latest
+from ballpass.outputs.output import AnyStamped, Latest
 from ballpass.store import Store
 from ballpass.store.outbox import PLAIN_MQTT
 from ballpass_models.defects import DEFECTS
@@ -29,8 +29,6 @@ ONLINE_WAIT_S = 1.0
 CONFIRM_EVERY_S = 30.0
 CONFIRM_MIN_INTERVAL_S = 0.2
 BURST = 32
-# Diagnoses that come faster than this, as in a flat-out replay, are sent in batches.
-RUSH_S = 0.02
 POINT_TOPICS = ("diagnosis", "severity", *(f"defect/{defect}" for defect in DEFECTS))
 _FLAGS = {True: b"true", False: b"false", None: b"null"}
 
@@ -54,16 +52,15 @@ class PlainMqtt(Link):
         self._settings, self._root = settings.mqtt, f"ballpass/{self._node}"
         self._client_id = settings.mqtt.client_id or f"ballpass-{self._node}"
         self._lock = threading.Lock()
-        self._queue: deque[AnyUpdate] = deque()
-        self._away = self._settled = self._rushed = False
-        self._rush_until = 0.0
+        self._queue: deque[AnyStamped] = deque()
+        self._away = self._settled = False
         self._on_connected()
 
     @classmethod
     def brokers(cls, settings: NodeSettings) -> dict[str, BrokerSettings]:
         return {"mqtt": settings.mqtt} if settings.mqtt else {}
 
-    def changed(self, update: AnyUpdate | None) -> None:
+    def changed(self, update: AnyStamped | None) -> None:
         with self._lock:
             self._settled = False
             if not update:
@@ -74,10 +71,6 @@ class PlainMqtt(Link):
                 behind = len(self._queue) > MAX_QUEUED or self._queue[0].age_s > MAX_BEHIND_S
                 if behind or self._away:
                     self._queue = deque(self._latest.updates())
-                if 0 < update.interval_s < RUSH_S:
-                    self._rush_until = update.made_at + 5 * RUSH_S
-                    if self._rushed:
-                        return
         self.wake()
 
     @property
@@ -87,12 +80,6 @@ class PlainMqtt(Link):
     @property
     def congested(self) -> bool:
         return not self._away and len(self._queue) > MAX_QUEUED // 16
-
-    def _pause_s(self) -> float:
-        """In a flat-out replay, waking for each message would cost more than sending it."""
-        with self._lock:
-            self._rushed = time.monotonic() < self._rush_until or bool(self._queue)
-        return RUSH_S if self._rushed else super()._pause_s()
 
     def _will(self) -> tuple[str, bytes, bool]:
         return f"{self._root}/status", b"offline", True
@@ -156,7 +143,7 @@ class PlainMqtt(Link):
             return bool(due)
         return True
 
-    def _expand(self, update: AnyUpdate, now: float, refresh: bool) -> Iterator[_Retained]:
+    def _expand(self, update: AnyStamped, now: float, refresh: bool) -> Iterator[_Retained]:
         message = update.message
         until = update.made_at + message.valid_for_s
         if isinstance(message, HealthMessage):

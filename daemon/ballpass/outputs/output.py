@@ -20,7 +20,9 @@ Probe = Callable[[], str]
 
 
 @dataclass(frozen=True, slots=True)
-class Update(Generic[Message]):
+class Stamped(Generic[Message]):
+    """A message, and when it was made."""
+
     point: str | None
     """None for the node's health."""
     message: Message
@@ -38,7 +40,7 @@ class Update(Generic[Message]):
         return self.age_s > self.message.valid_for_s
 
 
-AnyUpdate = Update[DiagnosisMessage | HealthMessage]
+AnyStamped = Stamped[DiagnosisMessage | HealthMessage]
 
 
 class Latest:
@@ -46,18 +48,18 @@ class Latest:
 
     def __init__(self, points: Iterable[str]) -> None:
         self.points = tuple(points)
-        self.health: Update[HealthMessage] | None = None
-        self._diagnoses: dict[str, Update[DiagnosisMessage]] = {}
+        self.health: Stamped[HealthMessage] | None = None
+        self._diagnoses: dict[str, Stamped[DiagnosisMessage]] = {}
 
-    def diagnoses(self) -> dict[str, Update[DiagnosisMessage]]:
+    def diagnoses(self) -> dict[str, Stamped[DiagnosisMessage]]:
         return self._diagnoses.copy()
 
-    def updates(self) -> list[AnyUpdate]:
+    def updates(self) -> list[AnyStamped]:
         return [update for update in (*self.diagnoses().values(), self.health) if update]
 
-    def set_diagnosis(self, point: str, message: DiagnosisMessage) -> AnyUpdate:
+    def set_diagnosis(self, point: str, message: DiagnosisMessage) -> AnyStamped:
         interval_s = previous.age_s if (previous := self._diagnoses.get(point)) else 0.0
-        self._diagnoses[point] = update = Update(point, message, time.monotonic(), interval_s)
+        self._diagnoses[point] = update = Stamped(point, message, time.monotonic(), interval_s)
         return update
 
     def set_points(self, points: Iterable[str]) -> None:
@@ -92,7 +94,7 @@ class Output(ABC):
     def close(self) -> None:
         """May come without `start`, or twice."""
 
-    def changed(self, update: AnyUpdate | None) -> None:  # noqa: B027 (optional)
+    def changed(self, update: AnyStamped | None) -> None:  # noqa: B027 (optional)
         """`Latest` has this new message, or with None, a new list of points."""
 
     def wake(self) -> None:  # noqa: B027 (optional)

@@ -14,7 +14,7 @@ from ballpass.errors import InputError
 from ballpass.outputs import sparkplug_payload as wire
 from ballpass.outputs.connection import BrokerError, Connection
 from ballpass.outputs.link import SHUTDOWN_S, Link
-from ballpass.outputs.output import AnyUpdate, Latest
+from ballpass.outputs.output import AnyStamped, Latest
 from ballpass.outputs.sparkplug_metrics import device_metrics, node_metrics, trend_metrics
 from ballpass.outputs.sparkplug_payload import Metric
 from ballpass.store import Store
@@ -66,7 +66,7 @@ class EdgeNode(Link):
             raise InputError("sparkplug: it needs a broker: add [mqtt], or sparkplug.servers")
         return {"mqtt": settings.mqtt}
 
-    def changed(self, update: AnyUpdate | None) -> None:
+    def changed(self, update: AnyStamped | None) -> None:
         self._updates += 1
         self.wake()
 

@@ -2,7 +2,7 @@
 
 from ballpass.levels import LEVELS
 from ballpass.messages import DiagnosisMessage, HealthMessage
-from ballpass.outputs.output import Update
+from ballpass.outputs.output import Stamped
 from ballpass.outputs.sparkplug_payload import BAD, BOOLEAN, DOUBLE, GOOD, INT64, STRING, Metric
 from ballpass.store.history import TrendRow, unix_s
 from ballpass_models.defects import DEFECTS
@@ -61,7 +61,7 @@ def trend_metrics(row: TrendRow) -> list[Metric]:
     ]
 
 
-def node_metrics(update: Update[HealthMessage] | None, time_ms: int) -> list[Metric]:
+def node_metrics(update: Stamped[HealthMessage] | None, time_ms: int) -> list[Metric]:
     health = update.message if update else None
     sources = health.sources if health else {}
     lost = ", ".join(name for name, source in sources.items() if source.state == "lost")

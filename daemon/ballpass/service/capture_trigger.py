@@ -1,12 +1,14 @@
 """Decides when a point's waveform is worth keeping, and takes it from the ring."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from ballpass.acquisition.ring import Ring, Segment
 from ballpass.acquisition.windows import Span
+from ballpass.captures import Capture
 from ballpass.captures.keeper import ROUTINE, Captures
 from ballpass.condition.monitor import Monitor, Update
+from ballpass.messages import timestamp
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +54,7 @@ class CaptureTrigger:
 
     def request(self, span: Span, update: Update, cause: str) -> None:
         """Capture around the end of `span`, once what follows it has arrived."""
-        rate_hz, length, rpm = span.segment.rate_hz, span.end - span.start, update.diagnosis.rpm
+        rate_hz, length = span.segment.rate_hz, span.end - span.start
         settings = self._monitor.settings
         request = _Request(
             span.segment.start,
@@ -60,7 +62,7 @@ class CaptureTrigger:
             span.end + round(settings.capture_after_s * rate_hz),
             cause,
             update.event.id if update.event and cause == "flag" else None,
-            rpm / 60 if rpm else None,
+            update.diagnosis.shaft_hz,
         )
         self._requests.append(request)
 
@@ -89,14 +91,15 @@ class CaptureTrigger:
         samples = self._ring.read(settings.channels, start, end)
         if samples is None:
             return None
-        return self._captures.save(
-            self._point,
-            samples,
-            rate_hz=segment.rate_hz,
-            units=tuple(segment.units[channel] for channel in settings.channels),
-            shaft_hz=request.shaft_hz,
-            bearing=settings.bearing.build(),
-            time=segment.time_at(start),
+        capture = Capture(
+            point=self._point,
+            time=timestamp(segment.time_at(start)),
             cause=request.cause,
             event_id=request.event_id,
+            rate_hz=float(segment.rate_hz),
+            units=tuple(segment.units[channel] for channel in settings.channels),
+            frames=end - start,
+            shaft_hz=request.shaft_hz,
+            bearing=asdict(settings.bearing.build()),
         )
+        return self._captures.save(capture, samples)

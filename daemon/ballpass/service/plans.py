@@ -8,9 +8,9 @@ from ballpass.condition.state import StoredState, setup_of
 from ballpass.config.config import Config
 from ballpass.config.point_settings import PointSettings
 from ballpass.outputs import configured
-from ballpass_models.analysis import shortest_window_s
 from ballpass_models.errors import ModelError
 from ballpass_models.inference import Model, load_model, shipped_model
+from ballpass_models.observer import shortest_window_s
 
 log = logging.getLogger(__name__)
 
@@ -27,8 +27,7 @@ class Plan:
 
     def incompatibility(self, rate_hz: float | None = None) -> str | None:
         settings = self.settings
-        shaft_hz = settings.rpm / 60 if settings.rpm else None
-        window_s = settings.window_s
+        shaft_hz, window_s = settings.stated_hz, settings.window_s
         if shaft_hz and window_s and not self.model.features.long_enough(window_s, shaft_hz):
             needed_s = self.model.window_s(shaft_hz)
             return f"model {self.model.name} needs a window_s of {needed_s:.2f}, not {window_s:g}"

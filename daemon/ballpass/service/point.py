@@ -165,8 +165,7 @@ class Point:
         self._send(self.monitor.reset(time.time()))
 
     def capture(self) -> str | None:
-        rpm = self.latest[0].rpm or self.plan.settings.rpm
-        return self._capturing.save_latest(rpm / 60 if rpm else None)
+        return self._capturing.save_latest(self.latest[0].shaft_hz or self.plan.settings.stated_hz)
 
     def close(self) -> None:
         self._flush()

@@ -11,7 +11,14 @@ from typing import IO, Any, BinaryIO
 from numpy.typing import NDArray
 
 from ballpass_drivers.recordings.channel import Channel, Rate, Read, Unreadable, check_channel_count
-from ballpass_drivers.recordings.table import CLOCK, Layout, Table, open_text, split, whole_lines
+from ballpass_drivers.recordings.table import (
+    CLOCK,
+    Table,
+    TextLayout,
+    open_text,
+    split,
+    whole_lines,
+)
 from ballpass_drivers.recordings.timebase import rate_from_printed, rate_from_times
 
 _KEYS = ("Samples", "Time", "Y_Unit_Label", "X_Dimension", "X0", "Delta_X", "X_Value")
@@ -49,7 +56,9 @@ def read(file: BinaryIO, stack: ExitStack) -> list[Channel]:
             columns = tuple(column for column in columns if column or row[0])
             if not columns:
                 return []
-            table = Table(Layout(delimiter, "," if commas else ".", columns), stack, frozenset())
+            table = Table(
+                TextLayout(delimiter, "," if commas else ".", columns), stack, frozenset()
+            )
         elif header is not previous:
             if any(header.get(k) != first.get(k) for k in ("X_Value", "Delta_X", "Y_Unit_Label")):
                 raise Unreadable(f"its channels, units or rate change at line {line:,}")

@@ -33,7 +33,7 @@ _GROUPED = {
 
 
 @dataclass(frozen=True)
-class Layout:
+class TextLayout:
     delimiter: str
     """A space stands for any run of white space."""
     decimal_mark: str
@@ -98,7 +98,7 @@ def number(cell: str, decimal_mark: str) -> float | None:
 class Table:
     """Parsed rows, kept as float64 so that times lose nothing."""
 
-    def __init__(self, layout: Layout, stack: ExitStack, headings: frozenset[str]) -> None:
+    def __init__(self, layout: TextLayout, stack: ExitStack, headings: frozenset[str]) -> None:
         """A line in `headings` may come again among the rows, as in files joined end to end."""
         self.frames = 0
         self._layout = layout

@@ -9,8 +9,8 @@ from typing import BinaryIO
 from ballpass_drivers.recordings.channel import Channel, Rate, Unreadable
 from ballpass_drivers.recordings.table import (
     MISSING,
-    Layout,
     Table,
+    TextLayout,
     number,
     open_text,
     split,
@@ -60,7 +60,7 @@ def read(file: BinaryIO, stack: ExitStack) -> list[Channel]:
     ]
 
 
-def _headings(above: list[str], layout: Layout) -> tuple[list[str], list[str]]:
+def _headings(above: list[str], layout: TextLayout) -> tuple[list[str], list[str]]:
     """Return each column's name and unit from the one or two lines above the rows."""
     rows = []
     for line in above[-2:]:
@@ -90,7 +90,7 @@ def _headings(above: list[str], layout: Layout) -> tuple[list[str], list[str]]:
     ]
 
 
-def _stated_rate(settings: list[str], layout: Layout) -> Rate:
+def _stated_rate(settings: list[str], layout: TextLayout) -> Rate:
     value = rf"\d+(?:[.{layout.decimal_mark}]\d+)?(?:e[-+]?\d+)?"
     for key, factors in ((_RATE_KEY, _HERTZ), (_INTERVAL_KEY, SECONDS)):
         for line in settings:

@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 
 from ballpass_drivers.recordings.channel import Unreadable, check_channel_count
-from ballpass_drivers.recordings.table import CLOCK, COMMENT, MISSING, Layout, number, split
+from ballpass_drivers.recordings.table import CLOCK, COMMENT, MISSING, TextLayout, number, split
 from ballpass_drivers.recordings.timebase import SECONDS
 from ballpass_drivers.recordings.units import parse_unit
 
@@ -25,7 +25,7 @@ def _suffix(cell: str) -> str:
     return match[1] if match and (parse_unit(match[1]) or match[1] in SECONDS) else ""
 
 
-def find_layout(lines: list[str]) -> Layout:
+def find_layout(lines: list[str]) -> TextLayout:
     """Infer the layout from a sample of the second half of `lines`, which is below any title."""
     later = lines[len(lines) // 2 :] if len(lines) > _SAMPLE_LINES else lines
     spread = later[:: max(len(later) // _SAMPLE_LINES, 1)]
@@ -41,13 +41,13 @@ def find_layout(lines: list[str]) -> Layout:
         raise Unreadable("it is text, but holds no columns of numbers")
     _, delimiter, rows, columns = min(candidates, key=lambda candidate: candidate[0])
     if delimiter == "," and _commas_are_decimal(lines, sample):
-        return Layout(" ", ",", (0,))
+        return TextLayout(" ", ",", (0,))
     cells = {c: [row[c] for row in rows if c < len(row) and _is_value(row[c])] for c in columns}
     clocks = frozenset(c for c in columns if CLOCK.fullmatch(cells[c][len(cells[c]) // 2]))
     values = [cell for column in columns if column not in clocks for cell in cells[column]]
     suffixes = {column: _suffix(cells[column][-1]) for column in columns}
     mark = _decimal_mark([cell.removesuffix(_suffix(cell)).rstrip() for cell in values])
-    return Layout(delimiter, mark, columns, clocks, suffixes)
+    return TextLayout(delimiter, mark, columns, clocks, suffixes)
 
 
 def _numeric_columns(rows: list[list[str]]) -> tuple[tuple[int, ...], int]:
@@ -107,7 +107,7 @@ def _decimal_mark(cells: list[str]) -> str:
     return "," if commas else "."
 
 
-def first_row(lines: list[str], layout: Layout) -> int:
+def first_row(lines: list[str], layout: TextLayout) -> int:
     def is_row(cells: list[str]) -> bool:
         if len(cells) <= layout.columns[-1]:
             return False

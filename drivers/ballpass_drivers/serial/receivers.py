@@ -2,7 +2,7 @@
 
 from ballpass_drivers.errors import DeviceError, SetupError
 from ballpass_drivers.serial import pcm
-from ballpass_drivers.serial.frames import OVERHEAD_BYTES, VERSION, Frame, FrameParser, Layout
+from ballpass_drivers.serial.frames import OVERHEAD_BYTES, VERSION, Frame, FrameParser, TextLayout
 from ballpass_drivers.serial.settings import SerialSettings
 from ballpass_drivers.source import Unit
 from ballpass_drivers.stream import Stream
@@ -24,7 +24,7 @@ class FrameReceiver:
         self.stream: Stream | None = None
         self._settings = settings
         self._parser = FrameParser()
-        self._layout: Layout | None = None
+        self._layout: TextLayout | None = None
         self._noise_since_s: float | None = None
 
     def feed(self, data: bytes, now_s: float) -> None:
