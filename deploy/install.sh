@@ -57,6 +57,7 @@ done
 home=$root/opt/ballpass
 config=$root/etc/ballpass/ballpass.toml
 units=$root/etc/systemd/system
+tmpfiles=$root/etc/tmpfiles.d/ballpass-mcc172.conf
 all_devices=(mcc172 nidaq serial audio)
 scratch='' unfinished=''
 trap 'rm -rf ${scratch:+"$scratch"} ${unfinished:+"$unfinished"}' EXIT
@@ -155,13 +156,17 @@ point() {
 activate() {
     point current "$1"
     install -D -m 644 "$home/$1/systemd/ballpass.service" "$units/ballpass.service"
+    rm -f "$tmpfiles"
     for device in "${all_devices[@]}"; do
         rm -f "$units/ballpass.service.d/$device.conf"
         if [[ ,$(sed -n 1p "$home/$1/options"), = *,$device,* ]]; then
             install -D -m 644 -t "$units/ballpass.service.d" "$home/$1/systemd/$device.conf"
+            local files=$home/$1/systemd/$device.tmpfiles
+            [ ! -f "$files" ] || install -D -m 644 "$files" "$tmpfiles"
         fi
     done
     has_systemd || return 0
+    [ ! -f "$tmpfiles" ] || systemd-tmpfiles --create "$tmpfiles"
     systemctl daemon-reload
     [ ! -f "$config" ] || { systemctl enable --quiet ballpass && systemctl restart ballpass; }
 }
@@ -229,7 +234,7 @@ remove() {
     if has_systemd && [ -f "$units/ballpass.service" ]; then
         systemctl disable --quiet --now ballpass
     fi
-    rm -rf "$home" "$units/ballpass.service" "$root/usr/local/bin/ballpass"
+    rm -rf "$home" "$units/ballpass.service" "$tmpfiles" "$root/usr/local/bin/ballpass"
     for device in "${all_devices[@]}"; do rm -f "$units/ballpass.service.d/$device.conf"; done
     if [ -n "$purge" ]; then
         rm -rf "$root/etc/ballpass" "$root/var/lib/ballpass" "$units/ballpass.service.d"

@@ -1,10 +1,12 @@
 """The MCC 172, an IEPE board for the Raspberry Pi, alone or stacked."""
 
+import os
 import socket
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import Annotated, Any, ClassVar
 from weakref import WeakValueDictionary
 
@@ -31,6 +33,7 @@ RANGE_V = 5.0
 MAX_RATE_HZ = 51_200
 MAX_SAMPLES_PER_S = 307_200
 SYNCHRONISE_S = 2.0
+SPI_DEVICE = "spidev0.0"
 
 # daqhats ends a board's scan when any object for that board is deleted, so all users share one.
 _boards: WeakValueDictionary[int, Any] = WeakValueDictionary()
@@ -51,12 +54,17 @@ class Mcc172Settings(SourceSettings, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         check_distinct([f"board {each.board} input {each.input}" for each in self.channels])
-        rate_hz = MAX_RATE_HZ / int(MAX_RATE_HZ / self.rate_hz + 0.5)
+        rate_hz = self.real_rate_hz
         if len(self.channels) * rate_hz > MAX_SAMPLES_PER_S:
             raise ValueError(
                 f"a stack carries {MAX_SAMPLES_PER_S} samples a second, not "
                 f"{len(self.channels)} channels at {rate_hz:g} Hz: lower rate_hz"
             )
+
+    @property
+    def real_rate_hz(self) -> float:
+        """The board divides its clock by the nearest whole number."""
+        return MAX_RATE_HZ / int(MAX_RATE_HZ / self.rate_hz + 0.5)
 
 
 class Mcc172(LiveSource):
@@ -160,7 +168,12 @@ class Mcc172(LiveSource):
                         f"the clock of the MCC 172 at address {address} does not lock"
                     )
                 time.sleep(0.005)
-        return float(first.a_in_clock_config_read().sample_rate_per_channel)
+        # The library drops the fraction, giving 3938 for 3938.46, so its figure is only a check.
+        reported_hz = first.a_in_clock_config_read().sample_rate_per_channel
+        rate_hz = self._settings.real_rate_hz
+        if abs(reported_hz - rate_hz) >= 1:
+            raise DeviceError(f"the MCC 172 samples at {reported_hz:g} Hz, not {rate_hz:g}")
+        return rate_hz
 
     def _start_scans(self, stream: Stream) -> None:
         from daqhats import OptionFlags
@@ -217,11 +230,37 @@ def _addresses() -> list[int]:
 
 
 def _board(address: int) -> Any:
-    from daqhats import mcc172
-
     with _boards_lock:
-        board = _boards[address] = _boards.get(address) or mcc172(address)
+        board = _boards[address] = _boards.get(address) or _open_board(address)
     return board
+
+
+def _open_board(address: int) -> Any:
+    from daqhats import HatError, mcc172
+
+    before = _spi_descriptors()
+    try:
+        return mcc172(address)
+    except HatError as error:
+        # Keep only the text. The error holds the half-made object, which closes this address
+        # whenever it is deleted, even if a later try has opened it by then.
+        cause = error.value
+    # When a board does not answer, the library forgets the descriptor that it opened for it.
+    for descriptor in _spi_descriptors() - before:
+        os.close(descriptor)
+    raise DeviceError(
+        f"the MCC 172 at address {address}: {cause} Check that it is fully seated, that the user "
+        "is in the groups spi and gpio, and that root owns /tmp/.mcc_spi_lockfile"
+    )
+
+
+def _spi_descriptors() -> set[int]:
+    found = set()
+    for link in Path("/proc/self/fd").iterdir():
+        with suppress(FileNotFoundError):  # Closed since it was listed.
+            if link.readlink().name == SPI_DEVICE:
+                found.add(int(link.name))
+    return found
 
 
 def _claim(cleanup: ExitStack, name: str, refusal: str) -> None:

@@ -89,18 +89,20 @@ def test_install_upgrade_rollback_and_removal(plant, bundle):
     installer("install", "--root", root, "--devices", "audio", **offline, code=1)
     assert [*root.glob("opt/ballpass/releases/*")] == [current.resolve()]
     config.write_text(f"nodes = 1\n{good}")
-    upgrade = ["install", "--root", root, "--devices", "audio"]
+    upgrade = ["install", "--root", root, "--devices", "audio,mcc172"]
     assert "unknown key 'nodes'" in installer(*upgrade, code=2)
     assert current.readlink() == first
     config.write_text(good)
 
     installer(*upgrade)
     assert current.readlink() != first
-    assert [path.name for path in drop_ins.iterdir()] == ["audio.conf"]
+    assert sorted(path.name for path in drop_ins.iterdir()) == ["audio.conf", "mcc172.conf"]
+    assert "mcc_spi_lockfile" in (root / "etc/tmpfiles.d/ballpass-mcc172.conf").read_text()
     run_installed(plant, root)
     installer("rollback", "--root", root, folder=current / "deploy", env=OFFLINE)
     assert current.readlink() == first
     assert [path.name for path in drop_ins.iterdir()] == ["serial.conf"]
+    assert not any(root.glob("etc/tmpfiles.d/*"))
     run_installed(plant, root)
 
     installer("remove", "--root", root, folder=current / "deploy")

@@ -1,7 +1,7 @@
 import pytest
 
 from ballpass_drivers.audio.settings import AudioChannel
-from ballpass_drivers.errors import SetupError
+from ballpass_drivers.errors import DeviceError, SetupError
 from support.devices import DIGIDUCER, blocks_for, blocks_until, joined
 
 CONDITIONER = "485B39 200159807943590799265210723: USB Audio (hw:2,0)"
@@ -69,3 +69,10 @@ def test_a_sensor_plugged_in_later_is_found_while_another_carries_on(bench):
         after = blocks_until(running, lambda block: block.time > plugged_at)[-1]
     assert peak_g == pytest.approx(11.89 / 23.32 / 2, rel=0.002)
     assert after.index > before.index
+
+
+def test_a_portaudio_that_cannot_start_says_why(bench, monkeypatch):
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(bench.libraries / "pulse"), prepend=":")
+    cause = "Can't connect to server.*needs a running PulseAudio or PipeWire"
+    with pytest.raises(DeviceError, match=cause), bench["audio"].plug().source():
+        pass

@@ -1,10 +1,12 @@
 import gc
+import os
 
 import msgspec
 import numpy as np
 import pytest
 
 from ballpass_drivers.errors import DeviceError
+from support.daemon import usage
 from support.devices import blocks_for, blocks_until, joined, make_source
 
 
@@ -31,8 +33,29 @@ def test_stacked_boards_share_one_clock_and_keep_the_order_of_channels(stack):
     assert {"clock 0 local", "iepe 2 0 off"} <= set(stack.calls[len(setup) :])
 
 
-@pytest.mark.parametrize(("asked_hz", "real_hz"), [(4000, 51_200 / 13), (32_768, 25_600)])
-def test_the_real_rate_is_read_once_the_clock_locks(stack, asked_hz, real_hz):
+def test_retrying_a_silent_board_leaks_nothing_and_disturbs_no_other(stack):
+    errors = []
+    with stack.source(channels=sensors((1, 0))) as other:
+        stack.set("silent")
+        gc.collect()
+        descriptors = usage(os.getpid()).files
+        for _ in range(50):
+            with pytest.raises(DeviceError, match="not responding") as caught, stack.source():
+                pass
+            errors.append(caught)
+        assert usage(os.getpid()).files == descriptors
+        stack.set("silent", False)
+        with stack.source() as source:
+            # Nothing that a failed try left behind may close the board when it is deleted.
+            errors.clear()
+            gc.collect()
+            assert not any(block.gap for block in blocks_for(source) + blocks_for(other))
+
+
+@pytest.mark.parametrize(
+    ("asked_hz", "real_hz"), [(4000, 51_200 / 13), (32_768, 25_600), (201, 51_200 / 255)]
+)
+def test_the_real_rate_keeps_its_fraction(stack, asked_hz, real_hz):
     with stack.source(rate_hz=asked_hz) as source:
         assert (source.requested_rate_hz, blocks_for(source, 0)[0].rate_hz) == (asked_hz, real_hz)
 

@@ -77,6 +77,8 @@ def test_the_devices_flags_name_the_channel_and_clear(daq, fault, field):
         ({"channels": [sensor("Mod3/ai0")]}, SetupError, "supplies no IEPE current"),
         ({"channels": [sensor("Mod1/ai0", range_v=10)]}, SetupError, "-200077"),
         ({"channels": [sensor("Mod1/ai7")]}, SetupError, "-200170"),
+        ({"channels": [sensor("Mod1/ai0", coupling="DC")]}, SetupError, '-201172.*"AC"'),
+        ({"channels": [sensor("Mod2/ai0", excitation_ma=0)]}, SetupError, '-201498.*"DC"'),
         ({"rate_hz": 100_000}, SetupError, "refuses. Its message has two lines"),
         ({"channels": [sensor("Dev9/ai0")]}, DeviceError, "ballpass devices lists"),
     ],
@@ -85,6 +87,12 @@ def test_a_refusal_says_whether_to_try_again_and_frees_the_task(daq, keys, error
     with pytest.raises(error, match=text), daq.source(**keys):
         pass
     assert daq.calls[-1] == "clear"
+
+
+def test_a_supply_that_the_device_lists_but_refuses_is_not_tried_again(daq):
+    daq.set("no_supply")
+    with pytest.raises(SetupError, match=r"-200161.*excitation_ma = 0"), daq.source():
+        pass
 
 
 def test_a_reserved_device_is_tried_again(daq):

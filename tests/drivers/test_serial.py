@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from ballpass_drivers.errors import DeviceError, SetupError
+from support.broker import wait_until
 from support.devices import Terminal, blocks_for, blocks_until, joined, make_source, sine
 
 RAW = {"format": "s16le", "rate_hz": 4000, "channels": 3, "counts_per_g": 1000}
@@ -90,3 +91,25 @@ def test_raw_channels_are_not_joined_in_midstream(terminal, monkeypatch):
         make_source("serial", port=str(terminal.link), **RAW),
     ):
         pass
+
+
+def test_a_board_that_was_still_booting_is_started_again_but_only_until_it_sends(
+    terminal, monkeypatch
+):
+    def heard():
+        return (
+            os.read(terminal.master, 100) if select.select([terminal.master], [], [], 0)[0] else b""
+        )
+
+    monkeypatch.setattr("ballpass_drivers.serial.port.BOOT_S", 0.2)
+    counts = np.outer(sine(512, 1000), [1, 2, 3]).astype("<i2")
+    with make_source("serial", port=str(terminal.link), **RAW, start_command="go") as source:
+        assert wait_until(heard) == b"go"  # The bootloader swallows it.
+        terminal.write(b"boot\n")
+        assert wait_until(lambda: source.read(0) or heard()) == b"go"
+        terminal.write(counts.tobytes())
+        blocks = blocks_until(source, lambda block: block.index + block.samples.shape[1] == 512)
+        heard()
+        assert source.read(0.3) is None
+        assert not heard()
+    np.testing.assert_allclose(joined(blocks), counts.T / 1000, rtol=1e-6)

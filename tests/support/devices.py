@@ -32,6 +32,8 @@ def build(folder):
         gcc(name, "-shared", "-fPIC", f"-Wl,-soname,{name}", FAKES / source)
         # This process is past reading LD_LIBRARY_PATH, but finds a loaded library by its name.
         ctypes.CDLL(folder / name)
+    (folder / "pulse").mkdir()
+    gcc("pulse/libportaudio.so.2", "-shared", "-fPIC", FAKES / "portaudio.c")
     gcc("alsa.so", "-shared", "-fPIC", FAKES / "alsa.c", "-lasound")
     strict = ("-std=c99", "-Wall", "-Wextra", "-Wconversion", "-pedantic", "-Werror")
     gcc("sender", *strict, SENDER / "sender.c", SENDER / "ballpass_frame.c")

@@ -47,6 +47,10 @@ def _import() -> Any:
         raise missing_extra("audio", "sounddevice") from error
     except OSError as error:
         raise SetupError("PortAudio is not installed: run apt install libportaudio2") from error
+    except Exception as error:
+        # Importing starts PortAudio. When that fails, its class of error cannot be imported.
+        advice = "; this build of it needs a running PulseAudio or PipeWire server"
+        raise DeviceError(f"{error}{advice if 'PulseAudio' in str(error) else ''}") from error
     return sounddevice
 
 

@@ -9,8 +9,14 @@ from ballpass_drivers.errors import DeviceError, SetupError, missing_extra
 T = TypeVar("T")
 OVERRUNS = {-200279, -200361, -200010, -200019}
 _NOT_OFFERED = {-200452, -200197}
-_BAD_SETTING = {-200077, -200170, -200431, -200332, -200081, *_NOT_OFFERED}
+_BAD_CHANNEL = {-200077, -200170, -200431}
+_BAD_RATE = {-200081, -200331, -200332, -201208}
+_BAD_EXCITATION_OR_COUPLING = {-200161, -200257, -200411, -200817, -201172, -201279, -201498}
+_BAD_SETTING = _NOT_OFFERED | _BAD_CHANNEL | _BAD_RATE | _BAD_EXCITATION_OR_COUPLING
 _ADVICE = {
+    -200161: "it cannot power a sensor, so set excitation_ma = 0",
+    -201172: 'it powers a sensor only with coupling = "AC"',
+    -201498: 'without excitation it needs coupling = "DC"',
     -200220: "ballpass devices lists what the driver sees",
     -50103: "another program, or another source on the same chassis, is using it",
     -200022: "another program, or another source on the same chassis, is using it",

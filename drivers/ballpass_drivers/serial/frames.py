@@ -16,7 +16,7 @@ _CRC_RESIDUE = 0x2144DF1C
 OVERHEAD_BYTES = _HEADER.size + _CRC_BYTES
 
 
-class TextLayout(NamedTuple):
+class FrameLayout(NamedTuple):
     """What must stay the same from frame to frame."""
 
     bits: int
@@ -35,7 +35,7 @@ class TextLayout(NamedTuple):
 
 
 class Frame(NamedTuple):
-    layout: TextLayout
+    layout: FrameLayout
     counter: int
     """Of the first sample, modulo 2**32."""
     samples: int
@@ -57,7 +57,7 @@ class FrameParser:
             _, version, bits, channels, samples, rate, scale, counter = _HEADER.unpack_from(
                 data, start
             )
-            layout = TextLayout(bits, channels, rate, scale)
+            layout = FrameLayout(bits, channels, rate, scale)
             size = samples * channels * layout.sample_bytes
             end = start + OVERHEAD_BYTES + size
             at = start + 1
@@ -75,7 +75,7 @@ class FrameParser:
         return frames
 
 
-def _is_valid(layout: TextLayout) -> bool:
+def _is_valid(layout: FrameLayout) -> bool:
     return (
         8 <= layout.bits <= 24
         and layout.channels <= MAX_CHANNELS

@@ -22,6 +22,10 @@ READ_BYTES = 4000
 MAX_READS = 256
 STOP_S = 0.2
 QUIET_S = 0.1
+# Opening the port resets many boards, and their bootloader swallows the commands. Opening it again
+# would only repeat that, so the commands are repeated instead, after a silence that is long enough
+# for a bootloader to stop waiting for an upload.
+BOOT_S = 2.5
 STABLE_NAMES = (Path("/dev/serial/by-id"), Path("/dev/serial/by-path"))
 # pyserial lets termios.error through, which is no OSError; ValueError is a baud rate refused.
 _PORT_ERRORS = (OSError, termios.error, ValueError)
@@ -50,35 +54,44 @@ class Serial(LiveSource):
 
     def start(self, cleanup: ExitStack) -> None:
         settings = self._settings
-        receiver = FrameReceiver(settings) if settings.format == "frames" else RawReceiver(settings)
-        self._receiver = receiver
         try:
-            self._port = port = serial.Serial(
+            self._port = serial.Serial(
                 str(settings.port), settings.baud, timeout=0, write_timeout=1, exclusive=True
             )
             cleanup.callback(self._release)
-            if settings.stop_command:
-                port.write(settings.stop_command.encode())
-                time.sleep(STOP_S)
-                port.reset_input_buffer()
-            if isinstance(receiver, RawReceiver) and receiver.needs_order:
-                time.sleep(QUIET_S)
-                if port.in_waiting:
-                    raise DeviceError(
-                        f"{settings.port}: it is already sending, so its first channel is unknown: "
-                        "give stop_command and start_command, or set any_channel_order = true"
-                    )
-            if settings.start_command:
-                port.write(settings.start_command.encode())
+            self._start_sender()
         except _PORT_ERRORS as error:
             cause = _CAUSES.get(getattr(error, "errno", 0), str(error))
             raise DeviceError(f"{settings.port}: {cause}") from error
+
+    def _start_sender(self) -> None:
+        settings, port = self._settings, self._port
+        receiver = FrameReceiver(settings) if settings.format == "frames" else RawReceiver(settings)
+        self._receiver = receiver
+        if settings.stop_command:
+            port.write(settings.stop_command.encode())
+            time.sleep(STOP_S)
+            port.reset_input_buffer()
+        if isinstance(receiver, RawReceiver) and receiver.needs_order:
+            time.sleep(QUIET_S)
+            if port.in_waiting:
+                raise DeviceError(
+                    f"{settings.port}: it is already sending, so its first channel is unknown: "
+                    "give stop_command and start_command, or set any_channel_order = true"
+                )
+        if settings.start_command:
+            port.write(settings.start_command.encode())
+        self._quiet_since_s = time.monotonic()
 
     def fetch(self) -> bool:
         try:
             now_s, chunks = time.monotonic(), [self._port.read(READ_BYTES)]
             while len(chunks[-1]) == READ_BYTES and len(chunks) < MAX_READS:
                 chunks.append(self._port.read(READ_BYTES))
+            if chunks[0]:
+                self._quiet_since_s = now_s
+            elif self._awaits_start() and now_s - self._quiet_since_s > BOOT_S:
+                self._start_sender()
         except _PORT_ERRORS as error:
             cause = "it cannot be read: was it unplugged, or has another program opened it?"
             raise DeviceError(f"{self._settings.port}: {cause}") from error
@@ -88,6 +101,9 @@ class Serial(LiveSource):
             raise type(error)(f"{self._settings.port}: {error}") from error
         self.stream = self._receiver.stream
         return len(chunks) == MAX_READS
+
+    def _awaits_start(self) -> bool:
+        return bool(self._settings.start_command) and not self._receiver.begun
 
     def _release(self) -> None:
         with suppress(*_PORT_ERRORS), self._port:

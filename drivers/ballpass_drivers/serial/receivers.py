@@ -2,7 +2,7 @@
 
 from ballpass_drivers.errors import DeviceError, SetupError
 from ballpass_drivers.serial import pcm
-from ballpass_drivers.serial.frames import OVERHEAD_BYTES, VERSION, Frame, FrameParser, TextLayout
+from ballpass_drivers.serial.frames import OVERHEAD_BYTES, VERSION, Frame, FrameLayout, FrameParser
 from ballpass_drivers.serial.settings import SerialSettings
 from ballpass_drivers.source import Unit
 from ballpass_drivers.stream import Stream
@@ -24,8 +24,12 @@ class FrameReceiver:
         self.stream: Stream | None = None
         self._settings = settings
         self._parser = FrameParser()
-        self._layout: TextLayout | None = None
+        self._layout: FrameLayout | None = None
         self._noise_since_s: float | None = None
+
+    @property
+    def begun(self) -> bool:
+        return self.stream is not None
 
     def feed(self, data: bytes, now_s: float) -> None:
         frames = self._parser.feed(data)
@@ -101,7 +105,7 @@ class RawReceiver:
         self._format = count, width, "<" if settings.format.endswith("le") else ">"
         self._row_bytes = count * width
         self._rest = b""
-        self._begun = False
+        self.begun = False
 
     def feed(self, data: bytes, now_s: float) -> None:
         data = self._rest = self._rest + data
@@ -113,9 +117,9 @@ class RawReceiver:
             raise DeviceError("bytes were lost, and with them the order of the channels")
         if slipped:
             self._rest = data[(count - 1) * self._row_bytes + slipped :]
-            if self._begun:
+            if self.begun:
                 self.stream.lose(count)
             return
         whole = count * self._row_bytes
-        self._rest, self._begun = data[whole:], True
+        self._rest, self.begun = data[whole:], True
         self.stream.push(pcm.decode(data[:whole], *self._format) * self._scale, now_s)

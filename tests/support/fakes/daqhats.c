@@ -2,12 +2,13 @@
  * input n of board b carries it as input 2b + n. */
 #define FAKE_NAME "mcc172"
 #include "fake.h"
+#include <fcntl.h>
 
-enum { BOARDS = 4, BAD_PARAMETER = -1, BUSY = -2, UNAVAILABLE = -6, NO_ANSWER = -7 };
+enum { BOARDS = 4, BAD_PARAMETER = -1, BUSY = -2, TIMEOUT = -3, UNAVAILABLE = -6, NO_ANSWER = -7 };
 enum { LOCAL, MASTER, SLAVE };
 
 static struct board {
-    int clock, mask, polls;
+    int clock, mask, polls, handles, spi;
     double rate_hz, sensitivity[2];
     struct converter converter;
 } boards[8];
@@ -22,11 +23,22 @@ int hat_list(uint16_t id, struct hat_info *list) {
     return BOARDS;
 }
 
-int mcc172_open(uint8_t address) { return address < BOARDS ? 0 : UNAVAILABLE; }
+/* As in MCC's library, a board that does not answer leaves its SPI descriptor open. */
+int mcc172_open(uint8_t address) {
+    struct board *board = &boards[address];
+    if (address >= BOARDS) return UNAVAILABLE;
+    if (!board->handles) board->spi = open(path_of("spidev0.0"), O_RDWR | O_CREAT, 0600);
+    board->handles = is("silent") ? 0 : board->handles + 1;
+    return board->handles ? 0 : TIMEOUT;
+}
 
 int mcc172_a_in_scan_cleanup(uint8_t address) { return boards[address].mask = 0; }
 
-int mcc172_close(uint8_t address) { return mcc172_a_in_scan_cleanup(address); }
+int mcc172_close(uint8_t address) {
+    if (!boards[address].handles) return BAD_PARAMETER;
+    if (!--boards[address].handles) close(boards[address].spi);
+    return mcc172_a_in_scan_cleanup(address);
+}
 
 /* Unique to the test, since the driver's locks are named after it. */
 int mcc172_serial(uint8_t address, char *serial) {
@@ -57,11 +69,11 @@ int mcc172_a_in_clock_config_write(uint8_t address, uint8_t clock, double rate_h
     return 0;
 }
 
-/* The rate is wrong until the clock has locked. */
+/* The rate is wrong until the clock has locked. MCC's library finds it by integer division. */
 int mcc172_a_in_clock_config_read(uint8_t address, uint8_t *clock, double *rate_hz, uint8_t *locked) {
     *clock = address == BOARDS - 1 && is("foreign_master") ? MASTER : boards[address].clock;
     *locked = ++boards[address].polls > 2;
-    *rate_hz = *locked ? boards[address].rate_hz : 200;
+    *rate_hz = *locked ? (int)boards[address].rate_hz : 200;
     return 0;
 }
 

@@ -1,11 +1,12 @@
 /* Stands in for libnidaqmx.so. Mod1 is like an NI 9234. Mod2 has fault flags and several ranges.
+ * Mod1 powers a sensor only when AC-coupled, and Mod2 is AC-coupled only when it powers one.
  * Mod3 has no IEPE supply. The chassis has no inputs. Rates are 51200/n. The signal is in volts. */
 #define FAKE_NAME "nidaq"
 #include "fake.h"
 
 enum { BAD_VALUE = -200077, NO_DEVICE = -200220, NO_CHANNEL = -200170, NOT_OFFERED = -200452,
        NOT_ON_DEVICE = -200197, REMOVED = -88709, OVERRUN = -200279, TIMED_OUT = -200284,
-       RESERVED = -50103 };
+       RESERVED = -50103, IEPE_WITH_DC = -201172, AC_WITHOUT_IEPE = -201498, NO_SUPPLY = -200161 };
 
 static const struct model {
     const char *name, *product;
@@ -19,7 +20,7 @@ static const struct model {
 
 struct task {
     int count, running, flags, flag_read;
-    struct channel { char name[32]; int input; double per_volt, range_v; } channels[16];
+    struct channel { char name[32]; int input, iepe, ac; double per_volt, range_v; } channels[16];
     double rate_hz;
     struct converter converter;
 };
@@ -117,6 +118,8 @@ int DAQmxCreateAIAccelChan(struct task *task, const char *name, const char *alia
                            int sensitivity_units, int source, double amperes, const char *scale) {
     const struct model *m = model_of(name);
     if (units != 10186 || sensitivity_units != 12509 || least != -most) return BAD_VALUE;
+    if (m && source == 10200 && is("no_supply")) return NO_SUPPLY;
+    task->channels[task->count].iepe = source == 10200;
     if (m && source == 10200 && amperes != m->current[1]) return BAD_VALUE;
     note("accel %s %g g %g mA", name, most, source == 10200 ? 1000 * amperes : 0);
     return add(task, name, most, 1000 / sensitivity);
@@ -130,7 +133,10 @@ int DAQmxCreateAIVoltageChan(struct task *task, const char *name, const char *al
 
 int DAQmxSetChanAttribute(struct task *task, const char *name, int id, ...) {
     OUT;
-    if (id == 0x64) note("coupling %s %s", name, va_arg(out, int) == 10045 ? "AC" : "DC");
+    struct channel *last = &task->channels[task->count - 1];
+    if (id == 0x17F4) last->iepe = va_arg(out, int) == 10200;
+    if (id == 0x64) last->ac = va_arg(out, int) == 10045;
+    if (id == 0x64) note("coupling %s %s", name, last->ac ? "AC" : "DC");
     else if (id == 0x17F5) note("excite %s %g mA", name, 1000 * va_arg(out, double));
     else if ((id == 0x30FF || id == 0x3194) && model_of(name) == &models[1])
         note("detect %s %s", name, id == 0x30FF ? "open" : "short");
@@ -163,7 +169,13 @@ int DAQmxSetBufferAttribute(struct task *task, int id, ...) {
     return id == 0x186C ? 0 : NOT_OFFERED;
 }
 
-int DAQmxTaskControl(struct task *task, int action) { return is("reserved") ? RESERVED : 0; }
+int DAQmxTaskControl(struct task *task, int action) {
+    for (struct channel *c = task->channels; c < task->channels + task->count; c++) {
+        if (model_of(c->name) == &models[0] && c->iepe && !c->ac) return IEPE_WITH_DC;
+        if (model_of(c->name) == &models[1] && !c->iepe && c->ac) return AC_WITHOUT_IEPE;
+    }
+    return is("reserved") ? RESERVED : 0;
+}
 
 int DAQmxStartTask(struct task *task) {
     if (task->running) return -200479;
