@@ -124,6 +124,8 @@ class TrendMessage(LevelFields, frozen=True, kw_only=True):
     interval_s: float
     windows: int
     """How many windows reached the classifiers. The levels and the figures below are theirs."""
+    unknown_s: float = 0.0
+    """How much of the interval had no verdict."""
     diagnosis: str
     severity: Severity
     probabilities: dict[str, float | None]

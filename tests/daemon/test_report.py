@@ -44,6 +44,13 @@ def test_any_signal_can_be_drawn(frames, rate_hz, shaft_hz, level):
     assert not re.search("nan|inf", charts)
 
 
+@given(st.floats(1e-3, 1e3))
+def test_the_waveforms_axis_gives_a_scale(peak):
+    tone = peak * np.sin(np.arange(1000, dtype=np.float32))
+    drawn = picture(tone[None], RATE_HZ, None, BEARING, unit="g", evidence={}, defect=None)
+    assert signal_charts([drawn]).split("<figure>")[-1].count('<text class="y"') >= 3
+
+
 def test_a_tone_has_its_level_in_g_and_in_mm_s():
     tone = np.sqrt(2) * np.sin(2 * np.pi * 100 * np.arange(RATE_HZ) / RATE_HZ)
     drawn = picture(

@@ -32,6 +32,7 @@ class TrendQuery(msgspec.Struct, forbid_unknown_fields=True):
     span_s: Annotated[float, Meta(ge=1, le=1e10)] = 86_400.0
     until_s: Time | None = None
     most: Annotated[int, Meta(ge=1, le=5000)] = 1000
+    means: bool = False
 
 
 def _captures_by_event(roster: Roster, point: str) -> dict[str | None, str]:
@@ -85,20 +86,30 @@ def onsets(roster: Roster, view: PointView) -> dict[str, FlagRise]:
 
 def trends(store: Store, point: str, query: TrendQuery) -> dict[str, Any]:
     until_s = time.time() if query.until_s is None else query.until_s
-    rows = store.trends(point, until_s - query.span_s, until_s, query.most)
-    columns = ("time_s", "interval_s", "diagnosis", "severity")
+    rows = store.trends(point, until_s - query.span_s, until_s, query.most, means=query.means)
+    columns = ("time_s", "interval_s", "unknown_s", "diagnosis", "severity")
+    averaged = FIGURES if query.means else ()
     return (
         {"since_s": until_s - query.span_s, "until_s": until_s}
         | {column: [getattr(row, column) for row in rows] for column in columns}
         | {figure: [row.figures[figure] for row in rows] for figure in FIGURES}
-        | {f"mean_{figure}": [rounded(row.means[figure]) for row in rows] for figure in FIGURES}
+        | {f"mean_{figure}": [rounded(row.means[figure]) for row in rows] for figure in averaged}
     )
 
 
 def trends_csv(store: Store, point: str) -> Iterator[bytes]:
     """It holds only numbers and our own words, so no cell can be a formula."""
     means = (f"mean_{figure}" for figure in FIGURES)
-    header = ("time", "interval_s", "windows", "diagnosis", "severity", *FIGURES, *means)
+    header = (
+        "time",
+        "interval_s",
+        "windows",
+        "diagnosis",
+        "severity",
+        *FIGURES,
+        "unknown_s",
+        *means,
+    )
     rows = (
         (
             timestamp(row.time_s),
@@ -107,6 +118,7 @@ def trends_csv(store: Store, point: str) -> Iterator[bytes]:
             row.diagnosis,
             row.severity,
             *row.figures.values(),
+            rounded(row.unknown_s),
             *map(rounded, row.means.values()),
         )
         for row in store.all_trends(point)

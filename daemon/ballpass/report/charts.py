@@ -1,12 +1,13 @@
 """The report's charts: a signal's three views, and a point's trend."""
 
+import math
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
 import numpy as np
 
 from ballpass.report.display import WAVEFORM_TURNS, Curve, Picture, extremes, peaks
-from ballpass.report.svg import COLUMNS, WIDTH, Axis, Rule, chart, decades, linear
+from ballpass.report.svg import COLUMNS, WIDTH, Axis, Band, Rule, chart, decades, linear
 from ballpass.store import TrendRow
 
 # Two to a column of the drawing, for a printer's finer dots.
@@ -71,12 +72,12 @@ def _low_spectrum(picture: Picture, height: int) -> str:
 
 
 def _spectrum(picture: Picture, height: int) -> str:
-    curve, band = picture.spectrum, picture.band_hz
+    curve, bands = picture.spectrum, [Band(*picture.band_hz)]
     thin = peaks(curve, COLUMNS)
     levels = np.log10(thin.values + 1e-12)
     note = f"{picture.unit} RMS. Shaded: the envelope's band."
     x, y = _across(curve, 6), decades(float(levels.max()), 4)
-    return chart("Spectrum", note, thin.axis, levels, x, y, height=height, width=HALF, band=band)
+    return chart("Spectrum", note, thin.axis, levels, x, y, height=height, width=HALF, bands=bands)
 
 
 def _waveform(picture: Picture, height: int) -> str:
@@ -89,8 +90,15 @@ def _waveform(picture: Picture, height: int) -> str:
         curve = Curve(curve.step, curve.values[start : start + frames])
     thin = extremes(curve, POINTS)
     reach = 1.05 * float(np.abs(thin.values).max()) or 1.0
-    note, y = f"{picture.unit} over seconds, around the highest peak.", linear(-reach, reach, 4)
+    # With fewer than five ticks, the step can exceed the reach, which leaves only the zero.
+    note, y = f"{picture.unit} over seconds, around the highest peak.", linear(-reach, reach, 5)
     return chart("Waveform", note, thin.axis, thin.values, _across(curve), y, height=height)
+
+
+def _duration(seconds: float) -> str:
+    if seconds >= 7200:
+        return f"{seconds / 3600:,.0f} h"
+    return f"{seconds / 60:.0f} min" if seconds >= 120 else f"{math.ceil(seconds)} s"
 
 
 def trend_chart(rows: Sequence[TrendRow]) -> str:
@@ -98,22 +106,34 @@ def trend_chart(rows: Sequence[TrendRow]) -> str:
     in_g = any(row.figures["rms_g"] is not None for row in rows)
     times = np.array([row.time_s for row in rows])
     values = np.array([row.figures["rms_g" if in_g else "kurtosis"] for row in rows], float)
-    if np.isfinite(values).sum() < 2 or times[0] == times[-1]:
+    if len(rows) < 2:
         return ""
-    span_s = times[-1] - times[0]
+    start_s = times[0] - rows[0].interval_s
+    span_s = times[-1] - start_s
     form = "%d %b" if span_s > 6 * 86_400 else "%d %b %H:%M" if span_s > 3600 else "%H:%M:%S"
     ticks = [
         (at, datetime.fromtimestamp(at, UTC).strftime(form))
-        for at in np.linspace(times[0], times[-1], 7).tolist()
+        for at in np.linspace(start_s, times[-1], 7).tolist()
     ]
     covered = np.array([row.interval_s for row in rows[1:]])
     gaps = 1 + np.flatnonzero(np.diff(times) > 2 * np.maximum(covered, span_s / COLUMNS))
+    bands = [
+        Band(max(row.time_s - row.interval_s, before_s), row.time_s, row.severity)
+        for row, before_s in zip(rows, (start_s, *times), strict=False)
+        if row.severity != "ok"
+    ]
+    note = f"{'RMS in g' if in_g else 'Kurtosis'} over time (UTC)."
+    if bands:
+        note += " Red: alarm. Amber: warning. Grey: unknown."
+    if unknown_s := sum(row.unknown_s for row in rows):
+        note += f" No verdict for {_duration(unknown_s)}."
     return chart(
         "Trend",
-        f"{'RMS in g' if in_g else 'Kurtosis'} over time (UTC).",
+        note,
         np.insert(times, gaps, times[gaps]),
         np.insert(values, gaps, np.nan),
-        Axis(times[0], times[-1], ticks),
-        linear(0, 1.05 * float(np.nanmax(values)), 4),
+        Axis(start_s, times[-1], ticks),
+        linear(0, 1.05 * float(np.nan_to_num(values).max()), 4),
         height=80,
+        bands=bands,
     )

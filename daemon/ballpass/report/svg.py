@@ -36,6 +36,15 @@ class Rule:
     label: str = ""
 
 
+@dataclass(frozen=True)
+class Band:
+    """A shaded stretch of the x axis."""
+
+    low: float
+    high: float
+    style: str = ""
+
+
 def linear(low: float, high: float, most_ticks: int) -> Axis:
     high = high if high - low > 1e-30 else low + 1
     decade = 10 ** math.floor(math.log10((high - low) / most_ticks))
@@ -61,7 +70,7 @@ def chart(
     height: int,
     width: int = WIDTH,
     rules: Sequence[Rule] = (),
-    band: tuple[float, float] | None = None,
+    bands: Sequence[Band] = (),
 ) -> str:
     """A NaN among `ys` breaks the line."""
     floor, columns = height - BOTTOM, width - LEFT - RIGHT
@@ -73,9 +82,11 @@ def chart(
         return floor - (floor - TOP) * y.share(values)
 
     shapes = []
-    if band:
-        left, right = across(band[0]), across(band[1])
-        shapes.append(f'<path class="band" d="M{left:.1f} {TOP}H{right:.1f}V{floor}H{left:.1f}z"/>')
+    for band in bands:
+        left = across(band.low)
+        right = max(float(across(band.high)), float(left) + 1)  # However brief, it must show.
+        outline = f"M{left:.1f} {TOP}H{right:.1f}V{floor}H{left:.1f}z"
+        shapes.append(f'<path class="band {band.style}" d="{outline}"/>')
     for value, label in y.ticks:
         shapes.append(f'<path class="grid" d="M{LEFT} {up(value):.1f}h{columns}"/>')
         shapes.append(f'<text class="y" x="{LEFT - 5}" y="{up(value) + 3:.1f}">{label}</text>')

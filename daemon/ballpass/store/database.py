@@ -62,9 +62,6 @@ def add_columns(db: sqlite3.Connection, table: str, names: list[str]) -> None:
     """SQLite rewrites no row for this: the older ones read as null."""
     if script := "".join(f'ALTER TABLE {table} ADD COLUMN "{name}" REAL;' for name in names):
         _run_atomically(db, script)
-        # If SQLite's own list of tables is damaged, ALTER TABLE can succeed and do nothing.
-        if names[-1] not in columns(db, table):
-            raise DamagedSchema(f"the table {table} takes no new column")
 
 
 def set_aside(path: Path) -> Path:
@@ -138,6 +135,9 @@ def _check_schema(db: sqlite3.Connection) -> None:
     """Find damage to the schema now. In a query it would look like a mistake in our SQL."""
     if _version(db) <= 0 and _tables(db):
         raise DamagedSchema("it has tables but no version")
+    # If SQLite's own list of tables is damaged, ALTER TABLE can succeed and do nothing.
+    if db.execute("PRAGMA quick_check(sqlite_master)").fetchone() != ("ok",):
+        raise DamagedSchema("its list of tables is damaged")
     with closing(sqlite3.connect(":memory:")) as intact:
         migrate(intact, _version(db))
         for table in _tables(intact):

@@ -29,7 +29,8 @@ FIGURES: dict[str, tuple[str, str | None]] = {
     **{f"rms_g_{defect}": ("defect_rms_g", defect) for defect in DEFECTS},
 }
 # The fields of both `TrendMessage` and `TrendRow` that merged rows add up.
-TOTALS = ("interval_s", "windows")
+TOTALS = ("interval_s", "windows", "unknown_s")
+# By their stored numbers. Merging keeps the highest, and `unknown_s` keeps what "ok" would hide.
 _SEVERITIES: tuple[Severity, ...] = ("unknown", "ok", "warning", "alarm")
 _BITS = {name: 1 << at for at, name in enumerate((*DEFECTS, "normal"))}
 
@@ -53,9 +54,9 @@ _INTO_HOURS = f"""INSERT INTO hours ({", ".join(_COLUMNS["hours"])})
     {", ".join(f"{f} = coalesce(max({f}, excluded.{f}), {f}, excluded.{f})" for f in FIGURES)}"""
 _MERGED = f"""max(number), max(time_s),
     {" | ".join(f"max(flags & {bit})" for bit in _BITS.values())}, max(severity),
-    {", ".join(f"sum({total})" for total in TOTALS)},
-    {", ".join(f"max({figure})" for figure in FIGURES)},
-    {", ".join(f"sum(sum_{figure}) / sum(weight_{figure})" for figure in FIGURES)}"""
+    {", ".join(f"coalesce(sum({total}), 0)" for total in TOTALS)},
+    {", ".join(f"max({figure})" for figure in FIGURES)}"""
+_MEANS = "".join(f", sum(sum_{figure}) / sum(weight_{figure})" for figure in FIGURES)
 _decode_event = msgspec.json.Decoder(EventMessage).decode
 
 Row = tuple[Any, ...]
@@ -76,12 +77,14 @@ class TrendRow(msgspec.Struct, frozen=True):
     """Unix time at the end."""
     interval_s: float
     windows: int
+    unknown_s: float
     diagnosis: str
     severity: Severity
+    """The worst, in the order alarm, warning, unknown, ok."""
     figures: dict[str, float | None]
     """The maxima, by the names in `FIGURES`."""
     means: dict[str, float | None]
-    """Each trend counts by its windows. None for hours that were stored without means."""
+    """Empty unless asked for. Each trend counts by its windows. None for hours stored without."""
 
 
 def unix_s(time: str) -> float:
@@ -154,9 +157,9 @@ def events(
 
 
 def downsampled(
-    db: sqlite3.Connection, point: str, since_s: float, until_s: float, most: int
+    db: sqlite3.Connection, point: str, since_s: float, until_s: float, most: int, *, means: bool
 ) -> list[TrendRow]:
-    """The span in `most` equal steps, with the rows of each step merged."""
+    """The span in `most` equal steps, with the rows of each step merged. Means double the work."""
     span = "point = :point AND time_s BETWEEN :since AND :until"
     values: dict[str, object] = {"point": point, "since": since_s, "until": until_s}
     query = f"SELECT min(time_s), max(time_s) FROM hours WHERE {span} + {HOUR_S}"
@@ -166,7 +169,7 @@ def downsampled(
     first_s, last_s = max(since_s, first_s - HOUR_S), min(until_s, last_s)
     step_s = max(last_s - first_s, 1e-3) / most
     values |= {"first": first_s, "step": step_s, "last": most - 1}
-    hours, trends = _as_hours(db, "hours"), _as_hours(db, "trends")
+    hours, trends = (_as_hours(db, table, means=means) for table in ("hours", "trends"))
     if step_s >= HOUR_S / 2:
         # An hour's row carries the time of its end, which for the present hour is after `until`.
         source = f"{hours} WHERE {span} + {HOUR_S - 1e-3}"
@@ -174,7 +177,7 @@ def downsampled(
         values["start"] = first_kept(db, point)[0]
         source = f"""{hours} WHERE {span} AND number < :start UNION ALL {trends} WHERE {span}"""
     rows = db.execute(
-        f"""SELECT {_MERGED} FROM ({source})
+        f"""SELECT {_MERGED}{_MEANS if means else ""} FROM ({source})
         GROUP BY min(CAST((time_s - :first) / :step AS INTEGER), :last) ORDER BY 2""",
         values,
     )
@@ -188,8 +191,9 @@ def page(
     key, start = ("time_s", -math.inf) if table == "hours" else ("number", after)
     # The plus signs make SQLite search the index by `key` alone.
     rows = db.execute(
-        f"""SELECT {_MERGED} FROM ({_as_hours(db, table)}) WHERE point = ? AND {key} > ?
-        AND +number > ? AND +number < ? GROUP BY {key} ORDER BY {key} LIMIT {PAGE_ROWS}""",
+        f"""SELECT {_MERGED}{_MEANS} FROM ({_as_hours(db, table, means=True)})
+        WHERE point = ? AND {key} > ? AND +number > ? AND +number < ?
+        GROUP BY {key} ORDER BY {key} LIMIT {PAGE_ROWS}""",
         (point, getattr(last, key) if last else start, after, before),
     )
     return [_as_trend(row) for row in rows]
@@ -206,26 +210,30 @@ def _missing_columns(db: sqlite3.Connection, table: str) -> list[str]:
     return [name for name in _COLUMNS[table] if name.lower() not in present]
 
 
-def _as_hours(db: sqlite3.Connection, table: str) -> str:
+def _as_hours(db: sqlite3.Connection, table: str, *, means: bool) -> str:
     """A query for either table with the columns of `hours`.
 
     A column that a full disk had no room to add reads as null.
     """
     nulls = "".join(f", NULL AS {name}" for name in _missing_columns(db, table))
     parts = (f"{name if table == 'hours' else sql} AS {name}" for name, sql in _MEAN_PARTS.items())
-    return f"SELECT {', '.join((*_TREND, *parts))} FROM (SELECT *{nulls} FROM {table})"
+    columns = (*_TREND, *parts) if means else _TREND
+    return f"SELECT {', '.join(columns)} FROM (SELECT *{nulls} FROM {table})"
 
 
 def _as_trend(row: Row) -> TrendRow:
     number, time_s, flags, severity, *rest = row
     # Each `zip` takes as many values as it has names.
     values = iter(rest)
+    totals = dict(zip(TOTALS, values, strict=False))
+    raised = [defect for defect in DEFECTS if flags & _BITS[defect]]
+    worst, always_judged = _SEVERITIES[severity], flags and not totals["unknown_s"]
     return TrendRow(
         number,
         time_s,
-        diagnosis=state_name(d for d in DEFECTS if flags & _BITS[d]) if flags else "unknown",
-        severity=_SEVERITIES[severity],
-        **dict(zip(TOTALS, values, strict=False)),
+        diagnosis=state_name(raised) if raised or always_judged else "unknown",
+        severity="unknown" if worst == "ok" and not always_judged else worst,
+        **totals,
         figures=dict(zip(FIGURES, values, strict=False)),
-        means=dict(zip(FIGURES, values, strict=True)),
+        means=dict(zip(FIGURES, values, strict=False)),
     )

@@ -27,5 +27,16 @@ MIGRATIONS = [
     """,
     # 2. From here on, `hours` and `trends` may have more columns. A daemon of version 1 would take
     # those for damage; the higher version makes it refuse the file and leave it alone.
-    "",
+    # A row of version 1 whose severity is 0 (unknown) counts as wholly unknown. An hour takes the
+    # sum of its trends, where those are still kept.
+    """
+    ALTER TABLE trends ADD COLUMN unknown_s REAL;
+    ALTER TABLE hours ADD COLUMN unknown_s REAL;
+    UPDATE trends SET unknown_s = interval_s WHERE severity = 0;
+    UPDATE hours SET unknown_s = summed.unknown_s FROM (
+        SELECT point, 3600 * CAST((time_s + 3599.9995) / 3600 AS INTEGER) AS end_s,
+        sum(unknown_s) AS unknown_s FROM trends WHERE severity = 0 GROUP BY point, end_s
+    ) AS summed WHERE hours.point = summed.point AND hours.time_s = summed.end_s;
+    UPDATE hours SET unknown_s = interval_s WHERE severity = 0
+    """,
 ]

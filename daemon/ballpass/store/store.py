@@ -129,11 +129,17 @@ class Store:
         return self._disk.read(query, [])
 
     def trends(
-        self, point: str, since_s: float = -math.inf, until_s: float = math.inf, most: int = 1500
+        self,
+        point: str,
+        since_s: float = -math.inf,
+        until_s: float = math.inf,
+        most: int = 1500,
+        *,
+        means: bool = False,
     ) -> list[TrendRow]:
-        """At most `most` rows in time order. Merging keeps each figure's maximum and mean."""
+        """At most `most` rows in time order. Merging keeps each figure's maximum."""
         return self._disk.read(
-            lambda db: history.downsampled(db, point, since_s, until_s, most), []
+            lambda db: history.downsampled(db, point, since_s, until_s, most, means=means), []
         )
 
     def all_trends(self, point: str, after: int = 0) -> Iterator[TrendRow]:

@@ -86,7 +86,7 @@ def test_a_year_of_trend_keeps_its_one_bad_hour_and_exports_whole(serve):
         level = 9.0 if day == 100 else 0.1
         store.add_trend("sound", trend(time_s=now - day * DAY_S + 60, rms_g=level))
     store.flush()
-    year = client.get(f"/api/points/sound/trends?span_s={365 * DAY_S}&most=50").json
+    year = client.get(f"/api/points/sound/trends?span_s={365 * DAY_S}&most=50&means=true").json
     assert len(year["time_s"]) <= 50
     assert year["time_s"][np.argmax(year["rms_g"])] == pytest.approx(
         now - 100 * DAY_S, abs=8 * DAY_S
@@ -97,6 +97,21 @@ def test_a_year_of_trend_keeps_its_one_bad_hour_and_exports_whole(serve):
     assert [row["rms_g"] for row in rows[:365]] == ["0.1"] * 265 + ["9.0"] + ["0.1"] * 99
     assert rows[265]["mean_rms_g"] == "9.0"
     assert 0.1 < year["mean_rms_g"][np.argmax(year["rms_g"])] < 2
+
+
+def test_the_api_the_csv_file_and_the_report_show_time_without_a_verdict(serve):
+    client, now = serve(), time.time()
+    for hours, name in ((50, "normal"), (49, "unknown"), (48, "normal"), (47, "BPFO")):
+        unknown_s = 2400 * (name == "unknown")
+        row = trend(name, now - 3600 * hours, interval_s=3600, unknown_s=unknown_s)
+        client.roster.store.add_trend("sound", row)
+    rows = csv.DictReader(io.StringIO(client.get("/api/points/sound/trends.csv").body.decode()))
+    assert [float(row["unknown_s"]) for row in rows][:4] == [0, 2400, 0, 0]
+    merged = client.get(f"/api/points/sound/trends?until_s={now - 3600 * 48}&most=1").json
+    assert (merged["severity"], merged["unknown_s"]) == (["unknown"], [2400])
+    report = client.get("/api/points/sound/report.html").body.decode()
+    assert re.findall(r'"band (\w+)"', report)[:2] == ["unknown", "warning"]
+    assert "No verdict for 40 min" in report
 
 
 def test_the_archive_holds_the_labelled_captures_and_a_manifest_for_them(serve, tmp_path):

@@ -74,9 +74,27 @@ def test_its_outbox_goes_to_plain_mqtt_alone_and_its_hours_have_no_means(folder)
         store.set_consumers({"mqtt": ("event", "trend"), "notices": ("event",)})
         assert_whole(store)
         assert not store.backlog("notices")
-        assert set(store.trends("worn", most=1)[0].means.values()) == {None}
+        assert set(store.trends("worn", most=1, means=True)[0].means.values()) == {None}
         assert next(store.all_trends("worn")).means["rpm"] == pytest.approx(1796.9)
     assert version(folder) == LATEST
+
+
+def test_time_that_version_1_stored_as_unknown_is_not_merged_into_ok(folder):
+    with closing(sqlite3.connect(folder / "state.db")) as db, db:
+        db.executescript(
+            """UPDATE trends SET severity = 1; UPDATE hours SET severity = 1;
+            UPDATE trends SET severity = 0, flags = 0 WHERE point = 'louder' AND interval_s = 4;
+            INSERT INTO hours (point, number, time_s, interval_s, windows, flags, severity)
+            VALUES ('old', 1, 3600, 3000, 0, 0, 0), ('old', 2, 7200, 3600, 3600, 8, 1)"""
+        )
+    with Store(folder) as store:
+        rows = [store.trends(point, most=1)[0] for point in ("worn", "louder", "old")]
+        assert [row.unknown_s for row in store.all_trends("louder")] == [0] * 6 + [4]
+    assert [(row.severity, row.unknown_s) for row in rows] == [
+        ("ok", 0),
+        ("unknown", 4),
+        ("unknown", 3000),
+    ]
 
 
 def test_a_step_that_fails_changes_nothing_and_is_no_damage(folder, add_step):
@@ -163,7 +181,7 @@ def test_a_salvage_keeps_the_means(tmp_path):
     path.write_bytes(path.read_bytes().replace(b"state BLOB", b"statd BLOB"))
     with Store(tmp_path) as store:
         assert "was damaged" in store.problems[0]
-        assert store.trends("p", most=1)[0].means["rms_g"] == 2
+        assert store.trends("p", most=1, means=True)[0].means["rms_g"] == 2
 
 
 def test_a_new_level_needs_no_migration_and_does_not_lock_out_code_without_it(folder, tmp_path):
@@ -176,7 +194,7 @@ with Store(folder) as store:
     for heat in (300.0, 310.0):
         store.add_trend("p", trend(heat=heat))
     assert store.flush()
-    (hour,), (old,) = store.trends("p", most=1), store.trends("worn", most=1)
+    (hour,), (old,) = (store.trends(point, most=1, means=True) for point in ("p", "worn"))
     assert (hour.figures["heat"], hour.means["heat"], old.figures["heat"]) == (310, 305, None)"""
     assert run(code, folder, cwd=package.parent) == 0
     with Store(folder) as store:

@@ -6,9 +6,11 @@ from contextlib import closing
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from ballpass.config.storage_settings import StoreSettings
 from ballpass.errors import InputError
+from ballpass.messages import timestamp
 from ballpass.store import Store, database, history, outbox, writer
 from ballpass.store.migrations import MIGRATIONS
 from support.broker import wait_until
@@ -207,7 +209,7 @@ def test_a_mean_weighs_each_trend_by_its_windows_and_skips_nulls(tmp_path):
     with opened(tmp_path, StoreSettings(trends_per_point=1)) as store:
         for minute, windows, rms_g in ((1, 30, 1.0), (2, 10, 5.0), (3, 60, None), (61, 40, 4.0)):
             store.add_trend("p", trend(time_s=hour_s + 60 * minute, windows=windows, rms_g=rms_g))
-        rows = [*store.all_trends("p"), *store.trends("p", most=1)]
+        rows = [*store.all_trends("p"), *store.trends("p", most=1, means=True)]
     assert [(row.figures["rms_g"], row.means["rms_g"]) for row in rows] == [(5, 2), (4, 4), (5, 3)]
 
 
@@ -270,3 +272,21 @@ def test_a_flipped_bit_in_a_state_is_noticed(tmp_path):
     with opened(tmp_path) as store:
         assert store.load_state("p") is None
         assert "the state of p is damaged" in store.problems[0]
+
+
+@pytest.mark.parametrize("kept", [1, 100], ids=["hours", "trends"])
+@pytest.mark.parametrize(
+    ("middle", "worst"),
+    [
+        (trend(), ("normal", "ok", 0)),
+        (trend("unknown", unknown_s=40), ("unknown", "unknown", 40)),
+        (trend("BPFO", severity="alarm", unknown_s=15), ("BPFO", "alarm", 15)),
+    ],
+)
+def test_merged_rows_keep_the_worst_and_how_long_was_unknown(tmp_path, kept, middle, worst):
+    with opened(tmp_path, StoreSettings(trends_per_point=kept)) as store:
+        for minute, each in enumerate((trend(), middle, trend()), 1):
+            store.add_trend("p", replace(each, time=timestamp(START_S + 60 * minute)))
+        store.flush()
+        (row,) = store.trends("p", START_S, START_S + (3600 if kept == 1 else 200), most=1)
+    assert (row.diagnosis, row.severity, row.unknown_s, row.interval_s) == (*worst, 180)
