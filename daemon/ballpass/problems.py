@@ -4,6 +4,8 @@ import logging
 import threading
 
 MAX_LISTED = 20
+# Ends the line of each fault that cuts an output off. The console shows those on every page.
+UNDELIVERED = "; alarms are not being delivered"
 log = logging.getLogger("ballpass")
 
 

@@ -5,7 +5,7 @@ from dataclasses import asdict
 import numpy as np
 import pytest
 
-from ballpass.captures import Capture, Captures, export
+from ballpass.captures import Capture, Captures, Inspection, export
 from ballpass.config.storage_settings import CaptureSettings
 from ballpass.datasets.manifest import read_manifest
 from ballpass.errors import InputError
@@ -30,7 +30,7 @@ def save(captures, point="p", cause="flag", **keys):
 def test_a_capture_and_its_label_survive_a_restart(tmp_path):
     with closing(Captures(tmp_path, TEN)) as captures:
         first, second = save(captures, event_id="e"), save(captures, "q")
-        captures.label(first, frozenset({"BSF", "BPFI"}), "spalled")
+        captures.label(first, Inspection("BSF+BPFI", "spalled"))
     (tmp_path / ".1.wav.part").touch()
     with closing(Captures(tmp_path, TEN)) as captures:
         assert [capture.id for capture in captures.find()] == [second, first]
@@ -46,7 +46,7 @@ def test_a_capture_and_its_label_survive_a_restart(tmp_path):
 def test_eviction_spares_labels_and_quiet_points(tmp_path):
     with closing(Captures(tmp_path, TEN)) as captures:
         labelled, quiet, daily = save(captures), save(captures, "q"), save(captures, cause="daily")
-        captures.label(labelled, frozenset())
+        captures.label(labelled, Inspection("normal"))
         busy = [save(captures) for _ in range(12)]
         assert {capture.id for capture in captures.find()} == {labelled, quiet, daily, *busy[-7:]}
     assert sum(path.stat().st_size for path in tmp_path.iterdir()) <= 10**6
@@ -55,7 +55,7 @@ def test_eviction_spares_labels_and_quiet_points(tmp_path):
 def test_labels_cannot_take_all_the_space(tmp_path):
     with closing(Captures(tmp_path, TEN)) as captures:
         for _ in range(10):
-            captures.label(save(captures), frozenset())
+            captures.label(save(captures), Inspection("normal"))
         fresh = {save(captures) for _ in range(3)}
         assert {capture.id for capture in captures.find() if not capture.label} == fresh
 
@@ -79,7 +79,7 @@ def test_captures_leave_the_end_of_the_disk_to_the_database(tmp_path):
 
 def test_an_export_is_a_manifest_and_can_be_repeated(tmp_path):
     with closing(Captures(tmp_path / "captures", TEN)) as captures:
-        captures.label(save(captures), frozenset({"BPFO"}), "=1+1", "bearing 7")
+        captures.label(save(captures), Inspection("BPFO", "=1+1", "bearing 7"))
         save(captures)
         for _ in range(2):
             manifest = read_manifest(export(captures.folder, captures.find(), tmp_path / "out"))

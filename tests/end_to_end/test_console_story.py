@@ -3,17 +3,17 @@
 import os
 import pty
 import re
-import shutil
 import signal
+import socket
 import subprocess
 import zipfile
-from contextlib import suppress
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from ballpass_drivers.recordings.wav_writer import write_wav
 from support.broker import TIMEOUT_S, wait_until
+from support.browser import chromium, new_page, press, visit
 from support.console import PASSWORD, Client, password_file
 from support.daemon import COMMAND, ORDERS, RATE_HZ, ballpass, simulated
 from support.live_device import plug_in
@@ -24,23 +24,8 @@ NOTE = "<img src=x onerror=alert(1)> spall"
 
 @pytest.fixture
 def page():
-    chromium = shutil.which("chromium")
-    assert chromium, "these tests need chromium on PATH; `make test` installs it"
-    expect.set_options(timeout=1000 * TIMEOUT_S)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
-        context = browser.new_context(viewport={"width": 1100, "height": 700})
-        context.set_default_timeout(1000 * TIMEOUT_S)
-        yield context.new_page()
-        browser.close()
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).first.click()
-
-
-def visit(page, name):
-    page.get_by_role("main").get_by_role("link", name=name, exact=True).first.click()
+    with chromium() as browser:
+        yield new_page(browser, 1100)
 
 
 def label(page, found, note=""):
@@ -170,7 +155,7 @@ def test_from_a_healthy_bearing_to_a_new_one(plant, page, tmp_path):
 
 def test_in_a_terminal_the_demo_keeps_its_console_up_until_ctrl_c():
     ours, theirs = pty.openpty()
-    command = [*COMMAND, "demo", "--pace", "50"]
+    command = [*COMMAND, "demo", "--pace", "20"]
     with (
         subprocess.Popen(command, stdout=theirs, stderr=theirs, start_new_session=True) as demo,
         os.fdopen(ours, errors="replace") as screen,
@@ -178,13 +163,10 @@ def test_in_a_terminal_the_demo_keeps_its_console_up_until_ctrl_c():
         os.close(theirs)
         try:
             client = Client()
-            client.port = int(re.search(r":(\d+)/", next(x for x in screen if "Ctrl-C" in x))[1])
-
-            def diagnosis():
-                with suppress(ConnectionError):
-                    return client.get("/api/points/motor").json["message"]["diagnosis"]
-
-            assert wait_until(diagnosis) == "BPFI+BPFO"
+            client.port = int(re.search(r":(\d+)/", next(x for x in screen if "Watch it" in x))[1])
+            socket.create_connection(("127.0.0.1", client.port)).close()
+            next(line for line in screen if "Ctrl-C" in line)
+            assert client.get("/api/points/motor").json["message"]["diagnosis"] == "BPFI+BPFO"
         finally:
             os.killpg(demo.pid, signal.SIGINT)
         assert demo.wait(TIMEOUT_S) == 0

@@ -1,6 +1,14 @@
 """Saved waveforms, in bounded space."""
 
-from ballpass.captures.files import Capture, export, read_captures
-from ballpass.captures.keeper import ROUTINE, Captures
+from ballpass.captures.files import Capture, Inspection, export, read_captures
+from ballpass.captures.keeper import ROUTINE, Captures, EditConflict
 
-__all__ = ["ROUTINE", "Capture", "Captures", "export", "read_captures"]
+__all__ = [
+    "ROUTINE",
+    "Capture",
+    "Captures",
+    "EditConflict",
+    "Inspection",
+    "export",
+    "read_captures",
+]

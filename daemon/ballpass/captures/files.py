@@ -7,16 +7,18 @@ from pathlib import Path
 from typing import Annotated
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
 from ballpass.datasets.manifest import append_row
 from ballpass.messages import refuse_newer
 from ballpass_drivers.atomic import replacing
 from ballpass_drivers.source import Unit
 from ballpass_models.bearing import Bearing
-from ballpass_models.defects import parse_state
+from ballpass_models.defects import parse_state, state_name
 
 VERSION = 1
 OVERHEAD_BYTES = 8192
+Text = Annotated[str, msgspec.Meta(max_length=2000)]
 
 
 class Capture(msgspec.Struct, frozen=True, kw_only=True):
@@ -41,6 +43,21 @@ class Capture(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def size_bytes(self) -> int:
         return 4 * self.frames * len(self.units) + OVERHEAD_BYTES
+
+
+class Inspection(msgspec.Struct, forbid_unknown_fields=True):
+    """Any of the fields of a capture that an engineer fills in."""
+
+    label: Annotated[str, msgspec.Meta(max_length=40)] | UnsetType | None = UNSET
+    note: Text | UnsetType = UNSET
+    group: Text | UnsetType | None = UNSET
+
+    def given(self) -> dict[str, str | None]:
+        """With the label spelled as captures hold it."""
+        fields = {name: getattr(self, name) for name in Inspection.__struct_fields__}
+        if isinstance(self.label, str):
+            fields["label"] = state_name(parse_state(self.label))
+        return {name: value for name, value in fields.items() if value is not UNSET}
 
 
 def read_captures(folder: Path) -> list[Capture]:

@@ -13,20 +13,21 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from ballpass.captures.files import Capture, read_captures
+from ballpass.captures.files import Capture, Inspection, read_captures
 from ballpass.config.storage_settings import CaptureSettings
-from ballpass.errors import InputError
 from ballpass.problems import Problems
 from ballpass_drivers.atomic import replacing
 from ballpass_drivers.recordings.wav_writer import write_wav
-from ballpass_models.defects import state_name
 
 ROUTINE = "daily"
 MAX_WAITING_BYTES = 128 * 10**6
 MAX_HELD_BYTES = 16 * 10**6
 RETRY_S = (1.0, 600.0)
-MAX_NOTE_CHARACTERS = 2000
 Job = tuple[Capture, NDArray[np.float32]]
+
+
+class EditConflict(Exception):
+    """A change would overwrite one that its author has not seen."""
 
 
 def next_to_evict(captures: Iterable[Capture], space_bytes: float) -> Capture:
@@ -98,19 +99,22 @@ class Captures:
     def path(self, capture: Capture) -> Path:
         return self.folder / f"{capture.id}.wav"
 
-    def label(
-        self,
-        capture_id: str,
-        defects: frozenset[str] | None,
-        note: str = "",
-        group: str | None = None,
-    ) -> Capture:
-        """Record what inspection found; None takes it back. Raises KeyError or OSError."""
-        if max(len(note), len(group or "")) > MAX_NOTE_CHARACTERS:
-            raise InputError(f"a note may hold at most {MAX_NOTE_CHARACTERS:,} characters")
-        label = None if defects is None else state_name(defects)
+    def label(self, capture_id: str, found: Inspection, was: Inspection | None = None) -> Capture:
+        """Record the fields that `found` gives, unless one is no longer as in `was`.
+
+        Raises `EditConflict`, `KeyError` or `OSError`.
+        """
+        changes, seen = found.given(), was.given() if was else {}
         with self._files:
-            capture = replace(self._index[capture_id], label=label, note=note, group=group)
+            capture = self._index[capture_id]
+            for name, value in seen.items():
+                present = getattr(capture, name)
+                if present not in (value, changes.get(name, value)):
+                    raise EditConflict(
+                        f"someone changed its {name} meanwhile, to {present or ''!r}; "
+                        "look at it again before you change it"
+                    )
+            capture = replace(capture, **changes)
             self._write_metadata(capture)
             with self._lock:
                 self._index[capture.id] = capture

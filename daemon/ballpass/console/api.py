@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from ballpass.captures import Capture
+from ballpass.captures import Capture, Inspection
 from ballpass.console import history, reports, signals, status
 from ballpass.console.archive import archive, chunks
 from ballpass.console.exchange import named, read_json, read_query, reply
@@ -24,7 +24,6 @@ from ballpass.report.display import Picture
 from ballpass.report.page import POLICY, Subject, render
 from ballpass.service.point import Point
 from ballpass.service.roster import PointView, Roster
-from ballpass_models.defects import parse_state
 
 log = logging.getLogger(__name__)
 
@@ -36,10 +35,8 @@ class CaptureQuery(msgspec.Struct, forbid_unknown_fields=True):
     labelled: bool = False
 
 
-class Label(msgspec.Struct, forbid_unknown_fields=True):
-    label: Annotated[str, Meta(max_length=40)] | None
-    note: str = ""
-    group: str | None = None
+class LabelRequest(Inspection):
+    was: Inspection | None = None
 
 
 class ModelRequest(msgspec.Struct, forbid_unknown_fields=True):
@@ -53,7 +50,7 @@ class Upload(msgspec.Struct, forbid_unknown_fields=True):
 class Api:
     def __init__(self, roster: Roster, repository: ModelRepository, *, has_password: bool) -> None:
         self._roster, self._repository, self._has_password = roster, repository, has_password
-        self._worker = Worker()
+        self._worker, self._held = Worker(), signals.HeldWindows()
         self._uploading = asyncio.Lock()
 
     def routes(self) -> list[Route]:
@@ -90,10 +87,11 @@ class Api:
         return reply(status.point_detail(self._point(request)))
 
     async def signal(self, request: Request) -> Response:
-        query = read_query(request, signals.SignalQuery)
+        query = read_query(request, signals.LiveQuery)
 
         def draw() -> object:
-            latest = signals.live_picture(self._roster, self._point(request), query)
+            view, window = self._held.choose(self._roster, self._point(request), query)
+            latest = signals.window_picture(view, window, query)
             drawn, time_s = latest or (None, 0.0)
             return signals.curves(_drawn(drawn), query.most) | {"time": timestamp(time_s)}
 
@@ -121,7 +119,7 @@ class Api:
 
     async def acknowledge(self, request: Request) -> Response:
         return await self._act(
-            request, "acknowledged", lambda name: self._roster.act(name, Point.acknowledge)
+            request, "acknowledged", lambda name: self._roster.act(name, _acknowledge_once)
         )
 
     async def reset(self, request: Request) -> Response:
@@ -182,13 +180,12 @@ class Api:
         return await self._report(lambda: reports.capture_subject(self._roster, capture))
 
     async def label(self, request: Request) -> Response:
-        found, capture = await read_json(request, Label), self._capture(request)
-        defects = None if found.label is None else parse_state(found.label)
+        found, capture = await read_json(request, LabelRequest), self._capture(request)
         # One row without a speed would make `train` refuse the whole manifest.
-        if defects is not None and not capture.shaft_hz:
+        if found.label and not capture.shaft_hz:
             raise HTTPException(409, "the shaft's speed was not known, so it cannot teach a model")
         label = self._roster.captures.label
-        return await self._reply(lambda: label(capture.id, defects, found.note, found.group))
+        return await self._reply(lambda: label(capture.id, found, found.was))
 
     async def models(self, _: Request) -> Response:
         def describe() -> object:
@@ -233,7 +230,11 @@ class Api:
         name = self._point(request).name
         await self._worker.run(lambda: action(name))
         log.info("point %s: %s from %s", name, what, request.client and request.client.host)
-        await self._worker.run(self._roster.store.flush)
+        if not await self._worker.run(self._roster.store.flush):
+            causes = "; ".join(self._roster.store.problems)
+            raise HTTPException(
+                503, f"{what}, but it is not on disk yet, so a restart would undo it: {causes}"
+            )
         return await self.point(request)
 
     async def _report(self, subject: Callable[[], Subject]) -> Response:
@@ -244,6 +245,11 @@ class Api:
 
     def _download(self, content: Iterator[bytes], name: str, media_type: str) -> Response:
         return StreamingResponse(self._worker.stream(content), 200, named(name), media_type)
+
+
+def _acknowledge_once(point: Point) -> None:
+    if not point.latest[0].acknowledged:
+        point.acknowledge()
 
 
 def _drawn(picture: Picture | None) -> Picture:

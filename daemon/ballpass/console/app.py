@@ -9,6 +9,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
+from ballpass.captures import EditConflict
 from ballpass.config.console_settings import ConsoleSettings
 from ballpass.console.api import Api
 from ballpass.console.exchange import refusal
@@ -26,7 +27,7 @@ _MEDIA_TYPES = {
     ".js": "text/javascript",
     ".svg": "image/svg+xml",
 }
-_STATUS = {InputError: 400, ModelError: 400, RecordingError: 409, OSError: 503}
+_STATUS = {InputError: 400, ModelError: 400, RecordingError: 409, EditConflict: 409, OSError: 503}
 
 
 def _file_route(path: Path) -> Route:

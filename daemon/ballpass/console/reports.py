@@ -7,7 +7,7 @@ from msgspec import convert
 
 from ballpass.captures import Capture
 from ballpass.console.history import FlagRise, onsets
-from ballpass.console.signals import SignalQuery, capture_picture, judge, live_picture
+from ballpass.console.signals import SignalQuery, capture_picture, judge, window_picture
 from ballpass.report import wording
 from ballpass.report.display import Picture
 from ballpass.report.page import Subject, utc
@@ -62,7 +62,8 @@ def _drawings(
         with suppress(RecordingError):
             drawn = [capture_picture(roster, capture, query) for query in queries]
             return list(filter(None, drawn)), f"the capture of {utc(unix_s(capture.time))}"
-    latest = list(filter(None, (live_picture(roster, view, query) for query in queries)))
+    window = roster.points[view.name].window()
+    latest = list(filter(None, (window_picture(view, window, query) for query in queries)))
     pictures = [picture for picture, _ in latest]
     return pictures, f"the window of {utc(latest[0][1])}" if latest else ""
 

@@ -1,6 +1,7 @@
 """The curves of a point's latest window or of a capture, and a capture's own diagnosis."""
 
 import math
+from collections import deque
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -8,10 +9,11 @@ import numpy as np
 from msgspec import Meta
 from starlette.exceptions import HTTPException
 
+from ballpass.acquisition.windows import Window
 from ballpass.captures import Capture
 from ballpass.console.status import told
 from ballpass.datasets.offline import Job, Outcome, diagnose_files
-from ballpass.messages import Condition
+from ballpass.messages import Condition, timestamp
 from ballpass.report.display import Curve, Picture, extremes, middle, peaks, picture
 from ballpass.service.roster import PointView, Roster
 from ballpass_drivers.recordings import open_recording
@@ -19,6 +21,7 @@ from ballpass_models.bearing import Bearing
 
 DIGITS = 5  # of a curve's highest value
 PIECE_VALUES = 4096
+MAX_HELD_WINDOWS = 4
 
 
 class SignalQuery(msgspec.Struct, forbid_unknown_fields=True):
@@ -34,11 +37,37 @@ class SignalQuery(msgspec.Struct, forbid_unknown_fields=True):
         return self.defect or next(iter(raised), None)
 
 
-def live_picture(
-    roster: Roster, view: PointView, query: SignalQuery
+class LiveQuery(SignalQuery):
+    hold: bool = False
+    time: str | None = None
+
+
+class HeldWindows:
+    """The windows that pages have paused on, which the ring soon overwrites. For one thread."""
+
+    def __init__(self) -> None:
+        self._held: deque[tuple[PointView, Window]] = deque(maxlen=MAX_HELD_WINDOWS)
+
+    def choose(
+        self, roster: Roster, view: PointView, query: LiveQuery
+    ) -> tuple[PointView, Window | None]:
+        """The window that was asked for, and the point as it stood then."""
+        if query.time:
+            for then, held in self._held:
+                if (then.name, timestamp(held.time)) == (view.name, query.time):
+                    return then, held
+            raise HTTPException(409, "that window is no longer held; resume, and pause again")
+        window = roster.points[view.name].window()
+        if window and query.hold:
+            self._held.append((view, window))
+        return view, window
+
+
+def window_picture(
+    view: PointView, window: Window | None, query: SignalQuery
 ) -> tuple[Picture, float] | None:
     """With the Unix time of its last sample."""
-    settings, window = view.settings, roster.points[view.name].window()
+    settings = view.settings
     defect = query.choose(view.message, len(settings.channels))
     if window is None:
         return None

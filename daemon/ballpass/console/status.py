@@ -1,5 +1,6 @@
 """How each point stands now. It reads only memory, so it answers whatever the disk does."""
 
+import math
 import time
 from dataclasses import asdict
 from typing import Any
@@ -7,7 +8,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from ballpass.levels import LEVELS
-from ballpass.messages import Condition, DiagnosisMessage, timestamp
+from ballpass.messages import Condition, timestamp
+from ballpass.problems import UNDELIVERED
 from ballpass.report.wording import headline, remarks, sentences
 from ballpass.service.roster import PointView, Roster
 from ballpass_models.inference import Model
@@ -59,16 +61,32 @@ def point_detail(view: PointView) -> dict[str, Any]:
     }
 
 
-def _urgency(row: dict[str, Any]) -> tuple[object, ...]:
-    message: DiagnosisMessage = row["message"]
-    sound = row["sensor"] not in _SENSOR_FAULTS
-    return _ORDER.index(message.severity), message.acknowledged, sound, row["name"].casefold()
+def _badness(message: Condition) -> tuple[float, ...]:
+    """Higher is worse. Its steps are coarse, so that rows do not swap with every window."""
+    zone = {"C": 1, "D": 2}.get(message.velocity_zone or "", 0)
+    amplitude_g = sum(message.evidence[d].amplitude for d in message.evident if message.rms_g)
+    doublings = math.floor(math.log2(amplitude_g)) if amplitude_g else -math.inf
+    return zone, len(message.raised), doublings
+
+
+def _urgency(view: PointView) -> tuple[object, ...]:
+    message = view.message
+    return (
+        _ORDER.index(message.severity),
+        message.acknowledged,
+        [-step for step in _badness(message)],
+        _sensor(view) not in _SENSOR_FAULTS,
+        view.name.casefold(),
+    )
 
 
 def overview(roster: Roster) -> dict[str, Any]:
+    health = roster.health.latest
+    problems = health.problems if health else []
     return {
         "node": roster.config.settings.node,
         "time": timestamp(time.time()),
-        "health": roster.health.latest,
-        "points": sorted((point_row(view) for view in roster.views()), key=_urgency),
+        "health": health,
+        "undelivered": [p.removesuffix(UNDELIVERED) for p in problems if p.endswith(UNDELIVERED)],
+        "points": [point_row(view) for view in sorted(roster.views(), key=_urgency)],
     }

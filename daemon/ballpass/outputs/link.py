@@ -25,6 +25,7 @@ from ballpass.outputs.connection import (
     probe,
 )
 from ballpass.outputs.output import Callback, Latest, Output, Probe
+from ballpass.problems import UNDELIVERED
 from ballpass.store import Store
 
 TICK_S = 0.5
@@ -138,7 +139,9 @@ class Link(Output):
             try:
                 self._serve(server)
             except BrokerError as error:
-                self.problems.report("link", f"{self._name}: {describe(server)}: {error}")
+                self.problems.report(
+                    "link", f"{self._name}: {describe(server)}: {error}{UNDELIVERED}"
+                )
                 if isinstance(error, Oversized):
                     # If that message is retained, subscribing would end each new connection too.
                     self._subscribe_at = time.monotonic() + SUBSCRIBE_PAUSE_S
@@ -146,7 +149,9 @@ class Link(Output):
             except Exception as error:
                 if "link" not in self.problems:
                     log.exception("%s: rebuilding the client", self._name)
-                self.problems.report("link", f"{self._name}: the client failed: {error!r}")
+                self.problems.report(
+                    "link", f"{self._name}: the client failed: {error!r}{UNDELIVERED}"
+                )
             self._connected = False
             self._on_disconnected()
             lasted = time.monotonic() - began > 2 * RETRY_S[1]

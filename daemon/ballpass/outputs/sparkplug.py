@@ -17,6 +17,7 @@ from ballpass.outputs.link import SHUTDOWN_S, Link
 from ballpass.outputs.output import AnyStamped, Latest
 from ballpass.outputs.sparkplug_metrics import device_metrics, node_metrics, trend_metrics
 from ballpass.outputs.sparkplug_payload import Metric
+from ballpass.problems import UNDELIVERED
 from ballpass.store import Store
 
 BACKFILL_ROWS = 50
@@ -139,7 +140,9 @@ class EdgeNode(Link):
             self.problems.clear("host")
             return True
         if self._born or now - self._began_at > HOST_WAIT_S:
-            self.problems.report("host", f"sparkplug: the primary host {name} is not online")
+            self.problems.report(
+                "host", f"sparkplug: the primary host {name} is not online{UNDELIVERED}"
+            )
             if self._born or len(self._servers) > 1:
                 self._publish_death(connection, now + SHUTDOWN_S)
                 raise BrokerError(f"left it, since {name} is not online there")

@@ -118,9 +118,10 @@ def trend_chart(rows: Sequence[TrendRow]) -> str:
     covered = np.array([row.interval_s for row in rows[1:]])
     gaps = 1 + np.flatnonzero(np.diff(times) > 2 * np.maximum(covered, span_s / COLUMNS))
     bands = [
-        Band(max(row.time_s - row.interval_s, before_s), row.time_s, row.severity)
+        Band(max(row.time_s - row.interval_s, before_s), row.time_s, severity)
+        for severity in ("unknown", "warning", "alarm")  # The worst is drawn on top.
         for row, before_s in zip(rows, (start_s, *times), strict=False)
-        if row.severity != "ok"
+        if row.severity == severity
     ]
     note = f"{'RMS in g' if in_g else 'Kurtosis'} over time (UTC)."
     if bands:

@@ -26,7 +26,7 @@ def serve(tmp_path):
     """
     running = ExitStack()
 
-    def start(*names, password=False, **keys):
+    def start(*names, password=False, mqtt=None, **keys):
         client, sources, points = Client(), {}, {}
         for name in names or ["sound"]:
             samples = (signal("BPFO") if name == "worn" else signal()) * (name != "dead")
@@ -39,6 +39,7 @@ def serve(tmp_path):
             client.headers["Authorization"] = f"Bearer {PASSWORD}".encode()
         tables = {"node": "test", "state_dir": "state", "sources": sources, "points": points}
         tables["console"] = {"port": client.port} | keys
+        tables |= {"mqtt": mqtt} if mqtt else {}
         path = tmp_path / "plant.toml"
         path.write_text("".join(f"{key} = {toml(value)}\n" for key, value in tables.items()))
         service = running.enter_context(open_daemon(load_config(path)))

@@ -12,14 +12,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from ballpass.captures import read_captures
 from ballpass.console.api import Api
 from ballpass.console.model_repository import MAX_SPARE_UPLOADS
-from ballpass.console.status import point_row
+from ballpass.console.signals import MAX_HELD_WINDOWS
+from ballpass.console.status import overview, point_row
 from ballpass.datasets.manifest import read_manifest
 from ballpass_models.inference import SHIPPED
 from support.broker import wait_until
 from support.daemon import ORDERS, RPM
-from support.messages import trend
+from support.messages import diagnosis, trend
 
 DAY_S = 86_400
 
@@ -42,6 +44,35 @@ def test_the_worst_point_comes_first_and_unknown_before_ok(serve):
         ("dead", "sensor_fault", "No verdict: sensor fault"),
         ("sound", "ok", "No defect found"),
     ]
+
+
+def test_among_equal_severities_the_worse_comes_first(serve, monkeypatch):
+    roster = serve("worn").roster
+    view = roster.view("worn")
+
+    def ringing(amplitude_g):
+        return {"BPFO": dataclasses.replace(view.sent.evidence["BPFO"], amplitude=amplitude_g)}
+
+    messages = {
+        "e: shaking": diagnosis("BPFO", velocity_zone="C"),
+        "d: two defects": diagnosis("BPFI+BPFO"),
+        "c: loud": diagnosis("BPFO", evidence=ringing(0.6)),
+        "b: faint": diagnosis("BPFO", evidence=ringing(0.1)),
+        "a: seen": diagnosis("BPFO", velocity_zone="C", acknowledged=True),
+    }
+    views = [dataclasses.replace(view, name=name, sent=messages[name]) for name in sorted(messages)]
+    monkeypatch.setattr(roster, "views", lambda: views)
+    assert [row["name"] for row in overview(roster)["points"]] == list(messages)
+
+
+def test_only_so_many_paused_windows_are_held(serve):
+    client, path = serve(), "/api/points/sound/signal?most=16"
+    first = client.get(f"{path}&hold=true").json
+    wait_until(lambda: client.get(path).json["time"] > first["time"])
+    assert client.get(f"{path}&time={first['time']}").json == first
+    for _ in range(MAX_HELD_WINDOWS):
+        client.get(f"{path}&hold=true")
+    assert client.send("GET", f"{path}&time={first['time']}").status == 409
 
 
 def test_of_a_stale_message_only_bad_news_stands(serve):
@@ -134,6 +165,40 @@ def test_the_archive_holds_the_labelled_captures_and_a_manifest_for_them(serve, 
         assert next(csv.DictReader(file))["note"] == f"'{note}"
     report = client.get(f"/api/captures/{chosen}/report.html").body.decode()
     assert "&lt;b&gt;ü&lt;/b&gt;" in report
+
+
+def test_a_label_request_changes_only_the_fields_that_it_names(serve):
+    client = serve()
+    path = f"/api/captures/{client.send('POST', '/api/points/sound/capture').json['id']}/label"
+    for body, status, expected in (
+        ({"label": "BSF", "note": "a", "group": "7"}, 200, ("BSF", "a", "7")),
+        ({"label": "BPFO"}, 200, ("BPFO", "a", "7")),
+        ({"note": "b", "was": {"note": "a"}}, 200, ("BPFO", "b", "7")),
+        ({"note": "b", "was": {"note": "a"}}, 200, ("BPFO", "b", "7")),
+        ({"note": "c", "group": "8", "was": {"note": "a"}}, 409, ("BPFO", "b", "7")),
+        ({"label": None, "note": "", "group": None}, 200, (None, "", None)),
+    ):
+        assert client.send("PUT", path, body).status == status
+        (capture,) = read_captures(client.roster.captures.folder)
+        assert (capture.label, capture.note, capture.group) == expected
+
+
+def test_an_action_that_the_disk_refuses_says_so(serve):
+    client = serve("worn")
+    actions = [
+        ("POST", "acknowledge", None),
+        ("PUT", "model", {"folder": None}),
+        ("POST", "reset", None),
+    ]
+    disk = client.roster.store._disk
+    for refusing, status in ((True, 503), (False, 200)):
+        disk.read(lambda db, on=refusing: db.execute(f"PRAGMA query_only = {on}"), None)
+        for method, action, body in actions:
+            answer = client.send(method, f"/api/points/worn/{action}", body)
+            assert answer.status == status, action
+            assert not refusing or re.search(
+                "a restart would undo it.*readonly", answer.json["error"]
+            )
 
 
 def test_a_model_loads_only_by_the_name_of_a_folder_on_the_shelf(serve, tmp_path):

@@ -5,6 +5,7 @@ import math
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -55,20 +56,26 @@ def demo(*, pace: float = 1.0) -> None:
         print(
             f"A simulated bearing turns at {RPM:,} rpm. It is sound for {STAGES[0][1]} s;\n"
             f"then its outer race is damaged, and {STAGES[1][1]} s later its inner race as well.\n"
-            "A flag rises once four one-second windows agree.\n"
-            f"Watch it in the console: {console}\n"
-            f"The daemon publishes to a broker on 127.0.0.1:{port}. "
-            f"A subscriber to {PREFIX}# receives:\n",
+            "A flag rises once four one-second windows agree.",
             flush=True,
         )
         _write_recordings(Path(folder))
         configure = partial(_write_config, Path(folder), port, console_port)
-        with _daemon(configure("stage-*.wav", pace)) as daemon:
+        with _daemon(configure("stage-*.wav", pace), console) as daemon:
+            print(
+                f"Watch it in the console: {console}\n"
+                f"The daemon publishes to a broker on 127.0.0.1:{port}. "
+                f"A subscriber to {PREFIX}# receives:\n",
+                flush=True,
+            )
             _show(received, daemon)
         print("\nNext: `ballpass diagnose` for a recording, `ballpass run` for a machine.")
         if sys.stdout.isatty():
-            print(f"The damaged bearing turns on at {console} until you press Ctrl-C.", flush=True)
-            with _daemon(configure(f"stage-{len(STAGES) - 1}.wav", 1.0, loop=True)) as daemon:
+            endless = configure(f"stage-{len(STAGES) - 1}.wav", 1.0, loop=True)
+            with _daemon(endless, console) as daemon:
+                print(
+                    f"The damaged bearing turns on at {console} until you press Ctrl-C.", flush=True
+                )
                 daemon.wait()
 
 
@@ -141,12 +148,15 @@ def _subscribed(port: int) -> Iterator[Received]:
 
 
 @contextmanager
-def _daemon(config: Path) -> Iterator["subprocess.Popen[bytes]"]:
+def _daemon(config: Path, console: str) -> Iterator["subprocess.Popen[bytes]"]:
+    """Yields once it has logged its console's address, which it does when that listens."""
     log = config.with_suffix(".log")
     with log.open("wb") as errors:
         command = [sys.executable, "-m", "ballpass", "run", config.name]
         daemon = subprocess.Popen(command, cwd=config.parent, stderr=errors)
     try:
+        while daemon.poll() is None and console.encode() not in log.read_bytes():
+            time.sleep(0.05)
         yield daemon
     finally:
         daemon.terminate()

@@ -16,10 +16,11 @@ export function labelText(label) {
         .join(" + ");
 }
 
-/** Ask what inspection found, and record it on each of these captures. */
-export function askLabel(captures, done) {
-  const shared = (key) =>
-    (captures.every((capture) => capture[key] === captures[0][key]) && captures[0][key]) || "";
+/** Ask what inspection found. Each capture keeps its own value of a field that is left alone. */
+export function askLabel(captures, reload) {
+  const differs = (key) => captures.some((capture) => capture[key] !== captures[0][key]);
+  const shared = (key) => (!differs(key) && captures[0][key]) || "";
+  const placeholder = (key) => differs(key) && "These differ, and stay unless you type here";
   const ticked = shared("label").split("+");
   function onchange({ target }) {
     for (const box of boxes.querySelectorAll("input")) {
@@ -31,7 +32,6 @@ export function askLabel(captures, done) {
       "label.tick",
       h("input", {
         type: "checkbox",
-        name: "found",
         value,
         checked: ticked.includes(value),
         onchange,
@@ -43,38 +43,55 @@ export function askLabel(captures, done) {
     h("legend", "The bearing's condition at the time of the capture"),
     ["normal", ...words.DEFECTS].map(box),
   );
+  const group = h("input", {
+    maxlength: 200,
+    value: shared("group"),
+    placeholder: placeholder("group"),
+  });
+  const note = h(
+    "textarea",
+    { maxlength: 2000, rows: 3, placeholder: placeholder("note") },
+    shared("note"),
+  );
   const content = [
     boxes,
     h(
       "p.subtitle",
-      "Record what was seen on the bearing, not what ballpass said. Tick nothing to leave it unlabelled.",
+      "Record what was seen on the bearing, not what ballpass said. ",
+      differs("label")
+        ? "Their labels differ: tick nothing, and each keeps its own."
+        : "Tick nothing to leave it unlabelled.",
     ),
-    h(
-      "label.field",
-      "Bearing's serial or tag",
-      h("input", { name: "group", maxlength: 200, value: shared("group") }),
-    ),
-    h(
-      "label.field",
-      "Note",
-      h("textarea", { name: "note", maxlength: 2000, rows: 3 }, shared("note")),
-    ),
+    h("label.field", "Bearing's serial or tag", group),
+    h("label.field", "Note", note),
   ];
-  const title = `What did inspection find?${captures.length > 1 ? ` (${captures.length} captures)` : ""}`;
-  ask(title, content, "Save", async (form) => {
-    const label = form.getAll("found").join("+") || null;
-    for (const capture of captures) {
-      // A field that was left alone keeps each capture's own text.
-      const text = (key) => (form.get(key) === shared(key) ? capture[key] : form.get(key).trim());
-      await send("PUT", `${capturePath(capture.id)}/label`, {
-        label,
-        note: text("note"),
-        group: text("group") || null,
-      });
-    }
-    await done();
-    return "Saved.";
+  const entered = () => ({
+    label: [...boxes.querySelectorAll(":checked")].map(({ value }) => value).join("+") || null,
+    group: group.value.trim() || null,
+    note: note.value.trim(),
   });
+  const atFirst = entered();
+
+  async function save() {
+    const values = entered();
+    const touched = Object.keys(values).filter((key) => values[key] !== atFirst[key]);
+    const pick = (source) => Object.fromEntries(touched.map((key) => [key, source[key]]));
+    for (const [saved, capture] of captures.entries()) {
+      const body = { ...pick(values), was: pick(capture) };
+      try {
+        await send("PUT", `${capturePath(capture.id)}/label`, body);
+      } catch (error) {
+        await reload({ saved: false });
+        const place = `Saved ${saved} of ${captures.length}, but not that of ${words.moment(capture.time)}.`;
+        throw captures.length > 1 ? new Error(`${place} ${error.message}`) : error;
+      }
+    }
+    await reload({ saved: true });
+    return touched.length ? "Saved." : "Nothing was changed.";
+  }
+
+  const title = `What did inspection find?${captures.length > 1 ? ` (${captures.length} captures)` : ""}`;
+  ask(title, content, "Save", save);
 }
 
 export function capturesView(point) {
@@ -94,8 +111,8 @@ export function capturesView(point) {
   );
 
   function label(some) {
-    askLabel(some, () => {
-      chosen.clear();
+    askLabel(some, ({ saved }) => {
+      if (saved) chosen.clear();
       return source.reload();
     });
   }

@@ -43,7 +43,7 @@ export class Chart {
       tool("+", "Zoom in", () => this.move(0.5, 0)),
       this.all,
     );
-    const caption = h("figcaption", h("div", this.title, this.note), this.readout, tools);
+    const caption = h("figcaption", h("div.title", this.title, this.note, this.readout), tools);
     this.element = h("figure.card.chart", caption, this.area);
     this.resizer = new ResizeObserver(() => this.fit());
     this.resizer.observe(this.area);
@@ -79,7 +79,8 @@ export class Chart {
   }
 
   /** Multiply the span by `factor`, and shift its middle by a share of it. */
-  move(factor, shift, [low, high] = this.range) {
+  move(factor, shift) {
+    const [low, high] = this.range;
     const middle = (low + high) / 2 + shift * (high - low);
     const half = (factor * (high - low)) / 2;
     this.zoomTo([middle - half, middle + half]);
@@ -93,24 +94,24 @@ export class Chart {
     event.preventDefault();
   }
 
-  /** One finger moves, two zoom. */
+  /** One finger moves, two zoom. What lay between the fingers stays between them. */
   watchTouch() {
     const grip = ({ touches }) => {
       const xs = [...touches].map((touch) => touch.clientX);
       const [left, right] = [Math.min(...xs), Math.max(...xs)];
-      return { middle: (left + right) / 2, spread: right - left + 20, range: this.range };
+      const box = this.plot.over.getBoundingClientRect();
+      const share = ((left + right) / 2 - box.left) / box.width;
+      return { share, spread: right - left + 20, range: this.range };
     };
     let start;
     this.area.ontouchstart = this.area.ontouchend = (event) => void (start = grip(event));
     this.area.ontouchmove = (event) => {
-      const { middle, spread } = grip(event);
-      if (this.zoom || event.touches.length > 1) {
-        this.move(
-          start.spread / spread,
-          (start.middle - middle) / this.area.clientWidth,
-          start.range,
-        );
-      }
+      if (!this.zoom && event.touches.length < 2) return;
+      const { share, spread } = grip(event);
+      const [low, high] = start.range;
+      const held = low + start.share * (high - low);
+      const span = ((high - low) * start.spread) / spread;
+      this.zoomTo([held - share * span, held + (1 - share) * span]);
     };
   }
 

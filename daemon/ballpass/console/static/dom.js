@@ -110,6 +110,11 @@ export async function attempt(action) {
   }
 }
 
+/** A button's handler for an action. The second click of a double click does nothing. */
+export const onceOnClick = (action) => (event) => {
+  if (event.detail < 2) attempt(action);
+};
+
 /** A form that stays open, with the cause, until `submit` succeeds or the user cancels. */
 export function ask(title, content, verb, submit) {
   const problem = h("p.problem", { role: "alert" });
@@ -118,7 +123,7 @@ export function ask(title, content, verb, submit) {
     event.preventDefault();
     confirm.disabled = true;
     try {
-      toast(await submit(new FormData(event.target)));
+      toast(await submit());
       dialog.close();
     } catch (error) {
       patch(problem, error.message);

@@ -1,4 +1,4 @@
-// The frame around every page: addresses, the pulse, the login, and the notice of a lost daemon.
+// The frame around every page: addresses, the pulse, the login, and a lost daemon or broker.
 
 import { feed, send } from "./api.js";
 import { capturePage } from "./capture.js";
@@ -9,7 +9,7 @@ import { pointPage } from "./point.js";
 import { SILENT_MS, aged, moment, plural } from "./words.js";
 
 const TICK_MS = 500;
-const [bar, offline, main] = ["bar", "offline", "main"].map((id) => document.getElementById(id));
+const [bar, banner, main] = ["bar", "banner", "main"].map((id) => document.getElementById(id));
 const root = document.documentElement;
 
 /** The latest overview, and when it came. */
@@ -136,7 +136,10 @@ function draw() {
     overview?.has_password && h("button.quiet", { onclick: logOut }, "Log out"),
   );
   const notice = `No answer from the daemon since ${moment(heardAt)}. Nothing here is current.`;
-  patch(offline, lost && h("p", icon("stale"), notice));
+  const causes = overview?.undelivered.join("; ");
+  const undelivered =
+    causes && h("p.alarm", icon("alarm"), `Alarms are not being delivered. ${causes}`);
+  patch(banner, lost ? h("p", icon("stale"), notice) : undelivered);
   page.draw?.();
 }
 

@@ -1,7 +1,7 @@
 // From labelled captures to a new model at work, without a restart.
 
 import { feed, pointPath, query, send } from "./api.js";
-import { attempt, h, patch, table } from "./dom.js";
+import { attempt, h, onceOnClick, patch, table } from "./dom.js";
 import * as words from "./words.js";
 
 // Base64 adds a third, and the daemon takes 16 MiB.
@@ -61,7 +61,7 @@ export function modelView(name, now) {
     const counts = Object.entries(model.trained_on.recordings ?? {}).map(
       ([state, count]) => `${count} ${state}`,
     );
-    const use = h("button", { onclick: () => attempt(() => load(model.folder)) }, "Use");
+    const use = h("button", { onclick: onceOnClick(() => load(model.folder)) }, "Use");
     const cells = [model.folder, counts.join(", ") || words.NONE].map((text) => h("td.wide", text));
     return h(
       "tr",
@@ -102,7 +102,7 @@ export function modelView(name, now) {
         h("span", "In use: ", h("b", current ?? "not known")),
         h(
           "button.end",
-          { onclick: () => attempt(() => load(null)) },
+          { onclick: onceOnClick(() => load(null)) },
           "Go back to the configured model",
         ),
       ),

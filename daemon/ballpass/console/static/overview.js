@@ -58,7 +58,7 @@ export function overviewPage(site) {
     const health = Date.now() - heardAt < words.SILENT_MS && overview.health;
     patch(
       problems,
-      health && faults(health).map((text) => h("p.notice.warning", icon("warning"), text)),
+      health && faults(overview).map((text) => h("p.notice.warning", icon("warning"), text)),
     );
     patch(system, health && [h("h2", "Sources"), sources(health)]);
   }
@@ -97,13 +97,15 @@ function row(point) {
   );
 }
 
-function faults(health) {
+/** Less those that the banner of every page shows. */
+function faults({ health, undelivered }) {
+  const problems = health.problems.filter((line) => !undelivered.some((u) => line.startsWith(u)));
   const waiting =
     health.outbox_depth > 100 &&
     `${words.fixed(health.outbox_depth, 0)} messages wait for the broker.`;
   const clock =
     health.clock_synchronised === false && "The clock is not synchronised, so times may be wrong.";
-  return [...health.problems, waiting, clock].filter(Boolean);
+  return [...problems, waiting, clock].filter(Boolean);
 }
 
 function sources(health) {

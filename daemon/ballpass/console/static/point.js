@@ -2,7 +2,7 @@
 
 import { feed, pointPath, send } from "./api.js";
 import { capturesView } from "./captures.js";
-import { ask, attempt, h, patch } from "./dom.js";
+import { ask, h, onceOnClick, patch } from "./dom.js";
 import { eventsView } from "./events.js";
 import { modelView } from "./model.js";
 import { signalView } from "./signal.js";
@@ -73,7 +73,8 @@ export function pointPage(name, firstTab) {
     const bad = shown && ["warning", "alarm"].includes(shown.grade);
     const button = (style, text, onclick, disabled) =>
       h(style, { onclick, disabled: disabled || shown.stale }, text);
-    const acknowledge = () => attempt(() => act("acknowledge", "Acknowledged."));
+    const acknowledge = onceOnClick(() => act("acknowledge", "Acknowledged."));
+    const capture = onceOnClick(() => act("capture", "Capture saved."));
     const open = bad && !shown.message.acknowledged;
     const place = shown && [
       point.machine,
@@ -87,7 +88,7 @@ export function pointPage(name, firstTab) {
         h(
           "div.actions",
           button(open ? "button.primary" : "button", "Acknowledge", acknowledge, !open),
-          button("button", "Take a capture", () => attempt(() => act("capture", "Capture saved."))),
+          button("button", "Take a capture", capture),
           h("a.button", { href: `${path}/report.html`, target: "_blank" }, "Report"),
           button("button", "Bearing replaced…", replaced),
         ),

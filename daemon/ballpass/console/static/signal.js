@@ -35,6 +35,8 @@ export function signalView(path, now, { live }) {
   let signal,
     problem,
     wanted = true;
+  // The time of the paused window, by which the daemon finds it again.
+  let heldTime = null;
 
   const inOrders = () => state.orders && Boolean(signal?.shaft_hz);
   const perHz = () => (inOrders() ? 1 / signal.shaft_hz : 1);
@@ -103,6 +105,7 @@ export function signalView(path, now, { live }) {
     problem = error?.message;
     if (data) {
       [signal, wanted] = [data, false];
+      if (state.paused) heldTime = data.time;
       plot();
     }
     draw();
@@ -113,7 +116,8 @@ export function signalView(path, now, { live }) {
     if (state.paused && !wanted) return null;
     const fine = !live || state.paused || charts.some((chart) => chart.zoom);
     const { defect, channel } = state;
-    return `${path}/signal${query({ defect, channel, most: fine ? ZOOMED_POINTS : OVERALL_POINTS })}`;
+    const held = state.paused && (heldTime ? { time: heldTime } : { hold: true });
+    return `${path}/signal${query({ defect, channel, ...held, most: fine ? ZOOMED_POINTS : OVERALL_POINTS })}`;
   }
 
   let zoomed = false;
@@ -160,6 +164,7 @@ export function signalView(path, now, { live }) {
 
   function set(change) {
     Object.assign(state, change);
+    if (!state.paused) heldTime = null;
     wanted = true;
     source.reload();
     draw();
@@ -204,7 +209,7 @@ export function signalView(path, now, { live }) {
           setOrders,
         ),
       names.length > 1 && choice("Channel", names, signal.channel, (channel) => set({ channel })),
-      h("span.subtitle.end", live ? when : problem),
+      h("span.subtitle.end", live && !(state.paused && problem) ? when : problem),
       live &&
         h(
           "button",

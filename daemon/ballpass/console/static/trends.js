@@ -14,8 +14,12 @@ const SPANS = [
   [365 * 86400, "Year"],
 ];
 const ROWS = 1000;
-const LEVELS = ["unknown", "ok", "warning", "alarm"];
+// A row that recorded this share of its time is whole: trends do not end exactly on the hour.
+const WHOLE_SHARE = 0.9;
+const LEVELS = ["ok", "unknown", "warning", "alarm"];
 const DASHES = { BPFI: [6, 3], BPFO: [], BSF: [2, 3] };
+// A row's time is its end, so its value holds back to the row before.
+const STEPS = uPlot.paths.stepped({ align: -1 });
 const fromZero = { scale: { range: (_, __, top) => [0, 1.15 * top || 1] } };
 const line = (key, label, more) => ({ key, label, colour: "curve", ...more });
 const byDefect = (prefix) =>
@@ -43,7 +47,8 @@ export function trendsView(name, now) {
   const specs = [
     {
       title: "Severity",
-      series: [line("level", "", { paths: uPlot.paths.stepped({ align: -1 }) })],
+      unit: "The worst",
+      series: [line("level", "", { paths: STEPS })],
       y: {
         scale: { range: [-0.3, 3.3] },
         axis: {
@@ -54,6 +59,12 @@ export function trendsView(name, now) {
       },
       readout: (at) =>
         `${words.GRADES[rows.severity[at]] ?? words.NONE} · ${rows.diagnosis[at] ?? "no data"}`,
+    },
+    {
+      title: "Time without a verdict",
+      unit: "%",
+      series: [line("unknown_percent", "", { paths: STEPS, fill: () => colour("line") })],
+      y: { scale: { range: [0, 105] } },
     },
     { title: "Probability", series: byDefect("probability"), y: { scale: { range: [0, 1.05] } } },
     { title: "Defect amplitude", unit: "g RMS", series: byDefect("rms_g") },
@@ -157,10 +168,11 @@ export function trendsView(name, now) {
 
   function draw() {
     const empty = rows && !rows.time_s.length && "Nothing was recorded in this time.";
+    const hint = `Where rows are merged, the worst is shown. Times are in ${words.zone(Date.now())}.`;
     patch(
       controls,
       choice("Time span", SPANS, span, choose),
-      h("span.subtitle.end", problem || empty || "Where rows are merged, the highest is shown."),
+      h("span.subtitle.end", problem || empty || hint),
       h("a.button", { href: `${path}/trends.csv`, download: true }, "Export CSV"),
     );
     cards.hidden = !rows;
@@ -179,11 +191,20 @@ export function trendsView(name, now) {
 
 /** An empty row wherever nothing was recorded, so that no line spans a time without data. */
 function withGaps({ since_s, until_s, ...columns }) {
-  columns.level = columns.severity.map((severity) => LEVELS.indexOf(severity));
   const times = columns.time_s;
   const isGap = (at) =>
     at > 0 &&
     times[at] - times[at - 1] > 2 * Math.max(columns.interval_s[at], (until_s - since_s) / ROWS);
+  // A gap too short to draw counts as unknown time. The present hour's row is not yet full.
+  columns.unknown_percent = columns.interval_s.map((recorded_s, at) => {
+    const elapsed_s = at > 0 && !isGap(at) && times[at] <= until_s ? times[at] - times[at - 1] : 0;
+    const missing_s = recorded_s < WHOLE_SHARE * elapsed_s ? elapsed_s - recorded_s : 0;
+    return (100 * (columns.unknown_s[at] + missing_s)) / (recorded_s + missing_s);
+  });
+  columns.severity = columns.severity.map((severity, at) =>
+    severity === "ok" && columns.unknown_percent[at] > 0 ? "unknown" : severity,
+  );
+  columns.level = columns.severity.map((severity) => LEVELS.indexOf(severity));
   const spaced = (values, filler) =>
     values.flatMap((value, at) => (isGap(at) ? [filler(at), value] : [value]));
   const rows = Object.fromEntries(

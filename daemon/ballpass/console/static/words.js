@@ -40,11 +40,16 @@ export function significant(value, digits = 3) {
 
 export const measure = (text, unit) => [text, text !== NONE && unit && h("small", ` ${unit}`)];
 
-/** In the browser's time zone. */
+const ZONE = new Intl.DateTimeFormat("en", { timeZoneName: "shortOffset" });
+
+/** The browser's time zone at that time, such as GMT+1. */
+export const zone = (time) =>
+  ZONE.formatToParts(time).find(({ type }) => type === "timeZoneName").value;
+
 export function moment(time) {
   const date = new Date(time);
   const local = new Date(date - 60000 * date.getTimezoneOffset());
-  return local.toISOString().slice(0, 19).replace("T", " ");
+  return `${local.toISOString().slice(0, 19).replace("T", " ")} ${zone(date)}`;
 }
 
 export function duration(seconds) {

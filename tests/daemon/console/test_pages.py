@@ -1,0 +1,187 @@
+"""The pages in Chromium, against a daemon in this process."""
+
+import re
+import time
+
+import pytest
+from msgspec.structs import replace
+from playwright.sync_api import expect
+
+from support.broker import free_port, wait_until
+from support.browser import chromium, new_page, press, visit
+from support.certificates import Authority
+from support.console import PASSWORD
+from support.messages import trend
+
+LONG_NAME = "WASSERPUMPE_NORD_HAUPTMOTOR_DE2"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def browse(browser):
+    """Opens an address. An error in any of the page's scripts fails the test."""
+    errors = []
+
+    def start(url, width=1280, **options):
+        page = new_page(browser, width, **options)
+        page.on("pageerror", lambda error: errors.append(error))
+        page.goto(url)
+        return page
+
+    yield start
+    for context in browser.contexts:
+        context.close()
+    assert not errors
+
+
+def test_labelling_changes_only_what_was_touched_and_spares_a_colleagues_work(serve, browse):
+    client = serve()
+    first, second = (client.send("POST", "/api/points/sound/capture").json["id"] for _ in range(2))
+
+    def colleague(capture, **found):
+        assert client.send("PUT", f"/api/captures/{capture}/label", found).status == 200
+
+    def saved():
+        return [(c.label, c.note, c.group) for c in reversed(client.roster.captures.find())]
+
+    colleague(first, label="BPFO", note="two\r\nlines")
+    colleague(second, label="normal")
+    page = browse(f"{client.url}#/captures")
+    for row in (0, 1):
+        page.get_by_role("checkbox").nth(row).check()
+    press(page, "Label selected…")
+    colleague(second, label="BSF", note="pitted")
+    page.get_by_label("serial").fill("SN 7")
+    press(page, "Save")
+    expect(page.get_by_role("status")).to_have_text("Saved.")
+    assert saved() == [("BPFO", "two\r\nlines", "SN 7"), ("BSF", "pitted", "SN 7")]
+
+    page.goto(f"{client.url}#/capture/{first}")
+    expect(page.get_by_text("two lines")).to_be_visible()
+    press(page, "Label…")
+    colleague(first, label="BPFI")
+    page.get_by_label("No defect").check()
+    press(page, "Save")
+    expect(page.get_by_role("dialog")).to_contain_text("changed its label meanwhile, to 'BPFI'")
+    assert saved()[0] == ("BPFI", "two\r\nlines", "SN 7")
+    press(page, "Cancel")
+    expect(page.get_by_text("Inspection found: Inner race")).to_be_visible()
+    press(page, "Label…")
+    page.get_by_role("dialog").get_by_label("Inner race").uncheck()
+    press(page, "Save")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    assert saved()[0] == (None, "two\r\nlines", "SN 7")
+
+
+def test_a_paused_window_stays_and_a_double_click_acts_once(serve, browse):
+    client = serve("worn")
+    page = browse(f"{client.url}#/point/worn/signal")
+
+    def drawn_after(button, query):
+        with page.expect_response(re.compile(f"/signal.*{query}")) as answer:
+            press(page, button)
+        return answer.value.json()
+
+    paused = drawn_after("Pause", "most=65536")
+    count = client.roster.view("worn").message.count
+    wait_until(lambda: client.roster.view("worn").message.count > count + 1)
+    other = drawn_after("BSF", "BSF")
+    assert (other["defect"], other["waveform"]) == ("BSF", paused["waveform"])
+    assert drawn_after("Resume", "most=4096")["time"] > paused["time"]
+
+    for name, done in (("Take a capture", "Capture saved."), ("Acknowledge", "Acknowledged.")):
+        page.get_by_role("button", name=name).dblclick()
+        expect(page.get_by_role("status")).to_have_text(done)
+    assert client.send("POST", "/api/points/worn/acknowledge").status == 200
+    causes = [event.message.cause for event in client.roster.store.events("worn")]
+    causes += [capture.cause for capture in client.roster.captures.find()]
+    assert (causes.count("acknowledged"), causes.count("manual")) == (1, 1)
+
+
+def test_on_a_phone_a_pinch_keeps_its_place_and_the_readout_spares_the_buttons(serve, browse):
+    url = f"{serve().url}#/point/sound/signal"
+    page = browse(url, 360, has_touch=True, is_mobile=True, timezone_id="Asia/Kolkata")
+    press(page, "Pause")
+    expect(page.get_by_text(re.compile(r"Paused at .*:\d\d GMT\+5:30"))).to_be_visible()
+    chart = page.locator(".chart").first
+    plot, readout = chart.locator(".u-over"), chart.locator(".readout")
+
+    def hertz_at(x):
+        plot.hover(position={"x": x, "y": 50})
+        return float(readout.inner_text().split()[0].replace(",", ""))
+
+    before = hertz_at(50)
+    text, buttons, box = (each.bounding_box() for each in (readout, chart.locator(".choice"), plot))
+    assert text["x"] + text["width"] <= buttons["x"]
+    screen = page.context.new_cdp_session(page)
+    for kind, reaches in (("Start", [10]), ("Move", [25, 40]), ("End", [0])):
+        for reach in reaches:
+            xs = (50 - reach, 50 + reach) if reach else ()
+            fingers = [{"x": box["x"] + x, "y": box["y"] + 50} for x in xs]
+            screen.send(
+                "Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": fingers}
+            )
+    expect(chart.get_by_label("Show all")).to_be_enabled()
+    # The cursor snaps to a peak within 6 of those 50 pixels.
+    assert hertz_at(50) == pytest.approx(before, rel=0.2)
+    assert hertz_at(10) > 0.5 * before
+
+
+def test_a_merged_trend_draws_neither_unknown_nor_unrecorded_time_as_ok(serve, browse):
+    client, now = serve(), time.time()
+    for hours in range(500, 0, -1):
+        blind = 300 <= hours < 400
+        row = trend("unknown" if blind else "normal", now - 3600 * hours, interval_s=3600)
+        if not 100 <= hours < 200 or hours % 4:
+            client.roster.store.add_trend("sound", replace(row, unknown_s=1800 * blind))
+    client.roster.store.add_trend("sound", trend(time_s=now - 364 * 86_400))
+    client.roster.store.flush()
+    page = browse(f"{client.url}#/point/sound/trends")
+    with page.expect_response(re.compile("span_s=31536000")):
+        press(page, "Year")
+    plot, readouts = page.locator(".u-over").first, page.locator(".readout")
+    for hours, severity, share in (
+        (350, "Unknown", "50"),
+        (250, "OK", "0"),
+        (150, "Unknown", r"[23]\d"),
+    ):
+        x = plot.bounding_box()["width"] * (1 - hours / 8760)
+
+        def shown(x=x, severity=severity):
+            plot.hover(position={"x": x, "y": 50})
+            return f"· {severity} ·" in readouts.first.inner_text()
+
+        wait_until(shown, severity)
+        expect(readouts.nth(1)).to_have_text(re.compile(rf"· +{share}(\.\d+)?$"))
+
+
+def test_signed_in_over_tls_each_page_says_that_alarms_are_not_delivered(serve, browse, tmp_path):
+    certificate, key = Authority(tmp_path / "authority").issue("console")
+    tls = {"tls": True, "cert_file": certificate, "key_file": key}
+    client = serve("worn", LONG_NAME, password=True, mqtt={"port": free_port()}, **tls)
+    # Chromium takes no authority as an option. test_guard.py checks the certificate itself.
+    page = browse(f"https://127.0.0.1:{client.port}/", ignore_https_errors=True)
+    for password in ("a wrong one", PASSWORD):
+        page.get_by_label("Password").fill(password)
+        page.keyboard.press("Enter")
+        if password != PASSWORD:
+            expect(page.locator(".problem")).to_contain_text("password")
+    expect(page.locator(".points .badge")).to_have_count(2)
+    assert [(c["secure"], c["httpOnly"]) for c in page.context.cookies()] == [(True, True)]
+    assert page.locator(".points").evaluate(
+        "table => table.offsetWidth <= table.parentNode.clientWidth"
+    )
+    assert page.locator(".points td:nth-child(3) span").first.bounding_box()["height"] < 30
+    banner = page.locator(".top").get_by_text("Alarms are not being delivered")
+    expect(banner).to_be_visible()
+    for link in ("worn", "Trends", "Events", "Open capture"):
+        visit(page, link)
+        expect(banner).to_be_visible()
+    press(page, "Log out")
+    expect(page.get_by_label("Password")).to_be_visible()
+    expect(banner).to_have_count(0)
