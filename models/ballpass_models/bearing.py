@@ -8,6 +8,10 @@ from typing import Self
 from ballpass_models.errors import ModelError
 
 MAX_ELEMENTS = 100
+# bpfi + bpfo is a whole number, whatever the slip. Typed orders may miss it by their rounding to
+# one decimal, or by a share that the search for the shaft's speed (3 %) still absorbs.
+ROUNDING = 0.11
+ORDERS_TOLERANCE = 0.02
 # The two ways to give a bearing, in configurations, manifests and on the command line.
 ORDERS = ("bpfi", "bpfo", "bsf", "ftf")
 GEOMETRY = ("elements", "element_diameter", "pitch_diameter", "contact_angle_deg")
@@ -89,7 +93,14 @@ class Bearing:
     def from_values(cls, values: Mapping[str, float]) -> Self:
         """From values named as in `ORDERS` or, failing that, as in `GEOMETRY`."""
         if values.keys() >= set(ORDERS[:2]):
-            return cls(**{key: values[key] for key in ORDERS if key in values})
+            bearing = cls(**{key: values[key] for key in ORDERS if key in values})
+            elements = bearing.bpfi + bearing.bpfo
+            if abs(elements - round(elements)) > max(ROUNDING, ORDERS_TOLERANCE * elements):
+                raise ModelError(
+                    f"bpfi + bpfo is the number of rolling elements, which cannot be {elements:g}; "
+                    "check both orders, or give the geometry"
+                )
+            return bearing
         if values.keys() >= set(GEOMETRY[:3]):
             return cls.from_geometry(**{key: values[key] for key in GEOMETRY if key in values})
         raise ModelError(

@@ -88,8 +88,11 @@ def test_geometry_and_reading_options(path):
         (CLEAN.replace("0 1", "0,1"), "line 2: it has more cells than the header"),
         (CLEAN.replace("seen", '"seen'), "line 2 has a misplaced quote"),
         ("file;defects;rpm;bpfi;bpfo\na;BSF;1,797;5;3\n", "could be a fraction or thousands"),
+        (CLEAN.replace("5.415", "4.775"), "line 2: .* rolling elements, which cannot be 8.36"),
+        (CLEAN + "\n" * 250_000, "over the limit of 250,000 lines"),
+        (CLEAN + "," * 2_000_000, "or 2,000,000 cells"),
     ],
-    ids=range(11),
+    ids=range(14),
 )
 def test_refusals_name_the_line_and_cause(path, text, cause):
     path.write_text(text, "utf-8")

@@ -15,6 +15,12 @@ from msgspec import inspect
 
 T = TypeVar("T")
 MAX_BYTES = 2**20
+# tomllib's memory grows with the square of a key's depth, and by up to 1 kB for each table. Every
+# table takes a dot or a bracket, and 1,000 points with every key use about 30,000 of those.
+MAX_KEY_DOTS = 16
+MAX_DOTS_AND_BRACKETS = 100_000
+_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_DEEP_KEY = re.compile(rf"(?:\.{_KEY_PART}){{{MAX_KEY_DOTS + 1}}}")
 _TYPE_NAMES = {
     "array": "a list",
     "bool": "true or false",
@@ -45,7 +51,9 @@ def read_toml(path: Path) -> dict[str, Any]:
             data = file.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise TableError("", "a configuration may hold at most 1 MiB")
-        return tomllib.loads(text := TextIOWrapper(BytesIO(data), "utf-8-sig").read())
+        text = TextIOWrapper(BytesIO(data), "utf-8-sig").read()
+        _check_structure(text)
+        return tomllib.loads(text)
     except OSError as error:
         raise TableError("", error.strerror) from error
     except UnicodeDecodeError as error:
@@ -58,6 +66,14 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise
     except ValueError as error:
         raise TableError("", "a number in it has too many digits") from error
+
+
+def _check_structure(text: str) -> None:
+    if deep := _DEEP_KEY.search(text):
+        line = text.count("\n", 0, deep.start()) + 1
+        raise TableError("", f"line {line} has a key of more than {MAX_KEY_DOTS} dots")
+    if sum(map(text.count, ".[{")) > MAX_DOTS_AND_BRACKETS:
+        raise TableError("", f"it may hold at most {MAX_DOTS_AND_BRACKETS:,} dots and brackets")
 
 
 def _syntax_hint(text: str, error: str) -> str:

@@ -26,7 +26,7 @@ _TYPED_UNITS = {"rpm": "rpm", "rate_hz": "hz", "sensitivity_mv_per_g": "mv/g"}
 _NEW_HEADER = b"file,defects,rpm,bpfi,bpfo,bsf,ftf\n"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Row:
     """One labelled recording."""
 
@@ -65,9 +65,9 @@ def read_manifest(path: str | os.PathLike[str]) -> Manifest:
     with _refusing(path):
         sheet = Sheet.parse(load(path), _is_header)
         _check_columns(sheet.columns)
-    mark = _decimal_mark(sheet)
+        mark = _decimal_mark(sheet)
     rows, unlabelled = [], 0
-    for line, cells in sheet.records:
+    for line, cells in sheet.records():
         with _refusing(f"{path}, line {line}"):
             if any(cells[len(sheet.columns) :]):
                 raise ValueError(
@@ -123,7 +123,7 @@ def _decimal_mark(sheet: Sheet) -> str | None:
     """The one that the bearing's columns use, since those never reach a thousand."""
     marks = {
         mark
-        for _, cells in sheet.records
+        for _, cells in sheet.records()
         for column, cell in zip(sheet.columns, cells, strict=False)
         for mark in ".,"
         if mark in cell and column in ORDERS + GEOMETRY

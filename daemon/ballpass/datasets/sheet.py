@@ -3,6 +3,7 @@
 import csv
 import fcntl
 import io
+import itertools
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -14,7 +15,10 @@ from typing import Self
 from ballpass_drivers.recordings.encoding import text_encoding
 
 MAX_BYTES = 32 * 2**20
+MAX_LINES = 250_000
+MAX_CELLS = 2_000_000
 MAX_TITLE_ROWS = 50
+DELIMITERS = ",;\t|"
 FORMULA = re.compile(r"'*\s*[-=+@]")
 """Text that a spreadsheet would run. It is written after an apostrophe, which reading removes."""
 
@@ -31,24 +35,29 @@ class Sheet:
     """Each with its own ending."""
     header_at: int
     columns: list[str]
-    records: list[tuple[int, list[str]]]
-    """The line number and cells of each row that is not empty."""
 
     @classmethod
     def parse(cls, data: bytes, is_header: Callable[[list[str]], bool]) -> Self:
         encoding = text_encoding(data)
         if not encoding or data.startswith(b"PK\x03\x04"):
             raise ValueError("it is not text: save it as CSV")
-        lines = list(io.StringIO(data.decode(encoding), newline=""))
+        text = io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
+        lines = list(itertools.islice(text, MAX_LINES + 1))
+        cells = max(sum(line.count(delimiter) for line in lines) for delimiter in DELIMITERS)
+        if len(lines) > MAX_LINES or cells > MAX_CELLS:
+            raise ValueError(f"it is over the limit of {MAX_LINES:,} lines or {MAX_CELLS:,} cells")
         for at, line in enumerate(lines[:MAX_TITLE_ROWS]):
-            for delimiter in ",;\t|":
+            for delimiter in DELIMITERS:
                 heading = line.lstrip("\ufeff")
-                cells = next(csv.reader([heading], delimiter=delimiter, skipinitialspace=True), [])
-                columns = [column_name(cell) for cell in cells]
+                names = next(csv.reader([heading], delimiter=delimiter, skipinitialspace=True), [])
+                columns = [column_name(name) for name in names]
                 if is_header(columns):
-                    records = list(_records(lines, at + 1, delimiter, columns))
-                    return cls(encoding, delimiter, lines, at, columns, records)
+                    return cls(encoding, delimiter, lines, at, columns)
         raise NoHeader
+
+    def records(self) -> Iterator[tuple[int, list[str]]]:
+        """The line number and cells of each row that is not empty."""
+        return _records(self.lines, self.header_at + 1, self.delimiter, self.columns)
 
     def with_row(self, values: Mapping[str, str]) -> bytes:
         """The file with one more row, and any column that the row needs."""
