@@ -94,3 +94,13 @@ def test_a_newer_capture_is_refused(tmp_path):
     (tmp_path / "1.json").write_text('{"version": 2}')
     with pytest.raises(InputError, match="a newer ballpass"):
         Captures(tmp_path)
+
+
+def test_the_writer_survives_any_exception(tmp_path, monkeypatch):
+    with closing(Captures(tmp_path, TEN)) as captures:
+        with monkeypatch.context() as broken:
+            broken.setattr("ballpass.captures.keeper.write_wav", lambda *_: 1 / 0)
+            save(captures)
+        assert "a capture of p is lost: ZeroDivisionError" in captures.problems[0]
+        assert [save(captures)] == [capture.id for capture in captures.find()]
+        assert not captures.problems

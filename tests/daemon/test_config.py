@@ -104,6 +104,11 @@ def test_a_file_from_notepad_reads_the_same(folder):
         ('"127.0.0.1"', '"broker.invalid"', "state tls = true or tls = false"),
         ('"127.0.0.1"', '"broker.invalid"\ntls = true', "set allow_replay = true under [mqtt]"),
         ('"state"', "[" * 5000, "nested too deeply"),
+        ("rpm =", "a." * 30_000 + "b =", "line 16 has a key of more than 16 dots"),
+        ("[mqtt]", "[" + '\'a\' . "\\"".' * 9 + "b]", "line 4 has a key of more than 16 dots"),
+        ("[mqtt]", "[a.b]\n" * 60_000, "at most 100,000 dots and brackets"),
+        ("5.415", "4.775", "bearing: bpfi + bpfo is the number of rolling elements, which cannot"),
+        ('[mqtt]\nhost = "127.0.0.1"\nport = 1883', '[sparkplug]\ngroup = "g"', "needs a broker"),
     ],
     ids=lambda text: text[:20],
 )
@@ -112,6 +117,11 @@ def test_a_fault_names_the_file_the_key_and_the_cause(folder, old, new, words):
         first_finding(folder, BASIC.replace(old, new))
     assert str(caught.value).startswith(f"{folder / 'plant.toml'}: ")
     assert words in str(caught.value)
+
+
+@pytest.mark.parametrize("name", ["Pumpe Su\u0308d", "cafe\u0301", "पंखा", "ปั๊มน้ำ"])
+def test_a_name_may_have_combining_marks(folder, name):
+    assert load(folder, BASIC.replace("pump-house", name)).settings.node == name
 
 
 def test_a_replay_may_be_allowed_off_this_host(folder):

@@ -164,7 +164,11 @@ class Captures:
                 while len(held) > 1 and _size(job[0] for job in held) > MAX_HELD_BYTES:
                     held.pop()
                 return held
-            self._problems.clear("save")
+            except Exception as error:  # Trying again would not help, and later captures may work.
+                self._problems.report("save", f"a capture of {capture.point} is lost: {error!r}")
+                self._remove(capture)
+            else:
+                self._problems.clear("save")
         return []
 
     def _write(self, capture: Capture, samples: NDArray[np.float32]) -> None:

@@ -3,6 +3,7 @@
 import os
 import re
 import socket
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -23,7 +24,8 @@ from ballpass_drivers.source import Source, SourceSettings
 
 MAX_POINTS = 1000
 # Names become levels of topics and parts of file names.
-_NAME = re.compile(r"\w([\w .-]{0,62}\w)?")
+MAX_NAME_CHARACTERS = 64
+_NAME = re.compile(r"\w([\w .-]*\w)?")
 
 
 class NodeSettings(Settings, frozen=True, kw_only=True):
@@ -41,6 +43,10 @@ class NodeSettings(Settings, frozen=True, kw_only=True):
     sources: dict[str, Any] = msgspec.field(default_factory=dict)
     points: dict[str, Any] = msgspec.field(default_factory=dict)
 
+    @property
+    def only_replays(self) -> bool:
+        return {keys["driver"] for keys in self.sources.values()} == {"replay"}
+
 
 @dataclass(frozen=True)
 class SourceConfig:
@@ -56,11 +62,14 @@ class Config:
     points: dict[str, PointSettings]
 
     @property
+    def given_state_dir(self) -> Path | None:
+        from_systemd = os.environ.get("STATE_DIRECTORY", "").split(":")[0]
+        return self.settings.state_dir or (Path(from_systemd) if from_systemd else None)
+
+    @property
     def state_dir(self) -> Path:
-        if self.settings.state_dir:
-            return self.settings.state_dir
-        if from_systemd := os.environ.get("STATE_DIRECTORY"):
-            return Path(from_systemd.split(":")[0])
+        if given := self.given_state_dir:
+            return given
         from platformdirs import user_data_path
 
         return user_data_path("ballpass") / self.settings.node
@@ -68,8 +77,7 @@ class Config:
     @property
     def store_dir(self) -> Path:
         """A replay's history and outbox never mix with those of a machine."""
-        replay = all(source.driver == "replay" for source in self.sources.values())
-        return self.state_dir / "replay" if replay else self.state_dir
+        return self.state_dir / "replay" if self.settings.only_replays else self.state_dir
 
     def point(self, name: str) -> PointSettings:
         if name not in self.points:
@@ -102,6 +110,8 @@ def load_config(path: Path, *, needs_points: bool = True) -> Config:
     try:
         settings = convert(read_toml(path), NodeSettings, "", folder)
         _check_name("node", settings.node)
+        if settings.sparkplug and not (settings.sparkplug.servers or settings.mqtt):
+            raise TableError("sparkplug", "it needs a broker: add [mqtt], or sparkplug.servers")
         for table, entries in (("sources", settings.sources), ("points", settings.points)):
             _check_entries(table, entries, needed=needs_points or table == "sources")
         sources = {name: _source(name, keys, folder) for name, keys in settings.sources.items()}
@@ -121,7 +131,9 @@ def load_config(path: Path, *, needs_points: bool = True) -> Config:
 
 
 def _check_name(key: str, name: str) -> None:
-    if not _NAME.fullmatch(name):
+    # An accent or a vowel sign may be a character of its own, which `\w` does not match.
+    letters = (c for c in name if not unicodedata.category(c).startswith("M"))
+    if len(name) > MAX_NAME_CHARACTERS or not _NAME.fullmatch("".join(letters)):
         raise TableError(
             key,
             f"{name[:100]!r} cannot be a name: use up to 64 letters, digits and _, "

@@ -21,6 +21,7 @@ from ballpass.service.resets import ResetRequests
 from ballpass.service.roster import Roster
 from ballpass.service.systemd import Notifier
 from ballpass.store import Store
+from ballpass.store.renaming import follow_node
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +47,7 @@ class Service:
         }
         guard_replay(config, [name for name, source in self._sources.items() if source.replayed])
         plans, settings, folder = self._plan(config), config.settings, config.store_dir
+        self._left_behind = follow_node(config)
         with ExitStack() as opened:
             with config.named_in_errors():
                 store = Store(folder, settings.store)
@@ -161,6 +163,7 @@ class Service:
     def _publish_health(self, now: float, *, force: bool = False) -> None:
         points = self.roster.points.values()
         problems = [self._reload_problem] if self._reload_problem else []
+        problems += self._left_behind.lines()
         for point in points:
             problems += point.problems
         sources = {name: source.health() for name, source in self._sources.items()}

@@ -19,8 +19,21 @@ FAULTS = (sqlite3.Error, OSError, UnicodeDecodeError)
 EMPTY_FILE_BYTES = 4096
 
 
-class FolderInUse(InputError):
-    """Another process holds the state folder."""
+def lock_folder(folder: Path) -> int:
+    """Returns the descriptor that holds the lock. It needs no space, and a crash frees it."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(folder, os.O_RDONLY)
+    except OSError as error:
+        raise InputError(f"state_dir: {folder}: {error.strerror}") from error
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        os.close(descriptor)
+        raise InputError(
+            f"state_dir: {folder} is in use by another ballpass: stop it, or give each its own"
+        ) from error
+    return descriptor
 
 
 class Disk:
@@ -31,19 +44,7 @@ class Disk:
         self._problems, self._on_damage = problems, on_damage
         self._db: sqlite3.Connection | None = None
         self._closed = False
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            # The folder itself is locked: that needs no space, and leaves nothing after a crash.
-            self._folder = os.open(folder, os.O_RDONLY)
-        except OSError as error:
-            raise InputError(f"state_dir: {folder}: {error.strerror}") from error
-        try:
-            fcntl.flock(self._folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError as error:
-            os.close(self._folder)
-            raise FolderInUse(
-                f"state_dir: {folder} is in use by another ballpass: stop it, or give each its own"
-            ) from error
+        self._folder = lock_folder(folder)
 
     def start(self, load: Callable[[sqlite3.Connection], None]) -> None:
         """Migrate, and read what the last run left. Damage or a full disk does not stop that."""
@@ -84,7 +85,7 @@ class Disk:
                 with self._open() as db:
                     _bring_up_to_date(db)
                     change(db)
-            except FAULTS as error:
+            except Exception as error:  # Whatever the cause, events must still go out.
                 self._fault(error, "write")
                 if self._db and not self.damage:
                     # After a checkpoint SQLite reuses its log file, which needs no new space.
@@ -110,8 +111,8 @@ class Disk:
             kept = database.set_aside(self.path)
             self._problems.report(
                 "damage",
-                f"{self.path} was damaged ({self.damage}) and is kept as {kept.name}; flags, "
-                "history and unsent messages in its damaged part are lost",
+                f"{self.path} was damaged ({self.damage}) and is kept as {kept.name}; "
+                "baselines, history and unsent messages in its damaged part are lost",
             )
             self.damage = None
             self._db = database.connect(self.path)
@@ -124,7 +125,8 @@ class Disk:
             self.damage = error
             self._on_damage()
         else:
-            self._problems.report(action, f"cannot {action} {self.path}: {error}")
+            cause = error if isinstance(error, FAULTS) else repr(error)
+            self._problems.report(action, f"cannot {action} {self.path}: {cause}")
 
 
 def _bring_up_to_date(db: sqlite3.Connection) -> None:

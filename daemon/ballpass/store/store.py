@@ -20,6 +20,7 @@ from ballpass.problems import Problems
 from ballpass.store import history, outbox
 from ballpass.store.disk import Disk
 from ballpass.store.history import Row, StoredEvent, TrendRow
+from ballpass.store.latches import Latches
 from ballpass.store.outbox import Entry, Kind, LaneKey, Outbox
 from ballpass.store.writer import RETRY_S, SOON_S, Writer
 
@@ -49,11 +50,13 @@ class Store:
         self._number = time.time_ns() // 1000
         self._lock = threading.Lock()
         self._unwritten_trends: set[str] = set()
-        self._writer = Writer(self.flush)
+        self._writer = Writer(self.flush, self._problems)
         self._failing = False
         self._disk = Disk(folder, self._problems, lambda: self._writer.within(SOON_S))
         try:
+            self._latches = Latches(folder, self._problems)
             self._disk.start(self._load)
+            self._restore_latches()
         except BaseException:
             self._disk.close()
             raise
@@ -70,8 +73,10 @@ class Store:
         with self._lock:
             self._number += 1
             self._add(point, "event", payload, (point, self._number, history.unix_s(event.time)))
+            self._note_replay(point, event)
             if state is not None:
                 self._set("states", point, state)
+                self._latches.note(point, event, self._number, state)
         self._writer.within(0)
 
     def add_trend(self, point: str, trend: TrendMessage) -> None:
@@ -79,6 +84,7 @@ class Store:
         with self._lock:
             self._number += 1
             self._add(point, "trend", payload, history.trend_row(point, self._number, trend))
+            self._note_replay(point, trend)
             second = point in self._unwritten_trends
             self._unwritten_trends.add(point)
         # Points share a commit, but a crash must not lose more than one trend of each.
@@ -94,6 +100,21 @@ class Store:
 
     def load_state(self, point: str) -> bytes | None:
         return self._values.get(("states", point))
+
+    def state_names(self) -> list[str]:
+        with self._lock:
+            return [key for table, key in self._values if table == "states"]
+
+    def delete_state(self, point: str) -> None:
+        with self._lock:
+            self._values.pop(("states", point), None)
+            self._changed.add(("states", point))
+            self._latches.remove(point)
+        self._writer.within(SOON_S)
+
+    def last_replayed(self, point: str) -> int:
+        """The number of the point's last event or trend that came from a replay, or 0."""
+        return int(self.load_note(f"replayed {point}") or 0)
 
     def save_note(self, key: str, value: bytes, *, soon: bool = True) -> None:
         """Keep a small value that belongs to the node rather than to a point.
@@ -221,14 +242,17 @@ class Store:
                     note = outbox.cursors_note(change.key)
                     self._set("notes", note, msgspec.json.encode(change.cursors))
                 rows = {kind: list(queue) for kind, queue in self._rows.items()}
-                values = {key: self._values[key] for key in self._changed}
+                values = {key: self._values.get(key) for key in self._changed}
+                latches = self._latches.held
                 self._unwritten_trends.clear()
             written = self._disk.write(partial(self._write, rows, values, changes))
+            if latches or (written and values):
+                self._latches.save(latches)
             with self._lock:
                 self._failing = not written
                 self._outbox.settle(changes, written=written)
                 if written:
-                    self._changed -= {k for k, value in values.items() if self._values[k] is value}
+                    self._changed -= {k for k, v in values.items() if self._values.get(k) is v}
                     for queue in self._rows.values():
                         while queue and queue[0][1] <= number:
                             queue.popleft()
@@ -259,6 +283,26 @@ class Store:
         self._outbox.load(db, self.load_note)
         self._number = max(self._number, int(self.load_note("number") or 0))
 
+    def _restore_latches(self) -> None:
+        """Take each latch that the database lacks, or that is newer than all it holds."""
+        path, newest = self._disk.path, int(self.load_note("number") or 0)
+        if self._latches.found and not self._values and "damage" not in self._problems:
+            lost = "baselines, history and unsent messages are lost"
+            self._problems.report("damage", f"{path} was missing or empty; {lost}")
+        stored = self.state_names()
+        for latch in self._latches.held:
+            if latch.point not in stored or latch.number > newest:
+                self._set("states", latch.point, latch.state)
+                self._number = max(self._number, latch.number)
+                self._problems.report(
+                    f"restored {latch.point}",
+                    f"{path} had lost the {latch.severity} of point {latch.point}; it is restored",
+                )
+
+    def _note_replay(self, point: str, message: EventMessage | TrendMessage) -> None:
+        if message.replayed:
+            self._set("notes", f"replayed {point}", b"%d" % self._number)
+
     def _add(self, point: str, kind: Kind, payload: bytes, row: Row) -> None:
         self._rows[kind].append((*row, payload) if kind == "event" else row)
         if self._outbox.add(point, kind, payload):
@@ -274,13 +318,16 @@ class Store:
     def _write(
         self,
         rows: dict[Kind, list[Row]],
-        values: dict[tuple[str, str], bytes],
+        values: dict[tuple[str, str], bytes | None],
         changes: list[outbox.Change],
         db: sqlite3.Connection,
     ) -> None:
         for (table, key), value in values.items():
-            query = f"REPLACE INTO {table} ({_KEY_AND_VALUE[table]}, crc32) VALUES (?, ?, ?)"
-            db.execute(query, (key, value, zlib.crc32(value)))
+            if value is None:
+                db.execute("DELETE FROM states WHERE point = ?", (key,))
+            else:
+                query = f"REPLACE INTO {table} ({_KEY_AND_VALUE[table]}, crc32) VALUES (?, ?, ?)"
+                db.execute(query, (key, value, zlib.crc32(value)))
         outbox.write(db, changes)
         history.insert(db, rows["event"], rows["trend"])
         self._prune(db, "events", rows["event"], self._settings.events_per_point)

@@ -5,6 +5,8 @@ import threading
 import time
 from collections.abc import Callable
 
+from ballpass.problems import Problems
+
 SOON_S = 1.0
 RETRY_S = 5.0
 # The pause between routine commits. It is just under the usual trend interval, so that points
@@ -15,8 +17,8 @@ REST_S = 55.0
 class Writer:
     """Calls `commit` on its own thread, at the earliest time that anyone has asked for."""
 
-    def __init__(self, commit: Callable[[], object]) -> None:
-        self._commit = commit
+    def __init__(self, commit: Callable[[], object], problems: Problems) -> None:
+        self._commit, self._problems = commit, problems
         self._due, self._last = math.inf, -math.inf
         self._closed = False
         self._changed = threading.Condition()
@@ -48,4 +50,10 @@ class Writer:
                 if self._closed:
                     return
                 self._due, self._last = math.inf, time.monotonic()
-            self._commit()
+            try:
+                self._commit()
+            except Exception as error:  # Without this thread, no event would be stored or sent.
+                self._problems.report("writer", f"the store's writer failed: {error!r}")
+                self.within(RETRY_S)
+            else:
+                self._problems.clear("writer")

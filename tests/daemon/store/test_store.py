@@ -259,8 +259,8 @@ def test_damage_to_any_page_stops_nothing(tmp_path, page):
         seen = []
         assert wait_until(drained, timeout=20)[0].message.id == "new"
         assert any(b'"id":"new"' in payload for payload in seen)
-        # Page 1 holds the states, and page 3 is the root of the events.
-        assert store.load_state("p") == (None if page == 1 else b"raised")
+        # Page 3 is the root of the events.
+        assert store.load_state("p") == b"raised"
         assert len(store.events()) > (0 if page == 3 else 30)
 
 
@@ -290,3 +290,60 @@ def test_merged_rows_keep_the_worst_and_how_long_was_unknown(tmp_path, kept, mid
         store.flush()
         (row,) = store.trends("p", START_S, START_S + (3600 if kept == 1 else 200), most=1)
     assert (row.diagnosis, row.severity, row.unknown_s, row.interval_s) == (*worst, 180)
+
+
+@pytest.mark.parametrize("loss", ["emptied", "missing", "overwritten", "older"])
+def test_an_alarm_outlasts_the_database(tmp_path, loss):
+    path = tmp_path / "state.db"
+    with opened(tmp_path) as store:
+        store.add_event("p", event("normal"), b"sound")
+    older = path.read_bytes()
+    with opened(tmp_path) as store:
+        for point in ("p", "mended", "deleted"):
+            store.add_event(point, event(severity="alarm"), b"raised")
+        store.flush()
+        store.add_event("p", event("normal", replayed=True), b"raised")
+        store.add_event("mended", event("normal"), b"sound")
+        store.delete_state("deleted")
+    with opened(tmp_path) as store:
+        assert (sorted(store.state_names()), store.problems) == (["mended", "p"], [])
+    path.unlink()
+    if loss != "missing":
+        path.write_bytes({"emptied": b"", "overwritten": b"?" * 9000, "older": older}[loss])
+    with opened(tmp_path) as store:
+        assert (store.state_names(), store.load_state("p")) == (["p"], b"raised")
+        assert store.problems[-1] == f"{path} had lost the alarm of point p; it is restored"
+        store.add_event("p", event(severity="alarm"), b"raised")
+    with opened(tmp_path) as store:
+        assert (store.load_state("p"), store.problems) == (b"raised", [])
+
+
+def test_a_lost_database_is_reported_even_with_no_alarm_in_it(tmp_path):
+    with opened(tmp_path) as store:
+        assert not store.problems
+        store.add_event("p", event("normal"), b"sound")
+    (tmp_path / "state.db").write_bytes(b"")
+    with opened(tmp_path) as store:
+        assert "was missing or empty; baselines, history" in store.problems[0]
+
+
+def test_a_damaged_copy_costs_nothing_while_the_database_is_whole(tmp_path):
+    with opened(tmp_path) as store:
+        store.add_event("p", event(), b"raised")
+    (tmp_path / "latched.json").write_bytes(b"\xff[")
+    with opened(tmp_path) as store:
+        assert store.load_state("p") == b"raised"
+        assert "latched.json was damaged" in store.problems[0]
+
+
+@pytest.mark.parametrize(("owner", "name"), [(history, "insert"), (outbox.Outbox, "changes")])
+def test_the_writer_survives_any_exception(tmp_path, monkeypatch, owner, name):
+    monkeypatch.setattr(writer, "RETRY_S", 0.01)
+    monkeypatch.setattr("ballpass.store.store.RETRY_S", 0.01)
+    with opened(tmp_path) as store:
+        with monkeypatch.context() as broken:
+            broken.setattr(owner, name, lambda *_: 1 / 0)
+            store.add_event("p", event(id="e"))
+            assert "ZeroDivisionError" in wait_until(lambda: store.problems)[0]
+        wait_until(lambda: store.events() and not store.problems)
+        assert waiting_ids(store, EVENTS) == ["e"]
