@@ -27,11 +27,23 @@ class _Progress:
     """Rises with each send. The lane that has waited longest goes first."""
 
 
+def _is_replayed(entry: Entry) -> bool:
+    # Inside a JSON string the quotes would be escaped, so only the field itself can match.
+    return b'"replayed":true' in entry[1]
+
+
 class Backlog:
     """A refused topic waits and is tried again; it holds up no other."""
 
-    def __init__(self, root: str, store: Store, note: Callable[[str, str | None], bool]) -> None:
-        self._root, self._store, self._note = root, store, note
+    def __init__(
+        self,
+        root: str,
+        store: Store,
+        note: Callable[[str, str | None], bool],
+        takes_replay: Callable[[str], bool],
+    ) -> None:
+        """A point's replayed messages are dropped unless `takes_replay` says so of its name."""
+        self._root, self._store, self._note, self._takes_replay = root, store, note, takes_replay
         self._lanes: defaultdict[LaneKey, _Progress] = defaultdict(_Progress)
         self._turn = 0
 
@@ -48,7 +60,13 @@ class Backlog:
                     lane.ahead.extend(self._store.waiting(PLAIN_MQTT, key, lane.sent, READ_AHEAD))
                 if not lane.ahead:
                     break
+                dropped = _is_replayed(lane.ahead[0]) and not self._takes_replay(key[0])
+                if dropped and lane.in_flight:
+                    break  # Acknowledging it would acknowledge those before it too.
                 lane.sent, payload = lane.ahead.popleft()
+                if dropped:
+                    self._store.acknowledge(PLAIN_MQTT, key, lane.sent)
+                    continue
                 lane.in_flight += 1
                 lane.turn = self._turn = self._turn + 1
                 topic = "/".join((self._root, *key))

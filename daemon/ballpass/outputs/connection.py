@@ -31,6 +31,7 @@ MAX_READ_BYTES = 2**20
 MAX_IN_FLIGHT = 64
 USUAL_IN_FLIGHT = 20
 CONNECT_S = 5.0
+REPLAY_MARK = ("replayed", "true")
 Answer = Callable[[str | None], None]
 """Takes the broker's reason for refusing, or None."""
 
@@ -47,6 +48,8 @@ class Incoming(NamedTuple):
     topic: str
     payload: bytes
     retained: bool
+    replayed: bool
+    """It has the mark of a replay. Only MQTT 5 can carry that."""
 
 
 class _BoundedClient(paho.Client):
@@ -60,14 +63,20 @@ class _BoundedClient(paho.Client):
 
 
 @lru_cache(maxsize=128)
-def _expiring(seconds: int) -> Properties:
-    properties = Properties(PacketTypes.PUBLISH)  # type: ignore[no-untyped-call]
-    properties.MessageExpiryInterval = seconds
-    return properties
+def _properties(packet: int, expiry_s: int | None, replayed: bool) -> Properties | None:
+    properties = Properties(packet)  # type: ignore[no-untyped-call]
+    if expiry_s:
+        properties.MessageExpiryInterval = expiry_s
+    if replayed:
+        properties.UserProperty = REPLAY_MARK
+    return properties if expiry_s or replayed else None
 
 
 class Connection:
-    """Building it connects, or raises `BrokerError`. A will is (topic, payload, retain)."""
+    """Building it connects, or raises `BrokerError`. A will is (topic, payload, retain).
+
+    With `replayed`, whatever it leaves retained is marked as a replay's.
+    """
 
     def __init__(
         self,
@@ -75,8 +84,11 @@ class Connection:
         client_id: str,
         will: tuple[str, bytes, bool] | None = None,
         on_connect_sent: Callable[[], None] = lambda: None,
+        *,
+        replayed: bool = False,
     ) -> None:
         self.is_v5 = settings.protocol == "5"
+        self._marks = replayed and self.is_v5
         self.incoming: list[Incoming] = []
         self._timeout_s = settings.keepalive_s
         self._window = USUAL_IN_FLIGHT
@@ -98,7 +110,8 @@ class Connection:
         client.on_publish = lambda _, __, mid, reason, ___: self._answers.append((mid, reason))
         client.on_subscribe = lambda _, __, mid, codes, ___: self._answers.append((mid, codes[0]))
         if will:
-            client.will_set(will[0], will[1], qos=1, retain=will[2])
+            properties = _properties(PacketTypes.WILLMESSAGE, None, self._marks and will[2])
+            client.will_set(will[0], will[1], qos=1, retain=will[2], properties=properties)
         try:
             self._connect(settings, on_connect_sent)
         except BaseException:
@@ -124,7 +137,8 @@ class Connection:
         answer: Answer | None = None,
     ) -> None:
         """With `answer` it goes at QoS 1, without at QoS 0."""
-        properties = _expiring(expiry_s) if expiry_s and self.is_v5 else None
+        expiry_s = expiry_s if self.is_v5 else None
+        properties = _properties(PacketTypes.PUBLISH, expiry_s, self._marks and retain)
         sent = self._client.publish(topic, payload, int(bool(answer)), retain, properties)
         self._check(sent.rc)
         if answer:
@@ -142,6 +156,18 @@ class Connection:
         code, mid = self._client.subscribe(topic, qos=1)
         self._check(code)
         self._expect(mid or 0, answer)
+
+    def read_retained(self, topics: list[str]) -> list[Incoming]:
+        """Subscribe, and return what the broker holds."""
+        # A broker answers in order, so the second answer follows all that the first brings. At
+        # QoS 1, its in-flight window would hold some of that back.
+        for _ in range(2):
+            code, mid = self._client.subscribe([(topic, 0) for topic in topics])
+            self._check(code)
+            self._expect(mid or 0, lambda _: None)
+            while not self.idle:
+                self.poll(0.05)
+        return self.incoming
 
     def unsubscribe(self, topic: str) -> None:
         self._check(self._client.unsubscribe(topic)[0])
@@ -254,8 +280,9 @@ class Connection:
     def _on_message(self, _: object, __: object, message: paho.MQTTMessage) -> None:
         if len(message.payload) <= MAX_INCOMING_BYTES:
             with suppress(UnicodeDecodeError):
+                marked = REPLAY_MARK in getattr(message.properties, "UserProperty", ())
                 self.incoming.append(
-                    Incoming(message.topic, bytes(message.payload), bool(message.retain))
+                    Incoming(message.topic, bytes(message.payload), bool(message.retain), marked)
                 )
 
 
@@ -263,10 +290,15 @@ def describe(server: BrokerSettings) -> str:
     return "broker {}:{}".format(*server.address)
 
 
+def visit(settings: BrokerSettings) -> "closing[Connection]":
+    """A short connection. Its random client ID leaves that of a daemon alone."""
+    return closing(Connection(settings, f"ballpass-{secrets.token_hex(6)}"))
+
+
 def publish_all(settings: BrokerSettings, topic: str, payloads: Iterable[bytes]) -> None:
-    """For commands. The random client ID leaves a daemon's connection alone. Raises `RunError`."""
+    """For commands. Raises `RunError`."""
     try:
-        with closing(Connection(settings, f"ballpass-{secrets.token_hex(6)}")) as connection:
+        with visit(settings) as connection:
             for payload in payloads:
                 if refusal := connection.confirm(topic, payload, retain=False, deadline=math.inf):
                     raise BrokerError(f"it refuses to let us publish to {topic} ({refusal})")

@@ -24,6 +24,7 @@ from ballpass.outputs.connection import (
     describe,
     probe,
 )
+from ballpass.outputs.occupant import occupant
 from ballpass.outputs.output import Callback, Latest, Output, Probe
 from ballpass.problems import UNDELIVERED
 from ballpass.store import Store
@@ -34,6 +35,27 @@ REFUSED_RETRY_S = 2.0
 SUBSCRIBE_PAUSE_S = 300.0
 SHUTDOWN_S = 3.0
 log = logging.getLogger("ballpass")
+
+
+def allows_replay(settings: NodeSettings) -> bool:
+    return bool(settings.mqtt and settings.mqtt.allow_replay)
+
+
+def refuse_live_name(settings: NodeSettings, server: BrokerSettings) -> None:
+    """Raise `InputError` if a replay would pass for a machine there. May raise `BrokerError`."""
+    guarded = settings.only_replays and not allows_replay(settings)
+    if guarded and occupant(server, settings.node).live:
+        raise InputError(
+            f"node: {describe(server)} holds the values of a live node named {settings.node!r}, "
+            "which this replay would overwrite; give the replay another node"
+        )
+
+
+def _probe(settings: NodeSettings, server: BrokerSettings) -> str:
+    reached = probe(server)
+    with suppress(BrokerError):
+        refuse_live_name(settings, server)
+    return reached
 
 
 class Link(Output):
@@ -52,6 +74,13 @@ class Link(Output):
             except InputError as error:
                 raise InputError(f"{key}.{error}") from error
         self._servers = list(brokers.values())
+        self._replayed, self._replay_allowed = settings.only_replays, allows_replay(settings)
+        # What an earlier replay left in the store must not leave this host either.
+        self._sends_replays = self._replay_allowed or all(s.is_local for s in self._servers)
+        self._refuse_live_name = partial(refuse_live_name, settings)
+        # If the broker is away now, the same check before each connection finds the clash.
+        with suppress(BrokerError):
+            self._refuse_live_name(self._servers[0])
         self._callbacks: dict[str, tuple[Callback, ...]] = {}
         self._subscribed: dict[str, tuple[Callback, ...]] = {}
         self._subscribe_at = 0.0
@@ -68,12 +97,12 @@ class Link(Output):
 
     @classmethod
     def probes(cls, settings: NodeSettings) -> dict[str, Probe]:
-        return {key: partial(probe, broker) for key, broker in cls.brokers(settings).items()}
+        return {key: partial(_probe, settings, at) for key, at in cls.brokers(settings).items()}
 
     @classmethod
     def guard_replay(cls, settings: NodeSettings, source: str) -> None:
         for key, broker in cls.brokers(settings).items():
-            if not broker.is_local and not (settings.mqtt and settings.mqtt.allow_replay):
+            if not broker.is_local and not allows_replay(settings):
                 raise InputError(
                     f"{key}.host: source {source} is a replay, and {broker.host} is not this host; "
                     "set allow_replay = true under [mqtt] to publish it there"
@@ -108,6 +137,9 @@ class Link(Output):
     @abstractmethod
     def _will(self) -> tuple[str, bytes, bool]:
         """Called before each attempt to connect."""
+
+    def _before_connecting(self, server: BrokerSettings) -> None:
+        """It may raise `BrokerError`."""
 
     def _on_connect_sent(self) -> None:
         """CONNECT was sent."""
@@ -146,6 +178,8 @@ class Link(Output):
                     # If that message is retained, subscribing would end each new connection too.
                     self._subscribe_at = time.monotonic() + SUBSCRIBE_PAUSE_S
                     self.problems.report("paused", f"{self._name}: subscriptions paused: {error}")
+            except InputError as error:
+                self.problems.report("link", f"{self._name}: {error}")
             except Exception as error:
                 if "link" not in self.problems:
                     log.exception("%s: rebuilding the client", self._name)
@@ -166,7 +200,11 @@ class Link(Output):
 
     def _serve(self, server: BrokerSettings) -> None:
         assert self._pipe
-        connection = Connection(server, self._client_id, self._will(), self._on_connect_sent)
+        self._refuse_live_name(server)
+        self._before_connecting(server)
+        connection = Connection(
+            server, self._client_id, self._will(), self._on_connect_sent, replayed=self._replayed
+        )
         try:
             self._subscribed = {}
             self._on_connected()

@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,11 +12,13 @@ import msgspec
 
 from ballpass.config.config import NodeSettings
 from ballpass.config.output_settings import BrokerSettings
-from ballpass.messages import HealthMessage
+from ballpass.messages import DiagnosisMessage, HealthMessage
 from ballpass.outputs import home_assistant
 from ballpass.outputs.backlog import Backlog
-from ballpass.outputs.connection import Connection
+from ballpass.outputs.connection import BrokerError, Connection, Incoming
+from ballpass.outputs.ledger import Ledger
 from ballpass.outputs.link import REFUSED_RETRY_S, Link
+from ballpass.outputs.occupant import occupant
 from ballpass.outputs.output import AnyStamped, Latest
 from ballpass.store import Store
 from ballpass.store.outbox import PLAIN_MQTT
@@ -40,6 +42,7 @@ class _Retained:
     until: float = math.inf
     """When it expires, by the monotonic clock."""
     confirm: bool = True
+    answered: Callable[[str | None], None] = lambda refusal: None
 
 
 class PlainMqtt(Link):
@@ -54,6 +57,9 @@ class PlainMqtt(Link):
         self._lock = threading.Lock()
         self._queue: deque[AnyStamped] = deque()
         self._away = self._settled = False
+        self._ledger = Ledger(store, self._node, latest)
+        if self._replayed and not self._replay_allowed and settings.mqtt.protocol == "5":
+            self.subscribe(f"{self._root}/status", lambda *_: None)  # for `_deliver`
         self._on_connected()
 
     @classmethod
@@ -61,6 +67,7 @@ class PlainMqtt(Link):
         return {"mqtt": settings.mqtt} if settings.mqtt else {}
 
     def changed(self, update: AnyStamped | None) -> None:
+        self._ledger.record(update)
         with self._lock:
             self._settled = False
             if not update:
@@ -84,8 +91,26 @@ class PlainMqtt(Link):
     def _will(self) -> tuple[str, bytes, bool]:
         return f"{self._root}/status", b"offline", True
 
+    def _before_connecting(self, server: BrokerSettings) -> None:
+        # A former name is left alone if another node has it now, such as the one that this host
+        # was cloned from. A replay must not clear what a stopped machine left, either.
+        for name in self._ledger.former_nodes():
+            found = occupant(server, name)
+            if found.online or (found.live and self._replayed):
+                self._ledger.forget(name)
+
+    def _deliver(self, message: Incoming) -> None:
+        from_live = not (message.retained or message.replayed)
+        if self._replayed and from_live and message.topic == f"{self._root}/status":
+            raise BrokerError("left it, since a live node of this name has connected")
+        super()._deliver(message)
+
+    def _takes_replay(self, point: str) -> bool:
+        return self._replay_allowed or (self._sends_replays and not self._ledger.was_live(point))
+
     def _on_connected(self) -> None:
-        self._backlog = Backlog(self._root, self._store, partial(self._note_refusal, "publish"))
+        note = partial(self._note_refusal, "publish")
+        self._backlog = Backlog(self._root, self._store, note, self._takes_replay)
         self._ready: deque[_Retained] = deque()
         self._values: dict[str, tuple[bytes, float]] = {}
         self._last: dict[str, _Retained] = {}
@@ -133,7 +158,8 @@ class PlainMqtt(Link):
             update = self._queue.popleft() if self._queue else None
         if update:
             self._unheard.discard(update.point or "")
-            self._ready.extend(self._expand(update, now, refresh))
+            if not self._withholds(update):
+                self._ready.extend(self._expand(update, now, refresh))
         elif self._announced != self._latest.points:
             self._announced = self._latest.points
             self._ready.extend(self._announce(self._announced))
@@ -142,6 +168,17 @@ class PlainMqtt(Link):
             self._ready.extend(self._last[topic] for topic in due)
             return bool(due)
         return True
+
+    def _withholds(self, update: AnyStamped) -> bool:
+        """Whether it is a replay's, on the topics of a live point."""
+        point, message = update.point or "", update.message
+        replayed = isinstance(message, DiagnosisMessage) and message.replayed
+        if replayed and not self._takes_replay(point):
+            cause = "is a replay with a live point's name, and is not published: rename it"
+            self.problems.report(f"replay {point}", f"mqtt: point {point} {cause}")
+            return True
+        self.problems.clear(f"replay {point}")
+        return False
 
     def _expand(self, update: AnyStamped, now: float, refresh: bool) -> Iterator[_Retained]:
         message = update.message
@@ -171,20 +208,35 @@ class PlainMqtt(Link):
         yield _Retained(f"{root}/diagnosis", msgspec.json.encode(message), until, confirm)
 
     def _announce(self, points: tuple[str, ...]) -> Iterator[_Retained]:
-        """Clear what removed points left on the broker, and describe the others."""
-        known = msgspec.json.decode(self._store.load_note("points") or b"[]", type=list[str])
-        for point in set(known) - set(points):
-            for name in POINT_TOPICS:
-                self._values.pop(f"{self._root}/{point}/{name}", None)
-                yield _Retained(f"{self._root}/{point}/{name}", b"")
-        if self._settings.home_assistant:
-            for point in {*known, *points}:
-                topic = home_assistant.topic(
-                    self._settings.home_assistant_prefix, self._node, point
-                )
-                present = point in points
-                yield _Retained(topic, home_assistant.device(self._node, point) if present else b"")
-        self._store.save_note("points", msgspec.json.encode(points))
+        """Clear what removed points and former names left on the broker, and describe the rest."""
+        for node, point in self._ledger.gone():
+            self.problems.clear(f"replay {point}")
+            topics = [f"ballpass/{node}/{point}/{name}" for name in POINT_TOPICS]
+            if node != self._node:
+                topics += [f"ballpass/{node}/health", f"ballpass/{node}/status"]
+            if self._settings.home_assistant:
+                topics.append(self._discovery_topic(node, point))
+            left = set(topics)
+            for topic in topics:
+                self._values.pop(topic, None)
+                cleared = partial(self._cleared, node, point, left, topic)
+                yield _Retained(topic, b"", answered=cleared)
+        for point in points if self._settings.home_assistant else ():
+            device = home_assistant.device(self._node, point)
+            yield _Retained(self._discovery_topic(self._node, point), device)
+
+    def _discovery_topic(self, node: str, point: str) -> str:
+        return home_assistant.topic(self._settings.home_assistant_prefix, node, point)
+
+    def _cleared(
+        self, node: str, point: str, left: set[str], topic: str, refusal: str | None
+    ) -> None:
+        # Access rules that go by name will always refuse a former one. That is reported until the
+        # next connection, and then given up.
+        if not refusal or node != self._node:
+            left.discard(topic)
+        if not left:
+            self._ledger.forget(node, point)
 
     def _publish(self, connection: Connection, item: _Retained, now: float) -> None:
         self._retry.pop(item.topic, None)
@@ -198,6 +250,7 @@ class PlainMqtt(Link):
         connection.publish(item.topic, item.payload, retain=True, expiry_s=expiry_s, answer=answer)
 
     def _answered(self, item: _Retained, refusal: str | None) -> None:
+        item.answered(refusal)
         if self._note_refusal("publish", item.topic, refusal) and self._last[item.topic] is item:
             self._retry[item.topic] = time.monotonic() + REFUSED_RETRY_S
 

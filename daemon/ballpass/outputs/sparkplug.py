@@ -10,7 +10,6 @@ import msgspec
 
 from ballpass.config.config import NodeSettings
 from ballpass.config.output_settings import BrokerSettings
-from ballpass.errors import InputError
 from ballpass.outputs import sparkplug_payload as wire
 from ballpass.outputs.connection import BrokerError, Connection
 from ballpass.outputs.link import SHUTDOWN_S, Link
@@ -63,8 +62,7 @@ class EdgeNode(Link):
     def brokers(cls, settings: NodeSettings) -> dict[str, BrokerSettings]:
         if settings.sparkplug and (servers := settings.sparkplug.servers):
             return {f"sparkplug.servers[{at}]": server for at, server in enumerate(servers)}
-        if not settings.mqtt:
-            raise InputError("sparkplug: it needs a broker: add [mqtt], or sparkplug.servers")
+        assert settings.mqtt
         return {"mqtt": settings.mqtt}
 
     def changed(self, update: AnyStamped | None) -> None:
@@ -195,14 +193,15 @@ class EdgeNode(Link):
             return
         self._store.flush()
         for point in self._latest.points:
-            number = after
+            first = after if self._sends_replays else max(after, self._store.last_replayed(point))
+            number = first
             while events := self._store.events(
                 point, after=number, before=last + 1, limit=BACKFILL_ROWS // 5, newest_first=False
             ):
                 number = events[-1].number
                 yield point, [m for event in events for m in device_metrics(event.message)]
             rows = itertools.takewhile(
-                lambda row: row.number <= last, self._store.all_trends(point, after)
+                lambda row: row.number <= last, self._store.all_trends(point, first)
             )
             while batch := list(itertools.islice(rows, BACKFILL_ROWS)):
                 yield point, [metric for row in batch for metric in trend_metrics(row)]

@@ -2,7 +2,7 @@ import pytest
 
 from ballpass.config.config import NodeSettings
 from ballpass.config.output_settings import MqttSettings
-from ballpass.outputs import Outputs
+from ballpass.outputs import OUTPUTS, Outputs
 from ballpass.store import Store
 
 
@@ -14,13 +14,14 @@ def store(tmp_path):
 
 @pytest.fixture
 def build(store, broker):
-    """Makes the outputs of the node `n` with the point `p`. Other keywords go to [mqtt]."""
+    """Makes the outputs of a node, by default `n` with the point `p`. Other keys go to [mqtt]."""
     built = []
 
-    def build(*, sparkplug=None, metrics=None, port=broker.port, **keys):
-        mqtt = MqttSettings(port=port, **keys)
-        settings = NodeSettings(node="n", mqtt=mqtt, sparkplug=sparkplug, metrics=metrics)
-        built.append(Outputs(settings, ["p"], store))
+    def build(*, node="n", points="p", driver="live", store=store, port=broker.port, **keys):
+        tables = {key: keys.pop(key) for key in OUTPUTS if key in keys}
+        tables = {"mqtt": MqttSettings(port=port, **keys)} | tables
+        settings = NodeSettings(node=node, sources={"rig": {"driver": driver}}, **tables)
+        built.append(Outputs(settings, points, store))
         return built[-1]
 
     yield build

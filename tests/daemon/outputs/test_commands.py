@@ -36,3 +36,14 @@ def test_events_go_again_and_a_flag_s_capture_can_be_diagnosed(plant, capsys):
     assert json.loads(done.stdout)["diagnosis"] == "BPFO"
     captures(plant.path, out=plant.folder / "out")
     assert read_manifest(plant.folder / "out/manifest.csv").unlabelled >= 1
+
+
+def test_no_command_puts_a_replay_under_a_live_name(plant, broker):
+    plant.replay("p", simulated(seconds=2))
+    plant.run().run()
+    flag = "ballpass/test/p/defect/BPFO"
+    plant.subscriber.publish(flag, b"true", retain=True)
+    for command in ("run", "check", "resend"):
+        done = ballpass(command, plant.path)
+        assert (done.returncode, "give the replay another node" in done.stderr) == (2, True)
+    assert broker.retained()[flag].text == "true"

@@ -26,12 +26,13 @@ def resend(
         Only events up to this time.
     """
     import sqlite3
-    from contextlib import closing
+    from contextlib import closing, suppress
 
     import msgspec
 
     from ballpass.config.config import load_config
-    from ballpass.outputs.connection import publish_all
+    from ballpass.outputs.connection import BrokerError, publish_all
+    from ballpass.outputs.link import refuse_live_name
     from ballpass.service.plans import guard_replay
     from ballpass.store import database, history
 
@@ -46,6 +47,8 @@ def resend(
     path, sent = loaded.store_dir / database.FILE_NAME, 0
     if not path.exists():
         raise loaded.error("state_dir", f"no daemon has kept a history in {path.parent}")
+    with loaded.named_in_errors(), suppress(BrokerError):
+        refuse_live_name(loaded.settings, mqtt)
     for name in [point] if point else loaded.points:
         try:
             with closing(database.read_only(path)) as db:
@@ -54,6 +57,8 @@ def resend(
                 )
         except sqlite3.Error as error:
             raise RunError(f"{path}: {error}") from error
+        if not (mqtt.is_local or mqtt.allow_replay):
+            events = [event for event in events if not event.message.replayed]
         topic = f"ballpass/{loaded.settings.node}/{name}/event"
         publish_all(mqtt, topic, (msgspec.json.encode(e.message) for e in events))
         sent += len(events)
