@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from ballpass.errors import InputError
 from ballpass_drivers.recordings.encoding import text_encoding
 
 MAX_BYTES = 32 * 2**20
@@ -21,10 +22,6 @@ MAX_TITLE_ROWS = 50
 DELIMITERS = ",;\t|"
 FORMULA = re.compile(r"'*\s*[-=+@]")
 """Text that a spreadsheet would run. It is written after an apostrophe, which reading removes."""
-
-
-class NoHeader(Exception):
-    """None of the first rows is the header that was looked for."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +34,8 @@ class Sheet:
     columns: list[str]
 
     @classmethod
-    def parse(cls, data: bytes, is_header: Callable[[list[str]], bool]) -> Self:
+    def parse(cls, data: bytes, is_header: Callable[[list[str]], bool], wanted: str) -> Self:
+        """`wanted` says in words which columns `is_header` looks for."""
         encoding = text_encoding(data)
         if not encoding or data.startswith(b"PK\x03\x04"):
             raise ValueError("it is not text: save it as CSV")
@@ -53,11 +51,19 @@ class Sheet:
                 columns = [column_name(name) for name in names]
                 if is_header(columns):
                     return cls(encoding, delimiter, lines, at, columns)
-        raise NoHeader
+        raise ValueError(f"no header row names {wanted}")
 
     def records(self) -> Iterator[tuple[int, list[str]]]:
         """The line number and cells of each row that is not empty."""
         return _records(self.lines, self.header_at + 1, self.delimiter, self.columns)
+
+    def values(self, cells: list[str]) -> dict[str, str]:
+        """A record's cells by column."""
+        if any(cells[len(self.columns) :]):
+            raise ValueError(
+                f"it has more cells than the header; quote any that holds {self.delimiter!r}"
+            )
+        return dict(zip(self.columns, cells, strict=False))
 
     def with_row(self, values: Mapping[str, str]) -> bytes:
         """The file with one more row, and any column that the row needs."""
@@ -117,3 +123,17 @@ def _records(
             line = start + reader.line_num + 1
     except csv.Error as error:
         raise ValueError(f"line {line} has a misplaced quote or a huge cell ({error})") from error
+
+
+@contextmanager
+def refusing(place: object) -> Iterator[None]:
+    """Turns what is wrong with a file, or with one of its lines, into an error that names it."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{place}: {error.strerror}") from error
+    except UnicodeEncodeError as error:
+        text = error.object[error.start : error.end]
+        raise InputError(f"{place}: its encoding has no {text!r}; save it as CSV UTF-8") from error
+    except (ValueError, csv.Error) as error:
+        raise InputError(f"{place}: {error}") from error

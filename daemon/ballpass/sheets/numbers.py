@@ -1,0 +1,47 @@
+"""Numbers in a sheet's cells, with either decimal mark and any grouping of thousands."""
+
+import math
+import re
+import unicodedata
+
+from ballpass.sheets.sheet import Sheet
+from ballpass_models.bearing import GEOMETRY, ORDERS
+
+# In these, "1,797" may be a thousand and more. In the others it can only be a fraction.
+THOUSANDS = ("rpm", "rate_hz", "sensitivity_mv_per_g")
+_TYPED_UNITS = {"rpm": "rpm", "rate_hz": "hz", "sensitivity_mv_per_g": "mv/g"}
+
+
+def decimal_mark(sheet: Sheet) -> str | None:
+    """The one that the bearing's columns use, since those never reach a thousand."""
+    marks = {
+        mark
+        for _, cells in sheet.records()
+        for column, cell in zip(sheet.columns, cells, strict=False)
+        for mark in ".,"
+        if mark in cell and column.endswith(ORDERS + GEOMETRY)
+    }
+    return marks.pop() if len(marks) == 1 else None
+
+
+def number(column: str, text: str, mark: str | None) -> float:
+    plain = unicodedata.normalize("NFKC", text[:40])
+    plain = re.sub(r"(?<=\d)[\s'\u2019](?=\d{3})", "", plain)
+    plain = (
+        re.sub(rf"(?i)\s*{_TYPED_UNITS[column]}$", "", plain) if column in _TYPED_UNITS else plain
+    )
+    grouped = re.fullmatch(r"[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})*([.,]\d+)?", plain)
+    if grouped and column in THOUSANDS:
+        if len(re.findall("[.,]", plain)) == 1 and mark is None:
+            raise ValueError(
+                f"{column} {text!r} could be a fraction or thousands: write it without grouping"
+            )
+        if grouped[2] or grouped[1] != mark:
+            plain = plain.replace(grouped[1], "")
+    try:
+        value = float(plain.replace(",", "."))
+    except ValueError:
+        value = math.nan
+    if not (0 < value < math.inf or (value == 0 and column.endswith("contact_angle_deg"))):
+        raise ValueError(f"{column} must be a positive number, not {text[:40]!r}")
+    return value
