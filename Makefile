@@ -30,7 +30,7 @@ model: $(VENV)/train.installed
 benchmark: system-packages $(VENV)/dev.installed
 	$(BIN)/python benchmarks/speed.py $(ARGS)
 
-.PHONY: benchmark campaign deploy-test pins schemas
+.PHONY: arm-test benchmark campaign deploy-test pins schemas
 
 # Hours long. As root it also mounts small file systems of its own.
 campaign: system-packages $(VENV)/dev.installed
@@ -40,6 +40,11 @@ campaign: system-packages $(VENV)/dev.installed
 deploy-test: $(VENV)/dev.installed
 	$(BIN)/python -m pip install --quiet ansible-core
 	BALLPASS_DEPLOY_TEST=1 $(BIN)/pytest tests/deploy
+
+# Runs the models and the daemon on an emulated 64-bit ARM processor. ARGS picks other tests.
+arm-test: SYSTEM_PACKAGES += qemu-user debian-archive-keyring
+arm-test: system-packages $(BIN)/python
+	PYTHON=$(BIN)/python tests/arm.sh $(ARGS)
 
 pins: $(VENV)/dev.installed
 	$(BIN)/python deploy/pin.py
