@@ -2,6 +2,8 @@
 
 import h5py
 import numpy as np
+import openpyxl
+import pyarrow.parquet
 import scipy.io
 import soundfile
 from nptdms import ChannelObject, TdmsWriter
@@ -126,10 +128,32 @@ def write_npz(path, **arrays):
 
 
 # Each writer, and the options that its format needs to give two channels in g at RATE_HZ.
+def write_workbook(path, **sheets):
+    book = openpyxl.Workbook(write_only=True)
+    for name, lines in sheets.items():
+        sheet = book.create_sheet(name)
+        for line in lines:
+            sheet.append(list(line))
+    book.save(path)
+    return path
+
+
+def sheet_rows(samples):
+    times = np.arange(samples.shape[1]) / RATE_HZ
+    return [["Time (s)", "x (g)", "y (g)"], *np.transpose([times, *samples]).tolist()]
+
+
+def write_parquet(path, **columns):
+    pyarrow.parquet.write_table(pyarrow.table(columns), path, row_group_size=64)
+    return path
+
+
 WRITERS = {
     "wav": (lambda path, x: write_wav(path, x, RATE_HZ), {}),
     "flac": (lambda path, x: soundfile.write(path, x.T, RATE_HZ, format="FLAC"), {"unit": "g"}),
     "csv": (write_csv, {}),
+    "xlsx": (lambda path, x: write_workbook(path, data=sheet_rows(x)), {}),
+    "parquet": (lambda path, x: write_parquet(path, x_g=x[0], y_g=x[1]), {"rate_hz": RATE_HZ}),
     "mat": (write_mat, {}),
     "compressed mat": (lambda path, x: write_mat(path, x, do_compression=True), {}),
     "mat 4": (write_mat4, {}),

@@ -46,6 +46,12 @@ class Channel:
     """The samples are a converter's integers, or fractions of its full scale: not volts."""
     group: str = ""
     """Channels of different groups are read together only if the user chooses them."""
+    unit_doubt: str = ""
+    """Why the user must state the unit, if the file does not."""
+    refusal: str = ""
+    """Why it cannot be read, though the file's other channels may be."""
+    notes: tuple[str, ...] = ()
+    """What the reader left out or made good, for the user to see."""
 
 
 def check_channel_count(count: int) -> None:

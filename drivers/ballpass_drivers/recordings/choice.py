@@ -4,8 +4,10 @@ import math
 import re
 from collections.abc import Sequence
 
+import numpy as np
+
 from ballpass_drivers.recordings.channel import Channel, Unreadable, option
-from ballpass_drivers.recordings.units import parse_unit
+from ballpass_drivers.recordings.units import parse_unit, spaced
 
 MAX_LISTED = 24
 # A stated rate may correct a rounded or nominal one, as 20,480 Hz does "20 kHz".
@@ -15,11 +17,15 @@ MAX_RATE_HZ = 1e12
 # is where a sensor sits.
 _NOT_VIBRATION = re.compile(
     r"(?<![a-z])(rpm|speed|tacho?|tachometer|keyphasor|encoder|temp|temperature|current|torque"
-    r"|force|load|pressure|rate|fs|label|class|fault|status|gyro|gyroscope)([\W_\d]+[a-z])?[\W_\d]*$"
+    r"|force|load|pressure|rate|fs|label|class|fault|status|roll|pitch|yaw|angle)([\W_\d]+[a-z])?[\W_\d]*$"
 )
-_ACCELERATION = re.compile(r"(?<![a-z])(acc|vib)")
+_ACCELERATION = re.compile(r"(?<![a-z])(acc(?!u)|vib)")
 _NO_UNIT = re.compile(r"|-|raw|counts?|lsb|adc|eu|a\.?u\.?", re.IGNORECASE)
-_DERIVED = re.compile(r"absolute|magnitude|resultant")
+# Left out even in g, which is also how gauss is written.
+_NEVER = re.compile(r"absolute|magnitude|resultant|gyr|magnetometer|magnetic field|\bmag[ _]?[xyz]")
+_ACCELERATION_AXIS = re.compile(r"(?<![a-z])(a|acc(?!u)[a-z]*|vib[a-z]*)[ _.-]?[xyz](?![a-z])")
+_MOTION_AXIS = re.compile(r"[gmw][ _.-]?[xyz]")
+_SHAPE_FRAMES = 2**16
 
 
 def choose(
@@ -28,11 +34,18 @@ def choose(
     if wanted:
         chosen = [channel for key in wanted for channel in _find(channels, key)]
     else:
-        chosen = vibration_channels(channels) if vibration_only and len(channels) > 1 else channels
+        chosen = channels
+        if vibration_only and len(channels) > 1:
+            chosen = vibration_channels(channels)
         if not chosen:
+            _check_readable(channels)
             raise _choice_error("none of its channels is marked as acceleration", channels)
         if len({channel.group for channel in chosen}) > 1:
             raise _choice_error("it holds several signals", channels)
+    _check_readable(chosen)
+    if vibration_only and not wanted and all(map(_is_one_sided, chosen)):
+        cause = "its values rise from a floor near zero, as a spectrum's do; if it is a waveform"
+        raise _choice_error(cause, channels)
     if len({(channel.frames, channel.rate.hz) for channel in chosen}) > 1:
         raise _choice_error(
             "channels that differ in rate or length cannot be read together", channels
@@ -59,8 +72,8 @@ def vibration_channels(channels: list[Channel]) -> list[Channel]:
     """Channels in a unit of acceleration; failing that, those that might be acceleration."""
     accelerations, possible = [], []
     for channel in channels:
-        unit, name = parse_unit(channel.unit), channel.name.lower()
-        if _DERIVED.search(name):
+        unit, name = parse_unit(channel.unit or channel.default_unit), spaced(channel.name)
+        if _NEVER.search(name):
             continue
         if unit and unit[0] == "g":
             accelerations.append(channel)
@@ -68,7 +81,31 @@ def vibration_channels(channels: list[Channel]) -> list[Channel]:
             (unit or _NO_UNIT.fullmatch(channel.unit)) and not _NOT_VIBRATION.search(name)
         ):
             possible.append(channel)
-    return accelerations or possible
+    if not accelerations and any(_ACCELERATION_AXIS.search(spaced(c.name)) for c in possible):
+        # A logger that names its accelerometer's axes has named its other sensors otherwise.
+        named = (_ACCELERATION, _ACCELERATION_AXIS)
+        possible = [c for c in possible if any(each.search(spaced(c.name)) for each in named)]
+    found = accelerations or possible
+    # Beside other channels, gx is a gyroscope's axis. Alone, it is acceleration in g.
+    return [each for each in found if not _MOTION_AXIS.fullmatch(each.name.lower())] or found
+
+
+def _check_readable(channels: list[Channel]) -> None:
+    for channel in channels:
+        if channel.refusal:
+            raise Unreadable(f"{channel.name!r} {channel.refusal}")
+
+
+def _is_one_sided(channel: Channel) -> bool:
+    """Whether a column with no sure time base is shaped like magnitudes and not like vibration.
+
+    Vibration swings about as far below its median as above, whatever its offset.
+    """
+    if channel.rate.hz and not channel.rate.assumed:
+        return False
+    values = channel.read(0, min(channel.frames, _SHAPE_FRAMES))
+    low, median, high = np.percentile(values, [1, 50, 99])
+    return bool(values.min() >= 0 and 2 * low < median and 3 * (median - low) < high - median)
 
 
 def _find(channels: list[Channel], key: int | str) -> list[Channel]:

@@ -28,7 +28,7 @@ _NUMBERS |= {12: "i8", 13: "u8"}
 _VERSION_4_NUMBERS = ("f8", "f4", "i4", "i2", "u2", "u1")
 _MATRIX, _COMPRESSED = 14, 15
 _WIDE_TEXT = (4, 17)
-_CELL, _STRUCT, _CHAR = 1, 2, 4
+_CELL, _STRUCT, _CHAR, _OPAQUE = 1, 2, 4, 17
 _FLOAT_CLASSES, _INTEGER_CLASSES = (6, 7), range(8, 16)
 _COMPLEX_OR_LOGICAL = 0x0A00
 
@@ -107,6 +107,9 @@ def _walk(matrix: _Element, name: Name | None, variables: Variables) -> None:
     parts = matrix.children()
     flags = next(parts).integers()[0]
     kind = flags & 0xFF
+    if kind == _OPAQUE:
+        own_name, _, class_name = (_text(next(parts).content()) for _ in range(3))
+        variables.skip(name or (own_name,), f"a MATLAB {class_name}")
     if kind not in (_CELL, _STRUCT, _CHAR, *_FLOAT_CLASSES, *_INTEGER_CLASSES):
         return
     shape, own_name = next(parts).integers()[:32], _text(next(parts).content())

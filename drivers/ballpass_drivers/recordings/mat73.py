@@ -42,7 +42,11 @@ def _walk(node: Any, name: Name, variables: Variables, file_bytes: int) -> None:
     if math.prod(node.chunks or ()) * node.dtype.itemsize > MAX_CHUNK_BYTES:
         raise Unreadable(f"its chunks are over the limit of {MAX_CHUNK_BYTES // 2**20} MiB")
     kind = _matlab_class(node)
-    if h5py.check_ref_dtype(node.dtype) is h5py.Reference:
+    if "MATLAB_object_decode" in node.attrs:
+        variables.skip(name, f"a MATLAB {kind}")
+    elif node.dtype.names and not kind:
+        variables.skip(name, f"an HDF5 table of {', '.join(node.dtype.names)}")
+    elif h5py.check_ref_dtype(node.dtype) is h5py.Reference:
         references = node[()].flat if node.size <= MAX_VARIABLES else ()
         for index, reference in enumerate(references, 1):
             # Without a class, it is one field of each element of a struct array.

@@ -41,7 +41,7 @@ def read(file: BinaryIO, stack: ExitStack) -> list[Channel]:
     with zipfile.ZipFile(file) as archive:
         members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
         if not members:
-            raise Unreadable("it is a ZIP archive without arrays; save a workbook's sheet as CSV")
+            raise Unreadable("it is a ZIP archive without arrays: unpack it, or export it as CSV")
         check_expansion(sum(member.file_size for member in members), size)
         for member in members:
             start = scratch.seek(0, os.SEEK_END)

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from ballpass_drivers.errors import RecordingError
 from ballpass_drivers.recordings.channel import Channel, Unreadable, check_channel_count, option
-from ballpass_drivers.recordings.choice import MAX_RATE_HZ, choose, resolve_rate
+from ballpass_drivers.recordings.choice import MAX_LISTED, MAX_RATE_HZ, choose, resolve_rate
 from ballpass_drivers.recordings.units import conversion, parse_unit
 from ballpass_drivers.source import Unit
 
@@ -43,6 +43,12 @@ FORMATS = (
     ),
     Format("TDMS", "tdms", rb"TDSm", (".tdms",)),
     Format("NPY", "npy", rb"\x93NUMPY", (".npy",)),
+    Format(
+        "Excel",
+        "workbook",
+        rb"\xd0\xcf\x11\xe0|PK\x03\x04.{26}(\[Content_Types|_rels/|docProps/|xl/|mimetypeappl)",
+    ),
+    Format("Parquet", "parquet", rb"PAR1", (".parquet",)),
     Format("NPZ", "npy", rb"PK\x03\x04", (".npz",)),
     Format("LVM", "lvm", rb"(\xef\xbb\xbf)?LabVIEW Measurement"),
     Format("UFF", "uff", rb"(\xef\xbb\xbf)?\s* -1 *\r?\n +\d+b?\s", (".uff", ".unv")),
@@ -57,6 +63,12 @@ class Recording:
     path: Path
     rate_hz: float
     units: tuple[Unit, ...]
+    stored_units: tuple[str, ...]
+    """What the samples were taken to be in before they were scaled; empty if nothing says."""
+    unit_assumed: bool
+    """Neither the file nor the user gave the unit, as with a float WAV that is taken as g."""
+    notes: tuple[str, ...]
+    """What was left out or made good in reading it."""
     _channels: list[Channel]
     _factors: tuple[float, ...]
     _stack: ExitStack
@@ -137,12 +149,29 @@ def open_recording(
                 found, [channels] if isinstance(channels, str) else channels, vibration_only
             )
             check_channel_count(len(chosen))
-            units, factors = zip(
+            units, factors, stored_units = zip(
                 *(conversion(channel, unit, sensitivity_mv_per_g) for channel in chosen),
                 strict=True,
             )
             rate_hz = resolve_rate(chosen[0], rate_hz)
-        return Recording(path, rate_hz, units, chosen, factors, stack.pop_all())
+        assumed = not (unit or sensitivity_mv_per_g) and any(
+            each.default_unit and not each.unit for each in chosen
+        )
+        notes = [*dict.fromkeys(note for each in chosen for note in each.notes)]
+        if not channels and len(chosen) < len(found):
+            others = [repr(each.name) for each in found if each not in chosen]
+            notes.append(f"left out as not acceleration: {', '.join(others[:MAX_LISTED])}")
+        return Recording(
+            path,
+            rate_hz,
+            units,
+            stored_units,
+            assumed,
+            tuple(notes),
+            chosen,
+            factors,
+            stack.pop_all(),
+        )
 
 
 def check_options(

@@ -14,6 +14,7 @@ import numpy as np
 
 from ballpass_drivers.recordings.channel import Read, Unreadable
 from ballpass_drivers.recordings.encoding import text_encoding
+from ballpass_drivers.recordings.foreign import foreign_file
 from ballpass_drivers.recordings.stored import interleaved, scratch_file
 
 HEAD_BYTES = 2**17
@@ -25,6 +26,7 @@ CLOCK = re.compile(r"(?:[-\d/.]+[ T_]+)?(?:\d+:)?(\d\d):(\d\d(?:[.,]\d+)?)(?: ?[
 # A spreadsheet's #N/A or #DIV/0! is a damaged row, not a comment.
 COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|%|//)")
 _HOUR_S = 3600
+_MIN_ASCII_SHARE = 0.6  # Random bytes reach a half.
 _STEP_CHARACTERS = 2**17
 _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}(?:[,'\u2019\s]\d{3})+(?:\.\d*)?"),
@@ -43,6 +45,10 @@ class TextLayout:
     """Those of them that hold a time of day."""
     suffixes: Mapping[int, str] = field(default_factory=dict)
     """The unit that follows each number, in columns that have one."""
+    width: int | None = None
+    """How many cells a row has, if all have the same."""
+    notes: tuple[str, ...] = ()
+    """A sentence for each column that is not kept, though it holds something."""
 
 
 def open_text(file: BinaryIO, stack: ExitStack) -> IO[str]:
@@ -51,12 +57,15 @@ def open_text(file: BinaryIO, stack: ExitStack) -> IO[str]:
     head = head[: (head.rfind(b"\n") + 1) // 2 * 2] or head  # Whole characters, in UTF-16 too.
     # Plain ASCII, as most are, may still be followed by UTF-8.
     encoding = "utf_8" if head.isascii() and b"\0" not in head else text_encoding(head)
-    if not encoding or "\0" in head.decode(encoding, "replace")[:1024]:
-        raise Unreadable(
-            "it is not in a known format: WAV, FLAC, delimited text, MAT, TDMS, LVM, UFF, NPY, NPZ"
-        )
+    if not encoding or _is_binary(head.decode(encoding, "replace")):
+        raise foreign_file(head, file.name)
     encoding = "utf_8_sig" if encoding == "utf_8" else encoding
     return stack.enter_context(io.TextIOWrapper(file, encoding, "replace"))
+
+
+def _is_binary(text: str) -> bool:
+    """Any bytes can be decoded, but a table of numbers is mostly ASCII in every language."""
+    return "\0" in text[:1024] or len(text.encode("ascii", "ignore")) < _MIN_ASCII_SHARE * len(text)
 
 
 def whole_lines(text: IO[str]) -> Iterator[str]:
@@ -84,7 +93,7 @@ def split(line: str, delimiter: str) -> list[str]:
 
 def number(cell: str, decimal_mark: str) -> float | None:
     if not cell.isascii():
-        cell = unicodedata.normalize("NFKC", cell).replace("\u2212", "-")
+        cell = unicodedata.normalize("NFKC", cell).replace("\u2212", "-").replace("∞", "inf")
     if _GROUPED[decimal_mark].fullmatch(cell):
         cell = re.sub(rf"[^-\d{decimal_mark}]", "", cell)
     if decimal_mark == ",":
@@ -105,6 +114,7 @@ class Table:
         self._headings = headings
         self._file = scratch_file(stack)
         self._faults: list[str] = []
+        self._long_line: int | None = None
         self._last_clocks: dict[int, float] = {}
 
     def add(self, text: str, first_line: int) -> None:
@@ -119,9 +129,19 @@ class Table:
         if plain and not layout.clocks and not self._faults and not text.isspace():
             data = self._with_numpy(text)
         # What numpy refuses may be comments, missing values or a fault to report by its line.
-        data = data or self._cell_by_cell(text, first_line)
+        if not data or self._has_spare_cells(text, len(data) // (8 * len(layout.columns))):
+            data = self._cell_by_cell(text, first_line)
         self._file.write(data)
         self.frames += len(data) // (8 * len(layout.columns))
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        notes = [*self._layout.notes]
+        if self._long_line:
+            notes.append(f"cells beyond the table were left out, first in line {self._long_line:,}")
+        if self._faults:
+            notes.append(f"the end of the file was left out: {self._faults[0]}")
+        return tuple(notes)
 
     def readers(self) -> list[Read]:
         return interleaved(self._file, 0, np.dtype(np.float64), len(self._layout.columns))
@@ -135,6 +155,14 @@ class Table:
                 lines, comments=None, delimiter=delimiter, usecols=layout.columns, quotechar='"'
             ).tobytes()
         return None
+
+    def _has_spare_cells(self, text: str, rows: int) -> bool:
+        """numpy passes over cells beyond the columns that it is asked for."""
+        delimiter, width = self._layout.delimiter, self._layout.width
+        if width is None or self._long_line:
+            return False
+        cells = len(text.split()) if delimiter == " " else text.count(delimiter) + rows
+        return cells > rows * width
 
     def _cell_by_cell(self, text: str, first_line: int) -> bytes:
         layout, rows = self._layout, []
@@ -150,6 +178,8 @@ class Table:
                 row = []
             if self._faults and (row or len(self._faults) > MAX_FOOTER_LINES):
                 raise Unreadable(self._faults[0])
+            if row and layout.width and any(cells[layout.width :]):
+                self._long_line = self._long_line or line_number
             rows += row
         return np.array(rows, np.float64).tobytes()
 

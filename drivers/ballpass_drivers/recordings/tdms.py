@@ -17,6 +17,7 @@ from ballpass_drivers.recordings.tdms_segments import Object, read_objects
 from ballpass_drivers.recordings.timebase import SECONDS, drop_time_columns
 
 MAX_SCALES = 16
+_MEANINGS = {"wf_increment": "sample rate", "unit_string": "unit", "NI_Scale[": "scale"}
 _CHANNEL_PATH = re.compile(r"(/'((?:[^']|'')*)')/'((?:[^']|'')*)'")
 
 
@@ -43,7 +44,8 @@ def read(file: BinaryIO, stack: ExitStack) -> list[Channel]:
             unit = properties.get("unit_string") or properties.get("NI_UnitDescription") or ""
             unit = "" if raw and not scaled else str(unit).strip()
             read, rate = scaled or extents.read, _rate(properties)
-            table.append(Channel(name, extents.frames, read, rate, unit, "", counts, group))
+            channel = Channel(name, extents.frames, read, rate, unit, "", counts, group)
+            table.append(replace(channel, refusal=_change(entry, extents.frames)))
     channels = [channel for table in tables.values() for channel in drop_time_columns(table)]
     if not channels:
         raise Unreadable("it holds no waveform of real numbers")
@@ -52,6 +54,15 @@ def read(file: BinaryIO, stack: ExitStack) -> list[Channel]:
     if several_groups:
         return [replace(channel, name=f"{channel.group}/{channel.name}") for channel in channels]
     return channels
+
+
+def _change(entry: Object, frames: int) -> str:
+    """A file keeps only each property's last value, which must hold for all the samples."""
+    for name, frame in entry.changes.items():
+        for start, meaning in _MEANINGS.items():
+            if name.startswith(start) and frame < frames:
+                return f"changes its {meaning} after sample {frame:,}: export each part on its own"
+    return ""
 
 
 def _is_spectrum(properties: dict[str, Any]) -> bool:

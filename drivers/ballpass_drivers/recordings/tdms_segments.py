@@ -6,6 +6,7 @@ that of NI's "TDMS File Format Internal Structure".
 """
 
 import io
+import math
 import os
 import struct
 from collections.abc import Iterator
@@ -22,6 +23,7 @@ MAX_OBJECTS = 10_000
 MAX_METADATA_BYTES = 16 * 2**20
 MAX_EXTENTS = 2_000_000
 _LEAD_IN_BYTES = 28
+_SAME_WITHIN = 1e-3  # Some programs measure the interval anew for each segment.
 _METADATA, _NEW_OBJECT_LIST, _INTERLEAVED, _BIG_ENDIAN = 0x02, 0x04, 0x20, 0x40
 _NO_DATA, _SAME_AS_BEFORE, _DAQMX_ANALOG, _DAQMX_DIGITAL = 0xFFFFFFFF, 0, 0x1269, 0x126A
 _UNFINISHED = 2**64 - 1
@@ -58,6 +60,15 @@ class Object:
     scale_id: int | None = None
     """For DAQmx raw values, the number by which the scales refer to them."""
     index: _Index | None = None
+    changes: dict[str, int] = field(default_factory=dict)
+    """The properties that took a new value, each with the number of samples before it first did."""
+
+    def set(self, name: str, value: Any) -> None:
+        old, self.properties[name] = self.properties.get(name, value), value
+        floats = isinstance(old, float) and isinstance(value, float)
+        same = math.isclose(old, value, rel_tol=_SAME_WITHIN) if floats else old == value
+        if self.extents and not same:
+            self.changes.setdefault(name, self.extents.frames)
 
 
 class _Fields:
@@ -149,8 +160,7 @@ def _read_metadata(
                 )
         listed[path] = None if kind == _NO_DATA else entry.index
         for _ in range(fields.number()):
-            name = fields.text()
-            entry.properties[name] = fields.value()
+            entry.set(fields.text(), fields.value())
 
 
 def _daqmx_index(fields: _Fields, kind: int) -> tuple[_Index, int | None]:

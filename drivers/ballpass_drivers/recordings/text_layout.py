@@ -2,6 +2,7 @@
 
 import re
 from itertools import pairwise
+from statistics import mode
 
 from ballpass_drivers.recordings.channel import Unreadable, check_channel_count
 from ballpass_drivers.recordings.table import CLOCK, COMMENT, MISSING, TextLayout, number, split
@@ -11,6 +12,11 @@ from ballpass_drivers.recordings.units import parse_unit
 _SAMPLE_LINES = 24
 _DELIMITERS = "\t;|, "
 _INTEGER = re.compile(r"[-+]?\d+")
+_CLOCK_IN_TEXT = re.compile(r"\d+:\d\d[\d:.]*")
+# A fraction after other text or before further digits, or a whole number after a space.
+_NUMBER_IN_TEXT = re.compile(
+    r"((?<=[^-+\d.])[-+]?\d+\.\d+|^[-+]?\d+\.\d+(?=\D+\d)|(?<=\s)[-+]?\d+$)"
+)
 _THOUSAND = r"[-+]?[1-9]\d{0,2}%s\d{3}"
 
 
@@ -25,11 +31,15 @@ def _suffix(cell: str) -> str:
     return match[1] if match and (parse_unit(match[1]) or match[1] in SECONDS) else ""
 
 
-def find_layout(lines: list[str]) -> TextLayout:
-    """Infer the layout from a sample of the second half of `lines`, which is below any title."""
+def sample_lines(lines: list[str]) -> list[str]:
+    """Some lines from the second half, which is below any title."""
     later = lines[len(lines) // 2 :] if len(lines) > _SAMPLE_LINES else lines
     spread = later[:: max(len(later) // _SAMPLE_LINES, 1)]
-    sample = [line for line in spread if re.search(r"\d|nan", line, re.IGNORECASE)]
+    return [line for line in spread if re.search(r"\d|nan", line, re.IGNORECASE)]
+
+
+def find_layout(lines: list[str]) -> TextLayout:
+    sample = sample_lines(lines)
     candidates = []
     for delimiter in _DELIMITERS:
         if delimiter == " " or 2 * sum(delimiter in line for line in sample) > len(sample):
@@ -47,7 +57,28 @@ def find_layout(lines: list[str]) -> TextLayout:
     values = [cell for column in columns if column not in clocks for cell in cells[column]]
     suffixes = {column: _suffix(cells[column][-1]) for column in columns}
     mark = _decimal_mark([cell.removesuffix(_suffix(cell)).rstrip() for cell in values])
-    return TextLayout(delimiter, mark, columns, clocks, suffixes)
+    width = max(mode(map(len, rows)), columns[-1] + 1)
+    others = [column for column in range(width) if column not in columns]
+    notes = tuple(note for column in others if (note := _left_out(rows, column)))
+    return TextLayout(delimiter, mark, columns, clocks, suffixes, width, notes)
+
+
+def _left_out(rows: list[list[str]], column: int) -> str:
+    """Say what a column without plain numbers holds. Refuse it if that may be a signal."""
+    cells = [
+        row[column] for row in rows if column < len(row) and row[column].lower() not in MISSING
+    ]
+    if not cells:
+        return ""
+    found = [_NUMBER_IN_TEXT.search(_CLOCK_IN_TEXT.sub("t", cell)) for cell in cells]
+    steps = [b - a for a, b in pairwise(float(each[1]) for each in found if each)]
+    # Vibration rises and falls alike, which dates, counters and settings do not.
+    if 4 * min(sum(step > 0 for step in steps), sum(step < 0 for step in steps)) > len(rows):
+        raise Unreadable(
+            f"column {column + 1} has numbers among other text, as in {cells[0][:40]!r}: "
+            "save it with one number to a cell"
+        )
+    return f"column {column + 1} was left out: it holds {cells[0][:40]!r} and the like"
 
 
 def _numeric_columns(rows: list[list[str]]) -> tuple[tuple[int, ...], int]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ballpass_drivers.recordings.channel import Channel, Rate
-from ballpass_drivers.recordings.units import parse_unit
+from ballpass_drivers.recordings.units import parse_unit, spaced
 
 # A lower rate without a unit is more likely a shaft speed, or to come from times in milliseconds.
 MIN_ASSUMED_RATE_HZ = 500.0
@@ -25,6 +25,9 @@ _TIME_NAME = re.compile(
     r"((elapsed|relative|rel|abs|unix|epoch|date)[ _]?)?(time[ _]?(stamp)?s?|zeit|temps|tiempo)"
     r"|date|year|month|day|hours?|minutes?"
 )
+_UNIT_FIRST = re.compile(r"([a-zµμ]+)[ _](elapsed|since|from|time)(?![a-z]).*")
+_FREQUENCY_AXIS = re.compile(r"(?<![a-z])(f|fr[eé][qc]u?[a-z]*|k?hz|cpm|orders?)(?![a-z])")
+_SPECTRUM = re.compile(r"(?<![a-z])(psd|fft|spectrum)(?![a-z])|/ ?[√(]*hz")
 # Converters divide binary and decimal clocks, so most rates are of this form.
 _USUAL_RATES_HZ = sorted(
     {float(2**twos * 5**fives) for twos in range(21) for fives in range(10)}
@@ -82,10 +85,12 @@ def rate_from_times(times: Channel) -> Rate:
 
 
 def seconds_in(column: Channel) -> float | None:
-    """The seconds in the column's unit, or in the last word of its name, if that is a time."""
+    """The seconds in the column's unit, or in the unit that its name holds, if that is a time."""
     if column.unit:
         return SECONDS.get(column.unit.lower())
-    words = re.split(r"[\s_/]+", column.name.lower())
+    if unit_first := _UNIT_FIRST.fullmatch(spaced(column.name)):
+        return SECONDS.get(unit_first[1])
+    words = re.split(r"[\s_/]+", spaced(column.name))
     named = len(words[-1]) > 2 or words[0] == "t" or _TIME_NAME.search(column.name.lower())
     return SECONDS.get(words[-1]) if named else None
 
@@ -104,12 +109,35 @@ def drop_time_columns(columns: list[Channel]) -> list[Channel]:
             axes.append(column)
         else:
             signals.append(column)
+    if not any(map(_named_as_time, axes)):
+        signals = _refuse_spectra(axes, signals)
     if not axes or all(signal.rate.hz and not signal.rate.assumed for signal in signals):
         return signals
-    rates = [rate_from_times(axis) for axis in sorted(axes, key=lambda a: not _named_as_time(a))]
+    axes.sort(key=lambda axis: (not seconds_in(axis), not _named_as_time(axis)))
+    rates = [rate_from_times(axis) for axis in axes]
     rate = next((rate for rate in rates if rate.hz), rates[0])
     return [
         signal if signal.rate.hz and (rate.assumed or not rate.hz) else replace(signal, rate=rate)
+        for signal in signals
+    ]
+
+
+def _refuse_spectra(axes: list[Channel], signals: list[Channel]) -> list[Channel]:
+    """In a table without times, a frequency axis or a signal's own name may show a spectrum."""
+
+    def says(pattern: re.Pattern[str], column: Channel) -> bool:
+        return bool(pattern.search(f"{column.name} {column.unit}".lower()))
+
+    def rises_throughout(axis: Channel) -> bool:  # Which a logged speed in Hz does not.
+        return all((np.diff(values) > 0).all() for _, values in _pieces(axis))
+
+    over_frequency = any(says(_FREQUENCY_AXIS, axis) and rises_throughout(axis) for axis in axes)
+    refusal = "is a spectrum, and a diagnosis needs the time waveform: export that"
+    return [
+        replace(signal, refusal=refusal)
+        if (over_frequency or says(_SPECTRUM, signal))
+        and (signal.rate.assumed or not signal.rate.hz)
+        else signal
         for signal in signals
     ]
 

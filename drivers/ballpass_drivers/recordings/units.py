@@ -20,6 +20,11 @@ _SPELLINGS: dict[str, tuple[Unit, float]] = {
         for per_second_squared in ("/s2", "/sec2", "/s/s", "s-2")
     },
 }
+# The commonest units of other quantities, by which a row of units is recognised.
+OTHER_UNIT = re.compile(
+    r"[kM]?N(?:m|·m)?|[°º][CF]?|deg ?[CF]|m?bar|[kMh]?Pa|psi|(?i:rpm|k?hz|dps)|1/min|mA|k?W|%|dB"
+    r"|(?:[mµu]?m|in|deg|rad|°)(?:/s)?|[µu](?:T|m/m)"
+)
 _PLAIN = str.maketrans("²⁻", "2-", " ^*·_()[]")
 _FULL_WIDTH_BRACKETS = str.maketrans("\uff08\uff09\uff3b\uff3d", "()[]")
 _FACTOR = re.compile(r"\s*(\d+\.?\d*(?:e[-+]?\d+)?)?(.*)", re.IGNORECASE | re.DOTALL)
@@ -32,6 +37,11 @@ def parse_unit(text: str) -> tuple[Unit, float] | None:
     known = _SPELLINGS.get(match[2].lower().translate(_PLAIN))
     factor = float(match[1] or 1)
     return (known[0], known[1] * factor) if known and 0 < factor < math.inf else None
+
+
+def spaced(name: str) -> str:
+    """The name in lower case, with `GyroX` as `gyro x`."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
 
 
 def split_label(label: str) -> tuple[str, str]:
@@ -49,22 +59,33 @@ def split_label(label: str) -> tuple[str, str]:
 
 def conversion(
     channel: Channel, stated: str | None, sensitivity_mv_per_g: float | None
-) -> tuple[Unit, float]:
-    """Return the unit that a channel is given in, and the factor that brings it there."""
+) -> tuple[Unit, float, str]:
+    """Return the unit that a channel is given in, the factor to it, and the unit that it had."""
     own, asked = parse_unit(channel.unit), parse_unit(stated or "")
     if own and asked and asked[0] != "unscaled" and own != asked:
         raise Unreadable(
             f"it gives {channel.name!r} in {channel.unit}, not {stated}: leave out {option('unit')}"
         )
-    found = asked or own
-    if not found and sensitivity_mv_per_g and not channel.unit:
-        if channel.counts:
-            raise Unreadable(
-                "its samples are integers, so a sensitivity also needs the volts that 1 stands "
-                f"for (in WAV and FLAC, full scale): give {option('unit')}, as in '10 V'"
-            )
-        found = ("V", 1.0)
-    unit, factor = found or parse_unit(channel.default_unit) or ("unscaled", 1.0)
+    stored = stated or channel.unit or _unstated_unit(channel, sensitivity_mv_per_g)
+    unit, factor = parse_unit(stored) or ("unscaled", 1.0)
     if unit == "V" and sensitivity_mv_per_g:
-        return "g", factor * 1000 / sensitivity_mv_per_g
-    return unit, factor
+        return (
+            "g",
+            factor * 1000 / sensitivity_mv_per_g,
+            f"{stored} at {sensitivity_mv_per_g:g} mV/g",
+        )
+    return unit, factor, stored
+
+
+def _unstated_unit(channel: Channel, sensitivity_mv_per_g: float | None) -> str:
+    if channel.unit_doubt:
+        raise Unreadable(f"{channel.unit_doubt}: say what a sample of 1 is with {option('unit')}")
+    default = parse_unit(channel.default_unit)
+    if not sensitivity_mv_per_g or (default and default[0] == "V"):
+        return channel.default_unit
+    if channel.counts:
+        raise Unreadable(
+            "its samples are integers, so a sensitivity also needs the volts that 1 stands "
+            f"for (in WAV and FLAC, full scale): give {option('unit')}, as in '10 V'"
+        )
+    return "V"

@@ -20,6 +20,7 @@ MAX_DEPTH = 16
 MAX_TEXT = 256
 # A shorter array is taken for a setting or a date, unless the file has nothing longer.
 _MIN_SAMPLES = 64
+_MAX_OBJECTS_NAMED = 4
 # In order of preference. Some files give the sample rate as "sr" and the shaft speed as "rate".
 _RATE_NAMES = (
     r"(sampl(e|ing)(rate|freq|frequency)|ratehz|fsampl?e?|fs|sr|srate|sfreq)(hz)?",
@@ -48,6 +49,7 @@ class Variables:
     """A list's items end in `(1)`, `(2)` and so on, as do the cells of a cell array."""
     refusal: str = f"it holds no real vector, or matrix of up to {MAX_CHANNELS:,} channels"
     """What to say if no array is found."""
+    _objects: list[str] = field(default_factory=list)
     _visited: int = 0
 
     def visit(self, name: Name) -> None:
@@ -79,6 +81,10 @@ class Variables:
         elif width <= MAX_CHANNELS:
             self._arrays[name] = _Array(frames, columns(frames, width, rows >= across), counts)
 
+    def skip(self, name: Name, kind: str) -> None:
+        """Note something that may hold samples but cannot be read, such as a timetable."""
+        self._objects.append(f"{'.'.join(name)[:80]!r} is {kind[:80]}, which cannot be read")
+
     def add_stored(
         self,
         name: Name,
@@ -99,9 +105,12 @@ class Variables:
         self.add(name, shape, counts, columns)
 
     def channels(self) -> list[Channel]:
+        long = {name: a for name, a in self._arrays.items() if a.frames >= _MIN_SAMPLES}
+        notes = tuple(self._objects[:_MAX_OBJECTS_NAMED])
+        if notes and not long:
+            raise Unreadable(f"{'; '.join(notes)}: export it as CSV, or save plain arrays")
         if not self._arrays:
             raise Unreadable(self.refusal)
-        long = {name: a for name, a in self._arrays.items() if a.frames >= _MIN_SAMPLES}
         arrays = long or self._arrays
         if sum(len(array.columns) for array in arrays.values()) > MAX_VARIABLES:
             raise Unreadable(f"it is past the limit of {MAX_CHANNELS:,} channels")
@@ -125,7 +134,7 @@ class Variables:
         ]
         if not signals:
             raise Unreadable("it holds only times or indices")
-        return signals
+        return [replace(signal, notes=notes) for signal in signals]
 
     def _rates(self) -> dict[Name | None, Rate]:
         """The sample rate that each struct states. If all agree, it is also under the key None."""

@@ -1,7 +1,7 @@
 """WAV and FLAC: libsndfile decodes the samples, and the chunks beside them give the scale."""
 
+import io
 import os
-import struct
 from contextlib import ExitStack
 from functools import lru_cache, partial
 from typing import Any, BinaryIO
@@ -11,28 +11,30 @@ import soundfile
 from numpy.typing import NDArray
 
 from ballpass_drivers.recordings.channel import Channel, Rate, Unreadable, check_expansion
+from ballpass_drivers.recordings.riff import Riff, read_riff
+from ballpass_drivers.recordings.stored import read_exactly
 from ballpass_drivers.recordings.wav_writer import NOTE_START, NOTE_VERSION, Note
 
-MAX_CHUNKS = 256
-MAX_CHUNK_BYTES = 2**20
-# Recorders that write to a pipe, or are killed, leave one of these in place of the size.
-_UNKNOWN_SIZES = (0x7FFFF000, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFF)
+_UNCOMPRESSED = ("PCM", "FLOAT", "DOUBLE")
 
 
 def read(file: BinaryIO, stack: ExitStack) -> list[Channel]:
     size = os.fstat(file.fileno()).st_size
-    chunks = _chunks(file, size)
+    riff = read_riff(file, size)
+    chunks = riff.chunks
     try:
         sound = stack.enter_context(soundfile.SoundFile(os.fsencode(file.name)))
     except soundfile.LibsndfileError as error:
         raise Unreadable(f"it is damaged or cut short ({error.error_string})") from error
     check_expansion(sound.frames * sound.channels, size)
 
-    @lru_cache(maxsize=1)
-    def frames(start: int, stop: int) -> Any:
-        if sound.tell() != start:
-            sound.seek(start)
-        return sound.read(stop - start, dtype="float32", always_2d=True)
+    count, decode, notes = sound.frames, partial(_decoded, sound), []
+    if riff.frames > count and sound.subtype.startswith(_UNCOMPRESSED):
+        notes = [f"its header counts {count:,} samples, but all {riff.frames:,} were read"]
+        count, decode = riff.frames, partial(_bare, sound, file, riff)
+    elif riff.overlong and not sound.subtype.startswith(_UNCOMPRESSED):
+        raise Unreadable("its header counts too few samples: export it again, as PCM")
+    frames = lru_cache(maxsize=1)(decode)
 
     def column(index: int, start: int, stop: int) -> NDArray[Any]:
         values: NDArray[Any] = frames(start, stop)[:, index]
@@ -58,35 +60,39 @@ def read(file: BinaryIO, stack: ExitStack) -> list[Channel]:
     rate = Rate(rate_hz)
     return [
         Channel(
-            name, sound.frames, partial(column, index), rate, units[index], default_unit, counts
+            name,
+            count,
+            partial(column, index),
+            rate,
+            units[index],
+            default_unit,
+            counts,
+            notes=tuple(notes),
         )
         for index, name in enumerate(names)
     ]
 
 
-def _chunks(file: BinaryIO, size: int) -> dict[bytes, bytes]:
-    """Return the metadata chunks, and refuse a file with less data than it declares.
+def _decoded(sound: soundfile.SoundFile, start: int, stop: int) -> Any:
+    if sound.tell() != start:
+        sound.seek(start)
+    return sound.read(stop - start, dtype="float32", always_2d=True)
 
-    libsndfile does not give access to CAL1, and reads a truncated file without complaint.
-    """
-    order = {b"RIFF": "<", b"RF64": "<", b"RIFX": ">"}.get(file.read(4))
-    chunks: dict[bytes, bytes] = {}
-    position = 12
-    for _ in range(MAX_CHUNKS):
-        if not order or position + 8 > size:
-            break
-        file.seek(position)
-        name, length = struct.unpack(f"{order}4sI", file.read(8))
-        if name == b"data":
-            if b"ds64" in chunks:
-                (length,) = struct.unpack_from("<Q", chunks[b"ds64"], 8)
-            held = size - position - 8
-            if length > held and length not in _UNKNOWN_SIZES:
-                raise Unreadable(f"it is cut short: {held:,} of {length:,} bytes of samples remain")
-        elif name in (b"ds64", b"LIST", b"CAL1") and length <= MAX_CHUNK_BYTES:
-            chunks.setdefault(name, file.read(length))
-        position += 8 + length + length % 2
-    return chunks
+
+def _bare(sound: soundfile.SoundFile, file: BinaryIO, riff: Riff, start: int, stop: int) -> Any:
+    """Decode samples as if they had no header, since libsndfile stops where the header says."""
+    size = riff.frame_bytes
+    data = read_exactly(file, riff.samples_at + start * size, (stop - start) * size)
+    return soundfile.read(
+        io.BytesIO(data),
+        dtype="float32",
+        always_2d=True,
+        format="RAW",
+        subtype=sound.subtype,
+        endian="BIG" if riff.order == ">" else "LITTLE",
+        channels=sound.channels,
+        samplerate=sound.samplerate,
+    )[0]
 
 
 def _note(chunk: bytes) -> Note | None:

@@ -1,5 +1,6 @@
 """What holds for every reader."""
 
+import gzip
 import os
 import subprocess
 import sys
@@ -103,8 +104,12 @@ def samples_or_one_line(path, options):
         ("a.csv", b"", "it is empty"),
         ("a.wav", b"1\n2\n3\n", "does not begin as a WAV file"),
         ("a.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), "not in a known format"),
+        ("a.d7d", bytes(range(1, 256)) * 4, "looks like a Dewesoft recording.*export it"),
+        ("a.csv", gzip.compress(b"1,2", mtime=0), "looks like a gzip archive.*unpack"),
+        ("a.dat", np.random.default_rng(0).bytes(3000).replace(b"\0", b""), "binary.*export it"),
         ("a.txt", b"Dear reader,\nno numbers here.\n", "no columns of numbers"),
     ],
+    ids=range(7),
 )
 def test_what_is_no_recording_is_named(tmp_path, name, content, cause):
     (tmp_path / name).write_bytes(content)
@@ -131,7 +136,7 @@ def test_a_wav_loads_no_other_formats_library(tmp_path):
     WRITERS["wav"][0](tmp_path / "a.wav", SAMPLES)
     code = (
         "import sys, ballpass_drivers.recordings as r; r.open_recording(sys.argv[1]).read();"
-        "print({'scipy', 'h5py', 'nptdms', 'charset_normalizer'} & set(sys.modules))"
+        "print({'scipy', 'h5py', 'nptdms', 'pyarrow', 'charset_normalizer'} & set(sys.modules))"
     )
     output = subprocess.check_output([sys.executable, "-c", code, tmp_path / "a.wav"], text=True)
     assert output == "set()\n"

@@ -115,3 +115,25 @@ def test_files_that_need_a_rate(formats):
 def test_refusals(formats, name, options, cause):
     with pytest.raises(RecordingError, match=cause):
         load(formats / name, **options)
+
+
+REFUSED_EXPORTS = {
+    "compound_table.hdf5",
+    "rate_changes.tdms",
+    "spectrum_not_waveform.csv",
+    "timetable.mat",
+    "vendor_binary.dat",
+}
+
+
+def test_exports_as_loggers_and_tools_lay_them_out(formats):
+    for name, entry in json.loads((formats / "exports/expected.json").read_text()).items():
+        path = formats / "exports" / name
+        if name in REFUSED_EXPORTS:
+            with pytest.raises(RecordingError, match=f": .*{entry['or_refusal_naming']}"):
+                load(path, **entry["options"])
+            continue
+        recording, samples = load(path, **entry["options"])
+        assert (recording.rate_hz, *recording.units[:1]) == (entry["rate_hz"], entry["unit"]), name
+        assert samples.shape == (entry["channels"], entry["samples"]), name
+        assert samples[0, 0] == pytest.approx(entry["first_value"]), name

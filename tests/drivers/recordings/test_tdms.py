@@ -113,3 +113,23 @@ def test_the_rate_comes_from_a_time_channel_but_not_from_an_interval_of_one(tmp_
     assert (recording.rate_hz, recording.names) == (4000, ("de",))
     with pytest.raises(RecordingError, match="give --rate"):
         load(write(tmp_path / "b.tdms", signal))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"wf_increment": 2 / RATE_HZ}, "sample rate"),
+        ({"unit_string": "m/s^2"}, "unit"),
+        ({"NI_Scale[0]_Linear_Slope": 2.0}, "scale"),
+    ],
+)
+def test_a_channel_whose_meaning_changes_is_refused_and_its_neighbour_read(tmp_path, change, cause):
+    first = WAVEFORM | {"unit_string": "g", "NI_Scale[0]_Scale_Type": "Linear"}
+    first |= {"NI_Scale[0]_Linear_Slope": 1.0, "NI_Scale[0]_Linear_Y_Intercept": 0.0}
+    with TdmsWriter(path := tmp_path / "a.tdms") as writer:
+        for part, properties in enumerate((first, first | change)):
+            steady = ChannelObject("rig", "fe", Y, first | {"part": part})
+            writer.write_segment([ChannelObject("rig", "de", X, properties), steady])
+    with pytest.raises(RecordingError, match=f"'de' changes its {cause} after sample 200"):
+        load(path)
+    assert load(path, channels=["fe"])[0].frames == 400

@@ -66,6 +66,19 @@ SPELLINGS = {
     "a missing time": CLEAN.replace("\n0.000000000,", "\n,"),
     "other columns": "t,rpm,x (g),y (g),state\n"
     + rows([TIMES, 1800 + SAMPLES[0], *SAMPLES]).replace("\n", ",ok\n"),
+    "a range in the headings": "t,X (100g),Y [±16 g]\n" + BODY,
+    "settings under the units": "t,x,y\ns,g,g\nT0 = 9:30,T0 = 9:30,T0 = 9:30\n-,ICP,ICP\n" + BODY,
+    "settings under the names": HEADER + "Gain: 1,Gain: 1,Gain: 2\n" + BODY,
+    "units above the names": "s,g,g\n-,ICP,ICP\nt,x,y\n" + BODY,
+    "units of other things": "t,x,y,a,b,c,d\ns,g,g,kN,°C,bar,Nm\n"
+    + rows([TIMES, *SAMPLES, *noise(100, 4, seed=1)]),
+    "the unit of time first": "ms_since_start,x (g),y (g)\n" + rows([TIMES * 1e3, *SAMPLES]),
+    "camel case": "ElapsedSeconds,x (g),y (g)\n" + BODY,
+    "an interval under its key": "X,CH1,CH2,Start,Increment,\nSequence,g,g,-0.3,7.8125e-05\n"
+    + beside(range(100)),
+    "a rate under its key": "Logger,Sample rate (Hz)\nA7,12800\nx (g),y (g)\n" + rows(SAMPLES),
+    "a data rate": "# data rate: 115200 bps\n# ODR=12.8kHz\nx (g),y (g)\n" + rows(SAMPLES),
+    "labelled values": re.sub(f"{NUMBER},{NUMBER},{NUMBER}", r"t_s:\1,x_g:\2,y_g:\3", BODY),
     "the rate in the title": "Sampling rate: 12.8 kHz\nUnit: g\n" + rows(SAMPLES),
     "the interval in the title": "Sample interval (us),78.125\nx (g),y (g)\n" + rows(SAMPLES),
 }
@@ -150,11 +163,21 @@ def test_a_missing_first_sample_is_not_a_heading(read):
         (with_line(40, "0.003,1"), "line 40 has no column 3"),
         (re.sub(r"-([\d.]+)\n", r"(\1)\n", CLEAN), r"has '\(0.*column 3"),
         (CLEAN.replace(".", ","), "commas both separate"),
+        (
+            HEADER + BODY.replace(",", ",x", 1000).replace("\n", ",1\n"),
+            "column 2 has numbers among",
+        ),
+        (beside(f"{x}*{n:02X}" for n, x in enumerate(SAMPLES[0])), "column 1 has numbers among"),
+        (beside(f"rx {64 * x:.0f}" for x in SAMPLES[0]), "column 1 has numbers among"),
+        ("".join(f"acc:{x}\ngyro:{y}\n" for x, y in SAMPLES.T), "has '(acc|gyro):|among other"),
+        ("t,x (5V),y (5V)\n" + BODY, r"'x \(5V\)' may be a range or a factor.*--unit"),
+        ("t,x (2g),y (2g)\n" + rows([TIMES, *(SAMPLES * 16_384)]), "a range or a factor"),
+        ("Gyro ODR: 800 Hz\nODR: 1600 Hz\n" + rows(SAMPLES), "several rates, 800 and 1600 Hz"),
         (rows([TIMES]), "only times"),
         ("0.5," * 100_000, "one sample of each channel on a line"),
         ("0.5," * 2000, "the limit is 1,024"),
     ],
-    ids=range(8),
+    ids=range(15),
 )
 def test_refusals_name_the_cause(read, text, cause):
     with pytest.raises(RecordingError, match=cause):
@@ -178,3 +201,120 @@ def test_channels_by_number_name_or_part_of_a_name(read, channels):
 def test_a_stated_unit_may_not_contradict_the_file(read):
     with pytest.raises(RecordingError, match="gives 'x' in g, not m/s2"):
         read(CLEAN, unit="m/s2")
+
+
+@pytest.mark.parametrize(
+    ("line", "names"),
+    [
+        ("14:02:11.250 -> {},{}", None),
+        ("14:02:11.250 > {}\t{}", None),
+        ("[2027-01-02 14:02:11.250] {}; {}", None),
+        ("[{}, {}]", None),
+        ("({}, {})", None),
+        ("X:{},Y:{}", ("X", "Y")),
+        ("ch1 = {}   ch2 = {}", ("ch1", "ch2")),
+        ("14:02:11.250 -> Accel X: {}\tAccel Y: {}", ("Accel X", "Accel Y")),
+        ('{{"x": {}, "y": {}}}', ("x", "y")),
+        ("acc: {}, {}, temp: 21.5", ("acc", "acc")),
+    ],
+)
+@pytest.mark.parametrize("scale", [1, 64], ids=["fractions", "whole numbers"])
+def test_lines_as_a_program_prints_them(read, line, names, scale):
+    lines = [line.format(f"{x:g}", f"{y:g}") for x, y in scale * SAMPLES.T]
+    recording, samples = read("\n".join(["Sensor ready", *lines]), rate_hz=RATE_HZ)
+    assert recording.names == (names or ("channel 0", "channel 1"))
+    np.testing.assert_array_equal(samples, scale * SAMPLES)
+
+
+def test_a_line_with_its_labels_in_another_order_is_not_read_as_the_rest(read):
+    text = "".join(f"x:{x},y:{y}\n" for x, y in SAMPLES.T)
+    with pytest.raises(RecordingError, match="line 30 has 'y:1' in column 1"):
+        read(with_line(30, "y:1,x:2", text), rate_hz=RATE_HZ)
+
+
+@pytest.mark.parametrize(
+    ("unit", "options", "factor", "assumed"),
+    [
+        ("100g", {}, 1, True),
+        ("100g", {"unit": "g"}, 1, False),
+        ("100g", {"unit": "m/s2"}, 1 / 9.80665, False),
+        ("±2000 mg", {}, 1e-3, True),
+        ("±500 mV", {"sensitivity_mv_per_g": 100}, 0.01, False),
+        ("0.25 g", {}, 0.25, False),
+        ("4 mg", {"unit": "4 mg"}, 0.004, False),
+    ],
+)
+def test_a_number_in_a_heading_is_a_factor_only_if_no_range(read, unit, options, factor, assumed):
+    recording, samples = read(f"t,x ({unit}),y ({unit})\n" + BODY, **options)
+    assert (recording.units, recording.unit_assumed) == (("g", "g"), assumed)
+    np.testing.assert_allclose(samples, SAMPLES * factor, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("heading", "taken"),
+    [
+        ("ax,ay,gx,gy", "ax,ay"),
+        ("AccX,AccY,RotX,RotY", "AccX,AccY"),
+        ("x,y,g_x,m_x", "x,y"),
+        ("x,y,GyrX,Pitch", "x,y"),
+        ("x_g,y_g,MagX_mG,MagY_mG", "x_g,y_g"),
+        ("x,y,z,accuracy", "x,y,z,accuracy"),
+        ("Gx,Gy,Gz,temp", "Gx,Gy,Gz"),
+        ("vib_de,fan end,second bearing,rpm", "vib_de,fan end,second bearing"),
+    ],
+)
+def test_an_imus_other_sensors_are_left_out_and_named(read, heading, taken):
+    recording, _ = read(f"{heading}\n" + rows(noise(channels=4)), rate_hz=RATE_HZ)
+    assert ",".join(recording.names) == taken
+    for name in set(heading.split(",")) - set(recording.names):
+        assert repr(name) in recording.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        (CLEAN.replace("\n", ",21.5°C\n"), "column 4 was left out: it holds '21.5°C'"),
+        (with_line(30, CLEAN.splitlines()[29] + ",7,8"), "beyond the table.* line 30"),
+        (with_line(30, CLEAN.splitlines()[29] + ",7").replace(",", " "), "table.* line 30"),
+        (CLEAN + "0.1,0.", "the end of the file was left out: line 102 has no column 3"),
+    ],
+    ids=range(4),
+)
+def test_no_cell_is_dropped_in_silence(read, text, note):
+    recording, samples = read(text)
+    np.testing.assert_array_equal(samples, SAMPLES)
+    assert re.search(note, *recording.notes)
+    assert read(CLEAN)[0].notes == ()
+
+
+def test_the_sign_for_infinity_is_a_sample_out_of_range(read):
+    _, samples = read(with_line(12, f"{TIMES[10]:.9f},∞,-∞"))
+    assert samples[:, 10].tolist() == [np.inf, -np.inf]
+
+
+MAGNITUDES = np.abs(np.fft.rfft(noise(398))) ** 2
+HERTZ = 2.5 * np.arange(200)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Frequency (Hz),x (g),y (g)\n" + rows([HERTZ, *MAGNITUDES]),
+        "Frequenz;Pegel\nkHz;dB\n" + rows([HERTZ, np.log(MAGNITUDES[0])], ";"),
+        "Order,de,fe\n" + rows([HERTZ, *np.log(MAGNITUDES)]),
+        "x (g²/Hz),y (g²/Hz)\n" + rows(MAGNITUDES),
+        "FFT x,FFT y\n" + rows(np.log(MAGNITUDES)),
+        rows([HERTZ, *MAGNITUDES]),
+    ],
+    ids=range(6),
+)
+def test_a_spectrum_is_never_taken_for_a_waveform(read, text):
+    with pytest.raises(RecordingError, match="spectrum"):
+        read(text, rate_hz=RATE_HZ)
+
+
+def test_what_only_resembles_a_spectrum_is_read(read):
+    run_up = "t (s),Frequency (Hz),FFT input (g),y (g)\n" + rows([TIMES, 20 + TIMES, *SAMPLES])
+    np.testing.assert_array_equal(read(run_up)[1], SAMPLES)
+    np.testing.assert_array_equal(read(rows(SAMPLES + 1), rate_hz=RATE_HZ)[1], SAMPLES + 1)
+    assert read(rows(MAGNITUDES), rate_hz=RATE_HZ, channels=[0])[0].frames == 200

@@ -157,3 +157,23 @@ def test_bombs_and_huge_claims_are_refused(tmp_path, monkeypatch):
         np.lib.format.write_array_header_1_0(file, claim)
     with pytest.raises(RecordingError, match="cut short"):
         load(tmp_path / "a.npy")
+
+
+def test_an_object_is_named_whether_or_not_there_is_an_array_beside_it(path):
+    def fill(root):
+        table = root.create_dataset("run", data=np.uint32([[0xDD000000, 2, 1, 1, 1, 1]]))
+        table.attrs.update(MATLAB_class=np.bytes_("timetable"), MATLAB_object_decode=3)
+        root["log"] = np.rec.fromarrays(SAMPLES, names="a,b")
+
+    write_hdf5_mat(path, fill)
+    with pytest.raises(RecordingError, match=r"HDF5 table of a, b.*MATLAB timetable.*export"):
+        load(path)
+    with h5py.File(path, "r+") as root:
+        matlab_dataset(root, "x", X)
+    assert "'run' is a MATLAB timetable" in load(path, rate_hz=RATE_HZ)[0].notes[1]
+
+
+def test_a_spectrum_among_the_variables_is_refused(path):
+    write_npz(path, f=np.arange(200) * 2.5, amplitude=X, fs=RATE_HZ)
+    with pytest.raises(RecordingError, match="'amplitude' is a spectrum"):
+        load(path)

@@ -4,7 +4,7 @@ import scipy.io.wavfile
 import soundfile
 
 from ballpass_drivers.errors import RecordingError
-from ballpass_drivers.recordings import wav_writer
+from ballpass_drivers.recordings import open_recording, wav_writer
 from ballpass_drivers.recordings.wav_writer import WavWriter, write_wav
 from support.recording_files import load, noise
 
@@ -124,4 +124,61 @@ def test_a_flac_that_claims_a_huge_length_is_refused(tmp_path):
     content = path.read_bytes()
     path.write_bytes(content[:22] + b"\xff\xff\xff\xff" + content[26:])
     with pytest.raises(RecordingError, match="claims to unpack"):
+        load(path)
+
+
+def declare(content, length):
+    """The file with another length of samples in its header."""
+    at = content.index(b"data") + 4
+    order = "big" if content.startswith(b"RIFX") else "little"
+    sizes = (at - 4 + length).to_bytes(4, order), length.to_bytes(4, order)
+    return content[:4] + sizes[0] + content[8:at] + sizes[1] + content[at + 4 :]
+
+
+@pytest.mark.parametrize("length", [0, 240])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        {"subtype": "PCM_U8"},
+        {"subtype": "PCM_16", "endian": "BIG"},
+        {"subtype": "PCM_24", "format": "WAVEX"},
+        {"subtype": "FLOAT"},
+    ],
+    ids=lambda kind: kind["subtype"],
+)
+def test_samples_beyond_the_headers_count_are_read_and_noted(path, kind, length):
+    soundfile.write(path, noise().T, 8000, **kind)
+    path.write_bytes(declare(path.read_bytes(), length))
+    recording, samples = load(path)
+    np.testing.assert_array_equal(samples, noise())
+    assert "but all 200 were read" in recording.notes[0]
+
+
+@pytest.mark.parametrize(
+    "trailer",
+    [b"cue \4\0\0\0abcd", b"ID3\3\0" + bytes(40), b"TAG".ljust(128), bytes(300)],
+    ids=["chunk", "ID3v2", "ID3v1", "padding"],
+)
+def test_what_follows_the_samples_is_not_taken_for_more(path, trailer):
+    soundfile.write(path, noise().T, 8000, "PCM_16")
+    path.write_bytes(path.read_bytes() + trailer)
+    np.testing.assert_array_equal(load(path)[1], noise())
+
+
+def test_a_length_that_wrapped_at_4_gib(path):
+    soundfile.write(path, noise().T, 8000, "PCM_16")
+    content = path.read_bytes()
+    with path.open("r+b") as file:
+        file.seek(44 + 2**32)  # This leaves a hole, which takes no room.
+        file.write(content[44:] + b"cue \4\0\0\0abcd")
+    with open_recording(path) as recording:
+        assert recording.frames == 2**30 + 200
+        np.testing.assert_array_equal(recording.read(-200), noise())
+    path.unlink()
+
+
+def test_files_joined_end_to_end_are_refused(path):
+    write_wav(path, noise(), 8000)
+    path.write_bytes(2 * path.read_bytes())
+    with pytest.raises(RecordingError, match="several WAV files"):
         load(path)
