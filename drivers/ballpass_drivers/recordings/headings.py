@@ -64,7 +64,9 @@ def _are_units(row: list[str]) -> bool:
 
 
 def _are_settings(row: list[str]) -> bool:
-    """Whether most cells are like `Gain = 2` or `0.5`."""
+    """Whether most cells are like `Gain = 2` or `0.5`, or all are like `-`."""
+    if all(cell and cell in MISSING for cell in row):
+        return True
     return 2 * sum(bool(re.search(r"=|: |^[-+]?\d+[.,]\d+$", cell)) for cell in row) > len(row)
 
 

@@ -6,7 +6,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import IO, BinaryIO
 
@@ -129,8 +129,7 @@ class Table:
         if plain and not layout.clocks and not self._faults and not text.isspace():
             data = self._with_numpy(text)
         # What numpy refuses may be comments, missing values or a fault to report by its line.
-        if not data or self._has_spare_cells(text, len(data) // (8 * len(layout.columns))):
-            data = self._cell_by_cell(text, first_line)
+        data = data or self._cell_by_cell(text, first_line)
         self._file.write(data)
         self.frames += len(data) // (8 * len(layout.columns))
 
@@ -150,19 +149,20 @@ class Table:
         layout = self._layout
         lines = (text.replace(",", ".") if layout.decimal_mark == "," else text).split("\n")
         delimiter = layout.delimiter.strip(" ") or None
-        with suppress(ValueError):
-            return np.loadtxt(
-                lines, comments=None, delimiter=delimiter, usecols=layout.columns, quotechar='"'
-            ).tobytes()
-        return None
-
-    def _has_spare_cells(self, text: str, rows: int) -> bool:
-        """numpy passes over cells beyond the columns that it is asked for."""
-        delimiter, width = self._layout.delimiter, self._layout.width
-        if width is None or self._long_line:
-            return False
-        cells = len(text.split()) if delimiter == " " else text.count(delimiter) + rows
-        return cells > rows * width
+        # Asked for certain columns, numpy passes over any cells beyond them, so those are counted.
+        width = None if self._long_line else layout.width
+        usecols = None if width == len(layout.columns) else layout.columns
+        try:
+            rows = np.loadtxt(
+                lines, comments=None, delimiter=delimiter, usecols=usecols, quotechar='"', ndmin=2
+            )
+        except ValueError:
+            return None
+        if width and usecols:
+            cells = text.count(delimiter) + len(rows) if delimiter else len(text.split())
+            if cells > width * len(rows):
+                return None
+        return rows.tobytes() if rows.shape[1] == len(layout.columns) else None
 
     def _cell_by_cell(self, text: str, first_line: int) -> bytes:
         layout, rows = self._layout, []

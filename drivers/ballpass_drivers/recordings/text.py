@@ -1,5 +1,6 @@
 """CSV and other delimited text."""
 
+import re
 from contextlib import ExitStack
 from itertools import chain
 from typing import IO, BinaryIO
@@ -7,11 +8,12 @@ from typing import IO, BinaryIO
 from ballpass_drivers.recordings.channel import Channel
 from ballpass_drivers.recordings.columns import table_channels
 from ballpass_drivers.recordings.headings import find_headings, stated_rate, stated_unit
-from ballpass_drivers.recordings.printed_lines import find_printed_lines
+from ballpass_drivers.recordings.printed_lines import find_printed_lines, line_labels
 from ballpass_drivers.recordings.table import Table, open_text, split, whole_lines
 from ballpass_drivers.recordings.text_layout import find_layout, first_row, sample_lines
 
 _SETTINGS_ROWS = 40
+_NUMBERS = re.compile(r"[-+.,;|\s]*\d[-+.,;|\d\s]*")
 
 
 def read(file: BinaryIO, stack: ExitStack) -> list[Channel]:
@@ -26,8 +28,15 @@ def read_text(text: IO[str], stack: ExitStack) -> list[Channel]:
     lines = head.split("\n")
     layout = find_layout(lines)
     start = first_row(lines, layout)
+    # A capture often begins in the middle of a line, which is neither a row nor a title.
+    if printed and line_labels(lines[start]):
+        start += 1
     above = [line for line in lines[:start] if any(split(line, layout.delimiter))]
     names, units = find_headings(above, layout)
+    notes = []
+    last = above[-1] if above else ""
+    if (printed and re.search(r"\d", last)) or (_NUMBERS.fullmatch(last) and not any(names)):
+        notes.append(f"the line {last[:40]!r} was left out: it is not like the rows below it")
     if printed and printed.labels:
         names = [label or name for label, name in zip(printed.names(layout), names, strict=True)]
     # Some oscilloscopes put their settings beside the first rows.
@@ -44,5 +53,7 @@ def read_text(text: IO[str], stack: ExitStack) -> list[Channel]:
         layout.columns, names, units, table.readers(), strict=True
     ):
         unit = "s" if column in layout.clocks else layout.suffixes.get(column) or unit
-        columns.append(Channel(name, table.frames, reader, rate, unit, notes=table.notes))
+        columns.append(
+            Channel(name, table.frames, reader, rate, unit, notes=(*notes, *table.notes))
+        )
     return table_channels(columns, stated_unit(settings))

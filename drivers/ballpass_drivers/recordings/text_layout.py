@@ -74,8 +74,9 @@ def _left_out(rows: list[list[str]], column: int) -> str:
     steps = [b - a for a, b in pairwise(float(each[1]) for each in found if each)]
     # Vibration rises and falls alike, which dates, counters and settings do not.
     if 4 * min(sum(step > 0 for step in steps), sum(step < 0 for step in steps)) > len(rows):
+        example = next(cell for cell, each in zip(cells, found, strict=True) if each)
         raise Unreadable(
-            f"column {column + 1} has numbers among other text, as in {cells[0][:40]!r}: "
+            f"column {column + 1} has numbers among other text, as in {example[:40]!r}: "
             "save it with one number to a cell"
         )
     return f"column {column + 1} was left out: it holds {cells[0][:40]!r} and the like"

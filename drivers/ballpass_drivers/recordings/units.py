@@ -23,7 +23,7 @@ _SPELLINGS: dict[str, tuple[Unit, float]] = {
 # The commonest units of other quantities, by which a row of units is recognised.
 OTHER_UNIT = re.compile(
     r"[kM]?N(?:m|·m)?|[°º][CF]?|deg ?[CF]|m?bar|[kMh]?Pa|psi|(?i:rpm|k?hz|dps)|1/min|mA|k?W|%|dB"
-    r"|(?:[mµu]?m|in|deg|rad|°)(?:/s)?|[µu](?:T|m/m)"
+    r"|(?:[mµu]?m|in|deg|rad|°)(?:/s)?|[µu](?:T|m/m)|(?i:raw|counts|lsb)"
 )
 _PLAIN = str.maketrans("²⁻", "2-", " ^*·_()[]")
 _FULL_WIDTH_BRACKETS = str.maketrans("\uff08\uff09\uff3b\uff3d", "()[]")

@@ -69,6 +69,7 @@ SPELLINGS = {
     "a range in the headings": "t,X (100g),Y [±16 g]\n" + BODY,
     "settings under the units": "t,x,y\ns,g,g\nT0 = 9:30,T0 = 9:30,T0 = 9:30\n-,ICP,ICP\n" + BODY,
     "settings under the names": HEADER + "Gain: 1,Gain: 1,Gain: 2\n" + BODY,
+    "dashes for units": HEADER + "-,-,-\n" + BODY,
     "units above the names": "s,g,g\n-,ICP,ICP\nt,x,y\n" + BODY,
     "units of other things": "t,x,y,a,b,c,d\ns,g,g,kN,°C,bar,Nm\n"
     + rows([TIMES, *SAMPLES, *noise(100, 4, seed=1)]),
@@ -212,6 +213,7 @@ def test_a_stated_unit_may_not_contradict_the_file(read):
         ("[{}, {}]", None),
         ("({}, {})", None),
         ("X:{},Y:{}", ("X", "Y")),
+        ('"14:02:11.250 -> X:{}","Y:{}"', ("X", "Y")),
         ("ch1 = {}   ch2 = {}", ("ch1", "ch2")),
         ("14:02:11.250 -> Accel X: {}\tAccel Y: {}", ("Accel X", "Accel Y")),
         ('{{"x": {}, "y": {}}}', ("x", "y")),
@@ -285,6 +287,14 @@ def test_no_cell_is_dropped_in_silence(read, text, note):
     np.testing.assert_array_equal(samples, SAMPLES)
     assert re.search(note, *recording.notes)
     assert read(CLEAN)[0].notes == ()
+
+
+@pytest.mark.parametrize(("line", "part"), [("{},{}", "25"), ("x:{},y:{}", "25,y:0.5")])
+def test_a_capture_that_begins_in_the_middle_of_a_line(read, line, part):
+    lines = [part, *(line.format(x, y) for x, y in SAMPLES.T)]
+    recording, samples = read("\n".join(lines), rate_hz=RATE_HZ)
+    np.testing.assert_array_equal(samples, SAMPLES)
+    assert f"the line {part!r} was left out" in recording.notes[0]
 
 
 def test_the_sign_for_infinity_is_a_sample_out_of_range(read):
