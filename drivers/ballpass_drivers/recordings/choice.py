@@ -23,7 +23,7 @@ _ACCELERATION = re.compile(r"(?<![a-z])(acc(?!u)|vib)")
 _NO_UNIT = re.compile(r"|-|raw|counts?|lsb|adc|eu|a\.?u\.?", re.IGNORECASE)
 # Left out even in g, which is also how gauss is written.
 _NEVER = re.compile(r"absolute|magnitude|resultant|gyr|magnetometer|magnetic field|\bmag[ _]?[xyz]")
-_ACCELERATION_AXIS = re.compile(r"(?<![a-z])(a|acc(?!u)[a-z]*|vib[a-z]*)[ _.-]?[xyz](?![a-z])")
+_ACCELERATION_AXIS = re.compile(r"(?<![a-z])(ac?|acc(?!u)[a-z]*|vib[a-z]*)[ _.-]?[xyz](?![a-z])")
 _MOTION_AXIS = re.compile(r"[gmw][ _.-]?[xyz]")
 _SHAPE_FRAMES = 2**16
 

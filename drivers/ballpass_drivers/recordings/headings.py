@@ -34,10 +34,13 @@ def find_headings(above: list[str], layout: TextLayout) -> tuple[list[str], list
     rows = [blank, *(_cells(line, layout) for line in above)]
     units_at = max((at for at, row in enumerate(rows) if _are_units(row)), default=0)
     units = ["" if cell in MISSING else cell.strip("()[] ") for cell in rows[units_at]]
-    if units_at:
-        named_below = units_at < len(rows) - 1 and _are_names(rows[-1])
-        return rows[-1 if named_below else units_at - 1], units
-    return next((row for row in reversed(rows) if not _are_settings(row)), blank), units
+    upper, lower = (rows[:units_at], rows[units_at + 1 :]) if units_at else (rows, [])
+    names = _last_names(upper)
+    return (names if any(names) else _last_names([blank, *lower])), units
+
+
+def _last_names(rows: list[list[str]]) -> list[str]:
+    return next(row for row in reversed(rows) if not _are_settings(row))
 
 
 def _cells(line: str, layout: TextLayout) -> list[str]:
@@ -68,11 +71,6 @@ def _are_settings(row: list[str]) -> bool:
     if all(cell and cell in MISSING for cell in row):
         return True
     return 2 * sum(bool(re.search(r"=|: |^[-+]?\d+[.,]\d+$", cell)) for cell in row) > len(row)
-
-
-def _are_names(row: list[str]) -> bool:
-    lettered = all(re.search(r"[^\W\d]", cell) for cell in row)
-    return lettered and len(set(row)) == len(row) and not _are_settings(row)
 
 
 def stated_rate(settings: list[str], layout: TextLayout) -> Rate:

@@ -160,7 +160,9 @@ def open_recording(
         notes = [*dict.fromkeys(note for each in chosen for note in each.notes)]
         if not channels and len(chosen) < len(found):
             others = [repr(each.name) for each in found if each not in chosen]
-            notes.append(f"left out as not acceleration: {', '.join(others[:MAX_LISTED])}")
+            notes.append(
+                f"left out, as not known to be acceleration: {', '.join(others[:MAX_LISTED])}"
+            )
         return Recording(
             path,
             rate_hz,

@@ -13,9 +13,9 @@ _SAMPLE_LINES = 24
 _DELIMITERS = "\t;|, "
 _INTEGER = re.compile(r"[-+]?\d+")
 _CLOCK_IN_TEXT = re.compile(r"\d+:\d\d[\d:.]*")
-# A fraction after other text or before further digits, or a whole number after a space.
+# A fraction after other text or before more digits or a stray mark, or a whole number after a space.
 _NUMBER_IN_TEXT = re.compile(
-    r"((?<=[^-+\d.])[-+]?\d+\.\d+|^[-+]?\d+\.\d+(?=\D+\d)|(?<=\s)[-+]?\d+$)"
+    r"((?<=[^-+\d.])[-+]?\d+\.\d+|^[-+]?\d+\.\d+(?=\D+\d|[;,\])}>]$)|(?<=\s)[-+]?\d+$)"
 )
 _THOUSAND = r"[-+]?[1-9]\d{0,2}%s\d{3}"
 

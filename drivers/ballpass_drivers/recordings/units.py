@@ -20,10 +20,10 @@ _SPELLINGS: dict[str, tuple[Unit, float]] = {
         for per_second_squared in ("/s2", "/sec2", "/s/s", "s-2")
     },
 }
-# The commonest units of other quantities, by which a row of units is recognised.
+# The commonest units of other quantities, by which a row of units or `clamp_kN` is recognised.
 OTHER_UNIT = re.compile(
     r"[kM]?N(?:m|·m)?|[°º][CF]?|deg ?[CF]|m?bar|[kMh]?Pa|psi|(?i:rpm|k?hz|dps)|1/min|mA|k?W|%|dB"
-    r"|(?:[mµu]?m|in|deg|rad|°)(?:/s)?|[µu](?:T|m/m)|(?i:raw|counts|lsb)"
+    r"|(?:[mµu]?m|in|deg|rad|°)(?:/s)?|[µu](?:T|m/m)|counts|LSB"
 )
 _PLAIN = str.maketrans("²⁻", "2-", " ^*·_()[]")
 _FULL_WIDTH_BRACKETS = str.maketrans("\uff08\uff09\uff3b\uff3d", "()[]")
@@ -53,6 +53,8 @@ def split_label(label: str) -> tuple[str, str]:
         tail = label[separator.end() :]
         # A lone V after a name is as often "vertical" as volts.
         if tail[:1].isalpha() and tail.lower() != "v" and parse_unit(tail):
+            return label, tail
+        if separator[0] == "_" and len(tail) > 1 and tail != "in" and OTHER_UNIT.fullmatch(tail):
             return label, tail
     return label, ""
 

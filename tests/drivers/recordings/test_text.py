@@ -126,6 +126,15 @@ def test_times_and_indices_are_neither_channels_nor_a_reason_to_guess(read, text
     np.testing.assert_array_equal(samples, SAMPLES)
 
 
+@pytest.mark.parametrize(
+    "headings",
+    ["Name,de,clamp\nUnit,g,kN\nCoupling,AC,DC\n", "Name,de,clamp\nGain,1.5,4.1\nUnit,g,kN\n"],
+)
+def test_names_and_units_among_rows_of_settings(read, headings):
+    recording, _ = read(headings + BODY)
+    assert (recording.names, recording.units) == (("de",), ("g",))
+
+
 def test_a_column_named_t_may_be_the_tangential_axis(read):
     assert read("R,T\n" + rows(SAMPLES), rate_hz=RATE_HZ)[0].names == ("R", "T")
 
@@ -169,6 +178,7 @@ def test_a_missing_first_sample_is_not_a_heading(read):
             "column 2 has numbers among",
         ),
         (beside(f"{x}*{n:02X}" for n, x in enumerate(SAMPLES[0])), "column 1 has numbers among"),
+        (CLEAN.replace("\n", ";\n"), "column 3 has numbers among"),
         (beside(f"rx {64 * x:.0f}" for x in SAMPLES[0]), "column 1 has numbers among"),
         ("".join(f"acc:{x}\ngyro:{y}\n" for x, y in SAMPLES.T), "has '(acc|gyro):|among other"),
         ("t,x (5V),y (5V)\n" + BODY, r"'x \(5V\)' may be a range or a factor.*--unit"),
@@ -178,7 +188,7 @@ def test_a_missing_first_sample_is_not_a_heading(read):
         ("0.5," * 100_000, "one sample of each channel on a line"),
         ("0.5," * 2000, "the limit is 1,024"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_refusals_name_the_cause(read, text, cause):
     with pytest.raises(RecordingError, match=cause):
@@ -257,6 +267,8 @@ def test_a_number_in_a_heading_is_a_factor_only_if_no_range(read, unit, options,
     [
         ("ax,ay,gx,gy", "ax,ay"),
         ("AccX,AccY,RotX,RotY", "AccX,AccY"),
+        ("AcX,AcY,Tmp,GyX", "AcX,AcY"),
+        ("de_in,fe_counts,clamp_kN,oil_degC", "de_in,fe_counts"),
         ("x,y,g_x,m_x", "x,y"),
         ("x,y,GyrX,Pitch", "x,y"),
         ("x_g,y_g,MagX_mG,MagY_mG", "x_g,y_g"),
