@@ -34,9 +34,10 @@ def find_headings(above: list[str], layout: TextLayout) -> tuple[list[str], list
     rows = [blank, *(_cells(line, layout) for line in above)]
     units_at = max((at for at, row in enumerate(rows) if _are_units(row)), default=0)
     units = ["" if cell in MISSING else cell.strip("()[] ") for cell in rows[units_at]]
-    upper, lower = (rows[:units_at], rows[units_at + 1 :]) if units_at else (rows, [])
-    names = _last_names(upper)
-    return (names if any(names) else _last_names([blank, *lower])), units
+    if not units_at:
+        return _last_names(rows), units
+    above_units = _last_names(rows[:units_at]), rows[units_at - 1]
+    return next(filter(any, above_units), _last_names([blank, *rows[units_at + 1 :]])), units
 
 
 def _last_names(rows: list[list[str]]) -> list[str]:

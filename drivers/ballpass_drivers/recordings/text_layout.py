@@ -13,7 +13,7 @@ _SAMPLE_LINES = 24
 _DELIMITERS = "\t;|, "
 _INTEGER = re.compile(r"[-+]?\d+")
 _CLOCK_IN_TEXT = re.compile(r"\d+:\d\d[\d:.]*")
-# A fraction after other text or before more digits or a stray mark, or a whole number after a space.
+# A fraction after text, or before more digits or a stray mark; or a whole number after a space.
 _NUMBER_IN_TEXT = re.compile(
     r"((?<=[^-+\d.])[-+]?\d+\.\d+|^[-+]?\d+\.\d+(?=\D+\d|[;,\])}>]$)|(?<=\s)[-+]?\d+$)"
 )
