@@ -1,5 +1,6 @@
 """The JSON messages that the daemon publishes and stores."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any, Literal, Self
 
@@ -7,13 +8,13 @@ import msgspec
 
 from ballpass.errors import InputError
 from ballpass.levels import LEVELS, LevelFields, rounded
-from ballpass_models.defects import DEFECTS
-from ballpass_models.diagnosis import Diagnosis, Evidence, Reason, Severity, State, Zone
+from ballpass_models.defects import DEFECTS, PARTS
+from ballpass_models.diagnosis import Diagnosis, Evidence, Finding, Reason, Severity, State, Zone
 
 SCHEMA = 1
 VALID_FOR_S = 30
 SourceState = Literal["starting", "running", "lost", "finished"]
-Cause = Literal["change", "reset", "acknowledged"]
+Cause = Literal["change", "reset", "acknowledged", "restart", "model"]
 
 
 def timestamp(unix_s: float) -> str:
@@ -32,6 +33,15 @@ def refuse_newer(stored: bytes, newest: int, place: object) -> None:
         raise InputError(f"{place} has format {version}, from a newer ballpass: upgrade this one")
 
 
+def causes(defects: Mapping[str, str | None], findings: Mapping[str, Finding]) -> list[str]:
+    """The field `why`. Each defect comes with what made it an alarm, if anything has."""
+    return [
+        f"The {PARTS[defect]} shows a defect ({defect}). {defects[defect] or ''}".strip()
+        for defect in DEFECTS
+        if defect in defects
+    ] + [finding.sentence for finding in findings.values()]
+
+
 class Condition(LevelFields, frozen=True):
     """What is known of a point, or of a recording. Every output and page is drawn from it."""
 
@@ -42,6 +52,10 @@ class Condition(LevelFields, frozen=True):
     probabilities: dict[str, float | None]
     severity: Severity
     model: str
+    why: list[str] = msgspec.field(default_factory=list)
+    """A sentence for each cause of a warning or an alarm."""
+    findings: dict[str, Finding] = msgspec.field(default_factory=dict)
+    """All that is wrong other than the three bearing defects, by name."""
     anomaly: bool | None = None
     likely_source: dict[str, str] = msgspec.field(default_factory=dict)
     """For each raised flag, the point of the same machine that it most likely comes from."""
@@ -65,6 +79,9 @@ class Condition(LevelFields, frozen=True):
             "severity": found.severity,
             "rpm": rounded(found.shaft_hz and 60 * found.shaft_hz),
             "evidence": found.evidence,
+            "velocity_zone": found.velocity_zone,
+            "findings": found.findings,
+            "why": causes(dict.fromkeys(found.defects), found.findings),
         }
         return cls(model=model, **own | levels | fields)
 
@@ -109,10 +126,12 @@ class DiagnosisMessage(Condition, frozen=True, kw_only=True):
 
 
 class EventMessage(DiagnosisMessage, frozen=True, kw_only=True):
-    """The diagnosis at a change of state, flags or severity, or at an engineer's action."""
+    """The diagnosis when it changes, when the daemon restarts, or at an engineer's action."""
 
     id: str
     cause: Cause = "change"
+    absent_since: str | None = None
+    """With the cause `restart`: when the daemon last saved this point, if that is known."""
 
 
 class TrendMessage(LevelFields, frozen=True, kw_only=True):
@@ -123,7 +142,7 @@ class TrendMessage(LevelFields, frozen=True, kw_only=True):
     time: str
     interval_s: float
     windows: int
-    """How many windows reached the classifiers. The levels and the figures below are theirs."""
+    """How many windows reached the classifiers."""
     unknown_s: float = 0.0
     """How much of the interval had no verdict."""
     diagnosis: str

@@ -11,18 +11,25 @@ from numpy.typing import ArrayLike
 from ballpass_models.arrays import Samples
 from ballpass_models.bearing import Bearing
 from ballpass_models.defects import DEFECTS
-from ballpass_models.diagnosis import Diagnosis, Reason
+from ballpass_models.diagnosis import Diagnosis, Levels, Reason
 from ballpass_models.errors import ModelError
 from ballpass_models.features.evidence.explanation import explain, still_shows
 from ballpass_models.features.evidence.unexplained import has_unexplained_impacts
 from ballpass_models.features.sets import Observation
 from ballpass_models.features.spectra.levels import pool_levels
+from ballpass_models.features.spectra.presence import why_no_machine
+from ballpass_models.findings import find_all
+from ballpass_models.findings.check import Measurement, ZoneLimits
+from ballpass_models.findings.velocity import DEFAULT_LIMITS_MM_S, zone_of
 from ballpass_models.inference import Model, shipped_model
-from ballpass_models.observer import MEMORY_WINDOWS, Observer, window_frames
-from ballpass_models.quality import STOPPED_BELOW_G
+from ballpass_models.observer import MEMORY_WINDOWS, Observer, is_too_short, window_frames
+from ballpass_models.quality import STOPPED_BELOW_G, stop_level
 
 MAX_CHANNELS = 64  # more rows than this are surely an array that needs transposing
 FADED_WINDOWS = 2  # in a row without a verdict's lines restart the average; one may be chance
+# So does a fall of the RMS to this share. Envelope spectra do not show the level, so the lines of a
+# machine that has just stopped would live on in the average.
+COLLAPSED_BELOW = 0.25
 # The share of a recording's stretches that must name a defect. A stretch of averaged windows is
 # good evidence alone, and a single window is not.
 AVERAGED_QUORUM, SINGLE_QUORUM = 0.25, 0.5
@@ -35,7 +42,7 @@ class Analyser:
     def __init__(self, model: Model, bearing: Bearing) -> None:
         self.model, self.bearing = model, bearing
         self.observer = Observer(bearing.bpfi)
-        self._faded_windows = 0
+        self._faded_windows, self._rms = 0, 0.0
 
     def forget(self) -> None:
         self.observer.forget()
@@ -45,11 +52,16 @@ class Analyser:
         samples: Samples,
         rate_hz: float,
         shaft_hz: float,
-        stopped_below: float = STOPPED_BELOW_G,
+        stopped_below_g: float | None = STOPPED_BELOW_G,
+        unfit: Reason | None = None,
     ) -> Diagnosis:
-        """Judge a window shaped (channels, n). `stopped_below` is an RMS in the samples' unit."""
-        if reason := self.add(samples, rate_hz, shaft_hz, stopped_below):
-            return Diagnosis("unknown", reason)
+        """Judge a window shaped (channels, n). The arguments are those of `add`."""
+        if refusal := self.add(samples, rate_hz, shaft_hz, stopped_below_g, unfit):
+            return refusal
+        rms, rms_before = self.observer.levels.rms, self._rms
+        self._rms = rms
+        if rms < COLLAPSED_BELOW * rms_before:
+            self.observer.keep_only_latest()
         observation = self.observer.observe(self.bearing)
         verdict = self.judge(observation)
         # One loud window would linger in the average, and keep up its verdict for many more.
@@ -64,13 +76,41 @@ class Analyser:
         return self.judge(self.observer.observe(self.bearing))
 
     def add(
-        self, samples: Samples, rate_hz: float, shaft_hz: float, stopped_below: float
-    ) -> Reason | None:
-        if self.model.incompatibility(len(samples), rate_hz, shaft_hz, self.bearing):
+        self,
+        samples: Samples,
+        rate_hz: float,
+        shaft_hz: float,
+        stopped_below_g: float | None,
+        unfit: Reason | None = None,
+    ) -> Diagnosis | None:
+        """Take in a window; or say why its bearing cannot be judged, with its levels if it has any.
+
+        `stopped_below_g` is None for samples that are not in g. `unfit` is the caller's own reason,
+        such as a speed that is only a guess. A machine that is heard is taken in however faint.
+        """
+        observer, stopped_below = self.observer, stopped_below_g or 0.0
+        outside = None if unfit else self._outside_model(samples, rate_hz, shaft_hz)
+        if fault := observer.measure(samples, rate_hz, shaft_hz, stopped_below):
+            return Diagnosis("unknown", outside or fault)
+        if outside == "too_short":  # and so too short to tell a shaft's line from drift
+            return Diagnosis("unknown", outside, levels=observer.levels)
+        in_g = stopped_below_g is not None
+        silence = why_no_machine(observer.window.centred, observer.latest, in_g)
+        if silence and observer.levels.rms < stopped_below:
+            silence = "stopped"
+        if reason := outside or silence or unfit:
+            # Hum and drift have levels too, but they are not the machine's.
+            theirs = silence == "sensor_fault" or (outside and silence == "stopped")
+            return Diagnosis("unknown", reason, levels=None if theirs else observer.levels)
+        observer.accept()
+        return None
+
+    def _outside_model(self, samples: Samples, rate_hz: float, shaft_hz: float) -> Reason | None:
+        channels, frames = samples.shape
+        if self.model.incompatibility(channels, rate_hz, shaft_hz, self.bearing):
             return "out_of_range"
-        if not self.model.features.long_enough(samples.shape[1] / rate_hz, shaft_hz):
-            return "too_short"
-        return self.observer.add(samples, rate_hz, shaft_hz, stopped_below)
+        long_enough = self.model.features.long_enough(frames / rate_hz, shaft_hz)
+        return None if long_enough and not is_too_short(frames, rate_hz, shaft_hz) else "too_short"
 
     def judge(self, observation: Observation) -> Diagnosis:
         vector = self.model.features.vector(observation)
@@ -123,6 +163,15 @@ def _sum_up(verdicts: list[Diagnosis], share: float) -> Diagnosis:
     )
 
 
+def _with_findings(verdict: Diagnosis, levels: Levels, limits_mm_s: ZoneLimits) -> Diagnosis:
+    """What the levels of a running machine show, in g, whether or not its bearing was judged."""
+    measured = Measurement(
+        levels=levels, in_g=True, zone_limits_mm_s=limits_mm_s, flagged=bool(verdict.defects)
+    )
+    zone = zone_of(levels.velocity_mm_s, limits_mm_s)
+    return replace(verdict, velocity_zone=zone, findings=find_all(measured))
+
+
 def diagnose_windows(
     windows: Iterable[Samples],
     frames: int,
@@ -130,34 +179,49 @@ def diagnose_windows(
     shaft_hz: float,
     bearing: Bearing,
     model: Model,
-    stopped_below: float = STOPPED_BELOW_G,
+    stopped_below_g: float | None = STOPPED_BELOW_G,
+    zone_limits_mm_s: ZoneLimits = DEFAULT_LIMITS_MM_S,
 ) -> Diagnosis:
     """Sum up a recording of `frames` samples that comes in blocks of `window_frames`."""
     size = window_frames(model.features, frames, rate_hz, shaft_hz)
     count = frames // size
     pooled = model.features.pooled
     stretch = math.ceil(count / math.ceil(count / MEMORY_WINDOWS)) if pooled and count else 1
-    analyser = Analyser(model, bearing)
-    verdicts, levels = [], []
+    analyser, quietest = Analyser(model, bearing), stop_level(stopped_below_g, shaft_hz)
+    verdicts: list[Diagnosis] = []
     unfit: Counter[Reason] = Counter()
+    running: list[Levels] = []
+    resting: list[Levels] = []
     for index, window in enumerate(windows, 1):
-        reason: Reason | None
-        if index > count:
-            reason = None if np.isfinite(window).all() else "sensor_fault"
-        elif not (reason := analyser.add(window, rate_hz, shaft_hz, stopped_below)):
-            levels.append(analyser.observer.levels)
-        if reason in ("sensor_fault", "out_of_range"):
-            return Diagnosis("unknown", reason)
-        unfit.update([reason] if reason else [])
+        if index > count:  # a few samples are left over
+            if not np.isfinite(window).all():
+                return Diagnosis("unknown", "sensor_fault")
+            break
+        refusal = analyser.add(window, rate_hz, shaft_hz, stopped_below_g)
+        if refusal and refusal.reason:
+            if refusal.reason == "sensor_fault":
+                return refusal
+            unfit[refusal.reason] += 1
+        if levels := refusal.levels if refusal else analyser.observer.levels:
+            (resting if refusal and refusal.reason == "stopped" else running).append(levels)
         if analyser.observer.count and (index % stretch == 0 or index == count):
-            verdicts.append(analyser.judge(analyser.observer.observe(bearing)))
+            verdict = analyser.judge(analyser.observer.observe(bearing))
+            # So faint a signal proves no bearing sound, but a defect's lines in it still count.
+            faint = not verdict.defects and running[-1].rms < quietest
+            verdicts.append(Diagnosis("unknown", "stopped") if faint else verdict)
             analyser.forget()
-    if not verdicts:
-        return Diagnosis("unknown", unfit.most_common(1)[0][0] if unfit else "too_short")
-    verdict = _sum_up(verdicts, AVERAGED_QUORUM if pooled else SINGLE_QUORUM)
+    refused = Diagnosis("unknown", unfit.most_common(1)[0][0] if unfit else "too_short")
+    verdict = (
+        _sum_up(verdicts, AVERAGED_QUORUM if pooled else SINGLE_QUORUM) if verdicts else refused
+    )
     if verdict.state == "normal" and unfit.total() > MAX_UNFIT_SHARE * count:
-        return Diagnosis("unknown", unfit.most_common(1)[0][0])
-    return verdict if len(levels) == 1 else replace(verdict, levels=pool_levels(levels))
+        verdict = refused
+    if not (parts := running or resting):
+        return verdict
+    levels = parts[0] if len(parts) == 1 else pool_levels(parts)
+    if running and stopped_below_g is not None:
+        verdict = _with_findings(verdict, levels, zone_limits_mm_s)
+    return replace(verdict, levels=levels)
 
 
 def diagnose(

@@ -1,5 +1,6 @@
 """What an analysis finds in a stretch of signal."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -7,6 +8,7 @@ from ballpass_models.defects import state_name
 
 State = Literal["normal", "defect", "unknown"]
 Severity = Literal["ok", "warning", "alarm", "unknown"]
+WORST_FIRST: tuple[Severity, ...] = ("alarm", "warning", "unknown", "ok")
 RANKS: dict[Severity, int] = {"unknown": 0, "ok": 0, "warning": 1, "alarm": 2}
 Zone = Literal["A", "B", "C", "D"]
 Reason = Literal[
@@ -21,6 +23,7 @@ Reason = Literal[
     "out_of_range",
     "unexplained",
     "ambiguous",
+    "internal_error",
 ]
 
 
@@ -60,7 +63,7 @@ class Levels:
     kurtosis: float
     """3 for Gaussian noise."""
     velocity_mm_s: float
-    """RMS from 10 to 1,000 Hz. Meaningful only for samples in g."""
+    """RMS from 10 to 1,000 Hz, or from lower for a slow shaft. Meaningful only for samples in g."""
     octaves: tuple[float, ...]
     """RMS in the octaves that start at 10, 20, 40 ... Hz, as far as the rate allows."""
 
@@ -91,6 +94,8 @@ class Diagnosis:
     levels: Levels | None = None
     evidence: dict[str, Evidence] = field(default_factory=dict)
     """For each defect that has lines above the floor, named or not."""
+    velocity_zone: Zone | None = None
+    findings: dict[str, Finding] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -99,4 +104,12 @@ class Diagnosis:
 
     @property
     def severity(self) -> Severity:
-        return "warning" if self.defects else "unknown" if self.reason else "ok"
+        severities: list[Severity] = [finding.severity for finding in self.findings.values()]
+        return overall_severity(
+            [*severities, "warning"] if self.defects else severities, self.reason
+        )
+
+
+def overall_severity(raised: Iterable[Severity], reason: Reason | None) -> Severity:
+    """The worst of the warnings and alarms. With none, `ok` needs a verdict."""
+    return max(raised, key=RANKS.__getitem__, default=None) or ("unknown" if reason else "ok")

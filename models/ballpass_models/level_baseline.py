@@ -8,6 +8,7 @@ from ballpass_models.diagnosis import Levels
 
 # An octave counts as at least this share of the RMS, so that an empty one cannot seem to change.
 OCTAVE_FLOOR = 0.01
+RMS, VELOCITY, KURTOSIS, FIRST_OCTAVE = range(4)
 
 
 def level_profile_db(levels: Levels) -> list[float]:
@@ -15,6 +16,13 @@ def level_profile_db(levels: Levels) -> list[float]:
     octaves = (max(OCTAVE_FLOOR * levels.rms, octave) for octave in levels.octaves)
     figures = (levels.rms, levels.velocity_mm_s, levels.kurtosis, *octaves)
     return [20 * math.log10(max(1e-12, figure)) for figure in figures]
+
+
+def figure_name(figure: int) -> str:
+    if figure < FIRST_OCTAVE:
+        return ("RMS", "velocity", "kurtosis")[figure]
+    low_hz = 10 * 2 ** (figure - FIRST_OCTAVE)
+    return f"level from {low_hz:,} to {2 * low_hz:,} Hz"
 
 
 class LevelBaseline(msgspec.Struct):

@@ -5,12 +5,14 @@ from ballpass_models.bearing import Bearing
 from ballpass_models.diagnosis import Levels, Reason
 from ballpass_models.features.evidence.vector import find_evidence
 from ballpass_models.features.sets import FeatureSet, Observation
+from ballpass_models.features.spectra.layout import max_fault_frequency_hz
 from ballpass_models.features.spectra.levels import levels
 from ballpass_models.features.spectra.transform import Spectra, compute_spectra
-from ballpass_models.quality import inspect
+from ballpass_models.quality import GatedWindow, inspect, stop_level
 
 MIN_TURNS = 9.5  # the shipped model learnt from windows of 10 turns and more
 MIN_FRAMES = 512  # fewer leave too few bins for bands and noise floors
+MIN_RATE_HZ = 500.0  # under it, not even the overall levels mean much
 MEMORY_WINDOWS = 6
 """Up to so many windows count equally in the mean; after that it is exponential."""
 # Long enough to part a defect's lines from the shaft's, short enough for the speed to hold.
@@ -19,6 +21,10 @@ RECORDING_TURNS = 72.0
 
 def shortest_window_s(shaft_hz: float) -> float:
     return MIN_TURNS / shaft_hz
+
+
+def is_too_short(frames: int, rate_hz: float, shaft_hz: float) -> bool:
+    return frames < max(MIN_FRAMES, shortest_window_s(shaft_hz) * rate_hz - 1)
 
 
 def window_frames(features: FeatureSet, frames: int, rate_hz: float, shaft_hz: float) -> int:
@@ -35,9 +41,10 @@ class Observer:
     """
 
     mean: Spectra
+    window: GatedWindow
+    """The latest one. Its spectra and levels follow."""
     latest: Spectra
     levels: Levels
-    """Of the latest window."""
 
     def __init__(self, fault_order: float) -> None:
         self._fault_order = fault_order
@@ -49,23 +56,45 @@ class Observer:
     def keep_only_latest(self) -> None:
         self.mean, self.count = self.latest, 1
 
-    def add(
+    def measure(
         self, samples: Samples, rate_hz: float, shaft_hz: float, stopped_below: float
     ) -> Reason | None:
-        """Take in a window shaped (channels, n), or say why it is unfit."""
-        if samples.shape[1] < max(MIN_FRAMES, shortest_window_s(shaft_hz) * rate_hz - 1):
+        """Make a window shaped (channels, n) the latest, or say why it has not even levels."""
+        frames = samples.shape[1]
+        if frames < MIN_FRAMES:
             return "too_short"
+        if rate_hz < MIN_RATE_HZ:
+            return "out_of_range"
         window = inspect(samples, stopped_below)
         if isinstance(window, str):
             return window
-        self._samples = samples
-        self.latest = compute_spectra(window.centred, rate_hz, shaft_hz, self._fault_order)
+        # Spectra that cannot show the bearing, for the rate or for the length, still give levels.
+        fault_hz = max(shaft_hz * self._fault_order, MIN_TURNS * rate_hz / frames)
+        order = min(fault_hz, max_fault_frequency_hz(rate_hz)) / shaft_hz
+        self._samples, self.window = samples, window
+        self.latest = compute_spectra(window.centred, rate_hz, shaft_hz, order)
         self.levels = levels(window, self.latest)
+        return None
+
+    def accept(self) -> None:
+        """Take the latest window into the mean."""
         if self.count and self.mean.resembles(self.latest):
             self.count += 1
             self.mean = self.mean.blend(self.latest, 1 / min(self.count, MEMORY_WINDOWS))
         else:
             self.keep_only_latest()
+
+    def add(
+        self, samples: Samples, rate_hz: float, shaft_hz: float, stopped_below: float | None
+    ) -> Reason | None:
+        """Measure and accept a window of a machine that is known to run, or say why it is unfit."""
+        if is_too_short(samples.shape[1], rate_hz, shaft_hz):
+            return "too_short"
+        if reason := self.measure(samples, rate_hz, shaft_hz, stopped_below or 0.0):
+            return reason
+        if self.levels.rms < stop_level(stopped_below, shaft_hz):
+            return "stopped"
+        self.accept()
         return None
 
     def observe(self, bearing: Bearing) -> Observation:

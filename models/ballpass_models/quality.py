@@ -9,6 +9,9 @@ from ballpass_models.arrays import Floats, Samples
 from ballpass_models.diagnosis import Reason
 
 STOPPED_BELOW_G = 0.005  # RMS; the default, which a point's settings can change
+# A sound machine's acceleration falls at least in proportion to its speed. Below this speed, so
+# does the level under which it counts as stopped.
+FULL_SPEED_HZ = 25.0
 DEAD_SHARE = 0.2  # of that RMS: a channel so quiet, on a running machine, has an open cable
 MAX_VALUE = 1e12  # its square still sums in float32
 # Shares of the signal's range from either extreme: on the rail, and near it.
@@ -35,6 +38,11 @@ class GatedWindow:
     kurtosis: Floats
 
 
+def stop_level(stopped_below_g: float | None, shaft_hz: float) -> float:
+    """The RMS under which a machine of that speed is at rest. None is for samples not in g."""
+    return (stopped_below_g or 0.0) * min(1.0, shaft_hz / FULL_SPEED_HZ)
+
+
 def _range_fault(channel: Samples, low: float, high: float) -> Reason | None:
     """Whether the channel is clipped, or spans only a few steps of the converter."""
     some = channel[::_STRIDE] if channel.size > _ENOUGH_SAMPLES * _STRIDE else channel
@@ -48,7 +56,7 @@ def _range_fault(channel: Samples, low: float, high: float) -> Reason | None:
 
 
 def inspect(samples: Samples, stopped_below: float) -> GatedWindow | Reason:
-    """Take a window shaped (channels, n); `stopped_below` is an RMS in the samples' unit."""
+    """Take a window shaped (channels, n). One whose RMS is under `stopped_below` passes too."""
     frames = samples.shape[1]
     starts = np.arange(_PIECES) * (frames // _PIECES)
     highs = np.maximum.reduceat(samples, starts, axis=1)
@@ -62,13 +70,12 @@ def inspect(samples: Samples, stopped_below: float) -> GatedWindow | Reason:
     power = np.vecdot(centred, centred) / frames + 1e-36
     if (highs == lows).any():
         return "sensor_fault"
-    if math.sqrt(power.max()) < stopped_below:
-        return "stopped"
-    if math.sqrt(power.min()) < DEAD_SHARE * stopped_below:
+    quiet = math.sqrt(power.max()) < stopped_below
+    if not quiet and math.sqrt(power.min()) < DEAD_SHARE * stopped_below:
         return "sensor_fault"
     for channel, (least, most) in zip(samples, extremes, strict=True):
         if reason := _range_fault(channel, least, most):
-            return reason
+            return "stopped" if quiet else reason
     squares = centred * centred
     squares *= (1 / power)[:, None]
     kurtosis = np.vecdot(squares, squares) / frames

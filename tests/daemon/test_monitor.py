@@ -1,5 +1,7 @@
 """One point on simulated machines, with the shipped model and no threads."""
 
+from copy import deepcopy
+
 import msgspec
 import numpy as np
 import pytest
@@ -113,18 +115,21 @@ def test_only_channels_sensitivity_and_bearing_discard_a_baseline(tmp_path):
     usual = setup(settings())
     assert setup(settings(anomaly_db=9, machine="pump"), pace=0.0) == usual
     assert setup(settings(channels=(1,))) != usual
-    assert setup(settings(bearing=BearingSettings(bpfi=4.95, bpfo=3.05))) != usual
     assert setup(settings(), sensitivity_mv_per_g=10) != usual
 
     monitor = Monitor("de", settings(), shipped_model(), state.PointState(usual))
     watch(np.concatenate([simulated(seconds=3), simulated("BPFO", seconds=8)]), monitor)
-    assert not monitor.stored.adopt(usual)
-    assert monitor.stored.baseline.bands
-    assert monitor.stored.adopt("another")
-    assert (monitor.stored.baseline.bands, set(monitor.stored.flags)) == ({}, {"BPFO"})
+    stored = monitor.stored
+    assert not stored.adopt(usual, [5.4152, 3.5848])
+    assert not stored.adopt(usual, [5.415, 3.585])
+    for change in (("another", [5.415, 3.585]), (usual, [4.95, 3.05])):
+        changed = deepcopy(stored)
+        assert changed.baseline.bands
+        assert changed.adopt(*change)
+        assert (changed.baseline.bands, set(changed.flags)) == ({}, {"BPFO"})
 
 
 def test_stored_state_of_a_newer_version_is_refused_and_damage_is_survived():
-    with pytest.raises(InputError, match="state has format 2"):
-        state.decode(b'{"version": 2}', "state")
+    with pytest.raises(InputError, match="state has format 3"):
+        state.decode(b'{"version": 3}', "state")
     assert state.decode(b'{"version": 1, "live": 7', "state") == state.StoredState()

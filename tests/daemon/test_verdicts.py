@@ -51,9 +51,10 @@ class Script:
             levels=levels if reason in (None, "unexplained") else None,
             evidence={defect: Evidence(lines, "envelope", (0, 1), 0, amplitude)} if defect else {},
         )
+        speed = motion or ShaftSpeed(30.0)
         for _ in range(windows):
             self.verdicts.judge(
-                found, WindowContext(motion or ShaftSpeed(30.0), 25_600, in_g, weight, weight)
+                found, WindowContext(speed, speed.shaft_hz or 30.0, 25_600, in_g, weight, weight)
             )
         return self.verdicts
 
@@ -209,8 +210,45 @@ def test_velocity_zones_count_when_they_last():
     assert script.play(2, velocity=2.9).severity == "warning"
     assert script.play(10, velocity=2.7).severity == "warning"
     assert script.play(4, velocity=4.6).severity == "alarm"
-    assert script.play(4, velocity=2.0).severity == "ok"
-    assert Script().play(10, velocity=50).severity == "ok"
+    assert script.play(29, velocity=2.0).severity == "alarm"
+    assert script.play(1, velocity=2.0).severity == "ok"
+
+
+@pytest.mark.parametrize(("velocity", "severity"), [(7, "ok"), (7.2, "warning"), (44, "alarm")])
+def test_with_no_machine_class_the_most_lenient_zones_apply(velocity, severity):
+    script = Script()
+    seen = {script.play(1, velocity=velocity).severity for _ in range(100)}
+    assert seen - {"unknown"} == {severity}
+    assert bool(script.memory.baseline.bands) == (severity == "ok")
+    assert Script().play(10, velocity=velocity, in_g=False).severity == "ok"
+
+
+def test_a_machine_that_coasts_down_keeps_its_velocity_alarm():
+    script = Script()
+    script.play(10, velocity=20)
+    assert script.play(100, velocity=3, shaft_seen=False).severity == "alarm"
+    assert script.play(30, velocity=3).severity == "ok"
+
+
+def test_a_baseline_that_is_still_learning_notices_a_step_and_does_not_learn_it():
+    script = Script()
+    script.play(100)
+    assert script.play(200, level=2).severity == "ok"
+    script = Script()
+    script.play(100)
+    verdicts = script.play(200, level=4)
+    assert (verdicts.severity, verdicts.anomaly) == ("warning", True)
+    assert "12 dB over its baseline" in verdicts.findings["vibration"].sentence
+    assert [band.seconds for band in script.memory.baseline.bands.values()] == [100]
+
+
+@pytest.mark.parametrize("baseline_s", [0, 100])
+def test_a_flag_does_not_fall_while_the_level_has_grown(baseline_s):
+    script = Script()
+    script.play(baseline_s)
+    script.play(12, "BPFO")
+    assert script.play(300, level=1.9).defects["BPFO"] is True
+    assert script.play(30, level=1.1).state == "normal"
 
 
 def test_a_lasting_change_is_an_anomaly_and_never_a_flag():

@@ -20,6 +20,7 @@ from ballpass_drivers.serial import port
 from ballpass_models.errors import ModelError
 from support.daemon import BEARING, ORDERS, RPM, ballpass, simulated, toml
 from support.devices import DIGIDUCER, blocks_for, install_drivers
+from support.paths import python_path
 
 
 def test_each_listed_device_is_a_source_that_opens(bench, tmp_path, monkeypatch, capsys):
@@ -54,7 +55,7 @@ def test_a_missing_extra_is_one_line_with_the_command(tmp_path):
         "import serial.tools.list_ports as ports; ports.comports = list\n"
         "from ballpass.cli.commands.devices import devices; devices()"
     )
-    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    environment = os.environ | {"PYTHONPATH": python_path(tmp_path)}
     listing = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
     for extra in ("nidaq", "mcc172", "audio"):
         assert f"run pip install '.[{extra}]'\n" in listing

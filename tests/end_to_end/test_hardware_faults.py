@@ -7,6 +7,7 @@ import pytest
 from support.broker import wait_until
 from support.daemon import simulated
 from support.devices import LIVE, OVERRUN_S, install_drivers
+from support.paths import python_path
 
 DEFECTS = {"nidaq": "BPFI", "mcc172": "BPFO", "serial": "BPFO", "audio": "BPFI"}
 
@@ -55,8 +56,11 @@ def assert_diagnosed_at_real_rates(plant, asked_hz, real_hz):
 def test_devices_fail_in_every_way_and_recover_while_another_packages_carries_on(plant, bench):
     real_hz = {"nidaq": 51_200, "mcc172": 25_600, "serial": 32_768, "audio": 44_100}
     wire(plant, bench, 32_768, real_hz)
-    plant.environment |= {"PYTHONPATH": install_drivers(plant.folder / "site"), **bench.environment}
-    plant.sources["noise"] = {"driver": "noise", "rms_g": 0.1}
+    plant.environment |= {
+        "PYTHONPATH": python_path(install_drivers(plant.folder / "site")),
+        **bench.environment,
+    }
+    plant.sources["noise"] = {"driver": "noise", "rms_g": 0.2}
     plant.point("noise", "noise")
     lost, back = {"state": "unknown", "reason": "source_lost"}, {"state": "defect"}
 
@@ -76,7 +80,8 @@ def test_devices_fail_in_every_way_and_recover_while_another_packages_carries_on
         assert sources[driver]["lost_samples"] > (OVERRUN_S + 2) * rate_hz
         assert plant.changes(f"{driver}/defect/{DEFECTS[driver]}")[-1] == "true"
     assert sources["noise"]["lost_samples"] == 0
-    assert {each["reason"] for each in plant.json("noise/diagnosis")} <= {"starting", None}
+    # Bare noise is no machine, so it gets no verdict; but its samples never fail to come.
+    assert {each["reason"] for each in plant.json("noise/diagnosis")} <= {"starting", "unexplained"}
 
 
 def test_a_daq_that_cannot_give_4000_hz_still_names_the_defect(plant, bench):

@@ -58,8 +58,8 @@ def test_a_reset_waits_for_a_daemon_that_is_not_running(plant):
     assert "the nearest is 'de'" in ballpass("reset", plant.path, "dee").stderr
     assert ballpass("reset", plant.path, "de").returncode == 0
     plant.replay("de", simulated(seconds=2))
-    assert plant.run().story("de") == [("unknown", "starting"), ("normal", None)]
-    assert plant.json("de/event")[0]["cause"] == "reset"
+    assert plant.run().story("de") == [("unknown", "starting")] * 2 + [("normal", None)]
+    assert [event["cause"] for event in plant.json("de/event")] == ["reset", "restart", "change"]
     assert "true" not in plant.changes("de/defect/BPFI")
 
 
@@ -139,7 +139,7 @@ def test_speed_and_running_topics(plant):
     samples, publish = simulated("BPFI", seconds=4), plant.subscriber.publish
     speed = {"topic": "drive", "field": "hz", "rpm_per_unit": 30, "stale_after_s": 1}
     plant.replay("driven", samples, pace=10, loop=True, rpm=(), speed=speed)
-    plant.point("standby", "driven", running={"topic": "plc"})
+    plant.replay("standby", samples / 10, pace=10, loop=True, running={"topic": "plc"})
     publish("plc", "false", retain=True)
     plant.start().wait("standby/diagnosis", reason="stopped")
     assert plant.wait("driven/diagnosis")["reason"] == "speed_unknown"

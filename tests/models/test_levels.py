@@ -36,6 +36,15 @@ def test_velocity_leaves_out_what_lies_outside_10_to_1000_hz():
     assert levels.velocity_mm_s == pytest.approx(expected, rel=0.01)
 
 
+@pytest.mark.parametrize("rpm", [45, 120, 300, 540, 600, 650, 700])
+def test_a_slow_shafts_unbalance_is_within_the_band(rpm):
+    shaft_hz = rpm / 60
+    g = 10 / velocity_mm_s(shaft_hz, 1)
+    result = judge(tones(4000, 25 / shaft_hz, {shaft_hz: g}), 4000, 1.02 * shaft_hz)
+    assert result.levels.velocity_mm_s == pytest.approx(10, rel=0.02)
+    assert result.severity == "warning"
+
+
 def test_white_noise_has_its_analytic_levels():
     levels = judge(np.random.default_rng(1).normal(0, 0.3, 20 * 12_000), 12_000).levels
     density = 0.3**2 / 6000

@@ -1,14 +1,19 @@
 """A released state folder opens whole: flags, baselines, history, outbox and captures."""
 
+import json
+from copy import deepcopy
+
 import msgspec
 import numpy as np
 import pytest
 
 import ballpass
 from ballpass.captures import read_captures
+from ballpass.condition.state import decode
 from ballpass.store import Store
 from ballpass_drivers.recordings import open_recording
 from ballpass_drivers.recordings.wav_writer import write_wav
+from ballpass_models.level_baseline import VELOCITY
 from support.daemon import simulated
 
 RATE_HZ = 8000
@@ -56,6 +61,21 @@ def test_a_daemon_carries_on_from_it(unpack, expected, release, plant, broker):
     assert (worn["diagnosis"], worn["severity"]) == ("BPFO", "alarm")
     # Only the stored baseline can tell that the one is as loud as it was, and the other is not.
     assert (worn["anomaly"], louder["anomaly"], louder["severity"]) == (False, True, "warning")
+
+
+def test_a_slow_shafts_baseline_is_kept_though_its_velocity_is_now_measured_from_lower(expected):
+    pinned = deepcopy(expected["points"]["worn"]["state"])
+    bands = pinned["replayed"]["baseline"]["bands"]
+    (fast,) = bands
+    bands["20/94/8g"] = deepcopy(bands[fast])
+    pinned["model"] = {"folder": "/opt/old/ballpass_models/shipped", "instead_of": "None"}
+    state = decode(json.dumps(pinned).encode(), "state")
+    assert_holds(state.replayed.flags, pinned["replayed"]["flags"])
+    assert_holds(state.replayed.baseline.bands[fast], bands[fast])
+    slow = state.replayed.baseline.bands["20/94/8g"]
+    assert slow.means == bands[fast]["means"]
+    assert [at for at, variance in enumerate(slow.variances) if variance > 100] == [VELOCITY]
+    assert state.model is None
 
 
 def test_a_labelled_capture_keeps_its_label_and_signal(unpack, expected):

@@ -9,6 +9,7 @@ from ballpass_drivers.errors import DeviceError
 from ballpass_drivers.recordings import open_recording
 from ballpass_drivers.registry import Driver
 from ballpass_drivers.source import Block, Source, SourceSettings
+from support.paths import python_path
 
 PACE = 10
 
@@ -67,7 +68,7 @@ def plug_in(plant, name, file):
     package.mkdir(parents=True, exist_ok=True)
     (package / "METADATA").write_text("Name: live\nVersion: 1\n")
     (package / "entry_points.txt").write_text(f"[ballpass.drivers]\nlive = {__name__}:DRIVER\n")
-    plant.environment["PYTHONPATH"] = f"{package.parent}:{Path(__file__).parents[1]}"
+    plant.environment["PYTHONPATH"] = python_path(package.parent, Path(__file__).parents[1])
     orders = plant.folder / f"{name}.orders"
     plant.sources[name] = {"driver": "live", "file": file, "orders": orders}
     plant.point(name, name)

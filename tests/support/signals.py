@@ -2,6 +2,8 @@
 
 from functools import cache
 
+import numpy as np
+
 import ballpass
 from ballpass_models.defects import parse_state
 from ballpass_models.simulator import simulate
@@ -25,6 +27,24 @@ def _signal(state, seconds, rate_hz, shaft_hz, seed):
 
 def signal(state, seconds=2, rate_hz=RATE_HZ, shaft_hz=SHAFT_HZ, seed=0):
     return _signal(state, seconds, rate_hz, shaft_hz, seed).copy()
+
+
+SILENCES = ("noise", "hum", "buzz", "drift", "spikes")
+
+
+def silence(kind, seconds, rate_hz=RATE_HZ, seed=0):
+    """What an open cable or a machine at rest gives, over noise with an RMS of 1."""
+    rng, time_s = np.random.default_rng(seed), np.arange(round(seconds * rate_hz)) / rate_hz
+    phase = 2 * np.pi * (rng.choice([50, 60]) + rng.uniform(-0.1, 0.1)) * time_s
+    noise, other = rng.standard_normal((2, time_s.size))
+    extra = {
+        "noise": lambda: 0,
+        "hum": lambda: 7 * np.sin(phase) + 2 * np.sin(3 * phase + 1),
+        "buzz": lambda: sum(rng.uniform(0, 2) * np.sin(k * phase + k * k) for k in range(1, 20)),
+        "drift": lambda: 0.5 * other.cumsum(),
+        "spikes": lambda: 60 * other * (rng.random(time_s.size) < 4 / rate_hz),
+    }
+    return (noise + extra[kind]()).astype(np.float32)
 
 
 def judge(samples, rate_hz=RATE_HZ, shaft_hz=SHAFT_HZ, model=None):

@@ -31,7 +31,7 @@ class ShaftSpeed:
 
     shaft_hz: float | None = None
     reason: Reason | None = None
-    """Why the window cannot be judged."""
+    """Why the window cannot be judged, if the inputs are right."""
     running: bool = False
     """An input says so."""
     confirmed: bool = False
@@ -61,8 +61,10 @@ class SpeedSource:
             if settings.running != self._settings.running:
                 self._running = None
             self._settings, self._model, self.problems = settings, model, Problems()
+        self.steady_hz = settings.stated_hz
+        """The stated speed, or else the latest steady one."""
         self._sized_for_hz = settings.stated_hz or _FIRST_GUESS_HZ
-        self.sizes = self._sizes(max(self._sized_for_hz, settings.slowest_hz))
+        self.sizes = self._sizes(self.rough_hz)
         self.longest_window_s = self._sizes(settings.slowest_hz).window_s
 
     def receive(self, topic: TopicSettings, payload: bytes, retained: bool, now: float) -> None:
@@ -80,18 +82,26 @@ class SpeedSource:
     def during(self, window: Window, now: float) -> ShaftSpeed:
         """For the window that ends now. The next window's length follows it."""
         settings, said = self._settings, self._running
-        if said and not said[1]:
-            return ShaftSpeed(reason="stopped")
+        running = bool(said and said[1])
         if settings.speed:
             speed = self._from_topic(now, settings.speed.stale_after_s)
         elif settings.tachometer:
-            speed = self._from_tachometer(window, settings.tachometer, running=bool(said))
+            speed = self._from_tachometer(window, settings.tachometer, running=running)
         else:
             fresh = said and settings.running and now - said[0] <= settings.running.stale_after_s
-            speed = ShaftSpeed(settings.slowest_hz, running=bool(said), confirmed=bool(fresh))
+            speed = ShaftSpeed(
+                settings.slowest_hz, running=running, confirmed=running and bool(fresh)
+            )
         if speed.shaft_hz:
             self._resize(speed.shaft_hz)
-        return speed
+        if not speed.reason:
+            self.steady_hz = speed.shaft_hz
+        return ShaftSpeed(reason="stopped") if said and not running else speed
+
+    @property
+    def rough_hz(self) -> float:
+        """A speed that is always there, though it may be a guess."""
+        return max(self._sized_for_hz, self._settings.slowest_hz)
 
     def _from_topic(self, now: float, stale_after_s: float) -> ShaftSpeed:
         speeds, earlier = [], 0

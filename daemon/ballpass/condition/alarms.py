@@ -11,6 +11,9 @@ from ballpass.config.point_settings import PointSettings
 
 # To count against a raised flag, a probability must be under this share of its threshold.
 CLEAR_BELOW = 0.5
+# A flag falls only while the RMS is under this multiple of what it was before. Late damage smears
+# its lines into broadband noise, which is louder; a change of load is allowed for.
+GROWN_ABOVE = 1.25
 # A defect's growth is measured from its mean over this many windows after its flag rose.
 ONSET_WINDOWS = 8
 # The share of each new window in a flag's smoothed amplitude.
@@ -41,6 +44,7 @@ class Flag(msgspec.Struct):
     first: bool = True
     """No other point of the machine showed this line before."""
     alarm: bool = False
+    alarm_cause: str | None = None
     windows: float = 0.0
     """How long it has been up."""
     amplitude: float = 0.0
@@ -106,11 +110,11 @@ class Alarm:
         self._follow(self.flag, reading)
         if self.flag.alarm:
             return
-        if self._escalating.add(self._is_severe(self.flag, reading), reading.weight):
-            self.flag.alarm = True
-        elif (reading.named or reading.absent) and self._falling.add(
-            reading.absent, reading.weight
-        ):
+        cause = self._alarm_cause(self.flag, reading)
+        gone = reading.absent and not _has_grown(self.flag, reading)
+        if self._escalating.add(bool(cause), reading.weight):
+            self.flag.alarm, self.flag.alarm_cause = True, cause
+        elif (reading.named or gone) and self._falling.add(gone, reading.weight):
             self.flag = None
             self._escalating.reset()
 
@@ -142,6 +146,8 @@ class Alarm:
     def _follow(flag: Flag, reading: DefectReading) -> None:
         flag.windows += reading.weight
         flag.line_hz = reading.line_hz
+        if reading.named and not flag.level:
+            flag.level = reading.level
         if not reading.named or reading.amplitude is None:
             return
         if reading.in_g != flag.in_g:
@@ -157,13 +163,22 @@ class Alarm:
             )
             onset.rms += (reading.level.rms - onset.rms) * reading.weight / onset.windows
 
-    def _is_severe(self, flag: Flag, reading: DefectReading) -> bool:
+    def _alarm_cause(self, flag: Flag, reading: DefectReading) -> str | None:
         ratio, onset = self._settings.alarm_growth_ratio, flag.onsets.get(reading.band, Onset())
         # The overall level still grows when late damage has smeared the lines.
-        if reading.level.rms >= ratio * (reading.usual_rms or onset.rms) > 0:
-            return True
+        if reading.level.rms >= ratio * (rms := reading.usual_rms or onset.rms) > 0:
+            return f"The overall level grew {reading.level.rms / rms:.1f} times."
         if not reading.named or reading.amplitude is None:
-            return False
+            return None
         if reading.in_g and reading.amplitude >= self._settings.alarm_defect_g:
-            return True
-        return reading.amplitude >= ratio * onset.amplitude > 0
+            return f"Its amplitude reached {reading.amplitude:.2g} g."
+        if reading.amplitude >= ratio * onset.amplitude > 0:
+            return f"Its amplitude grew {reading.amplitude / onset.amplitude:.1f} times."
+        return None
+
+
+def _has_grown(flag: Flag, reading: DefectReading) -> bool:
+    """Over the baseline or, without one, since the flag rose."""
+    onset = flag.onsets.get(reading.band, Onset())
+    before = reading.usual_rms or onset.rms or (flag.level or reading.level).rms
+    return reading.level.rms > GROWN_ABOVE * before

@@ -1,11 +1,12 @@
 """How a point vibrates when it is sound, learnt separately for each band of speeds."""
 
 import math
+from typing import Self
 
 import msgspec
 
 from ballpass_models.diagnosis import Levels
-from ballpass_models.level_baseline import LevelBaseline
+from ballpass_models.level_baseline import RMS, VELOCITY, LevelBaseline
 
 BAND_RATIO = 1.1
 MAX_BANDS = 128
@@ -15,6 +16,10 @@ USABLE_AFTER_S = 60.0
 class OverallLevel(msgspec.Struct, frozen=True):
     rms: float
     velocity: float
+
+    @classmethod
+    def of(cls, band: LevelBaseline) -> Self:
+        return cls(10 ** (band.means[RMS] / 20), 10 ** (band.means[VELOCITY] / 20))
 
     def over(self, other: "OverallLevel") -> float:
         """The larger ratio. A defect raises the RMS; the velocity is mostly the shaft's."""
@@ -31,15 +36,13 @@ class Baseline(msgspec.Struct):
     """A band is complete, and learns no more, once it has seen `complete_s` of signal."""
 
     bands: dict[str, LevelBaseline] = {}
-    anomaly: bool = False
 
     def complete(self, name: str, complete_s: float) -> LevelBaseline | None:
         band = self.bands.get(name)
         return band if band and band.seconds >= complete_s else None
 
-    def usual_level(self, name: str, complete_s: float) -> OverallLevel | None:
-        band = self.complete(name, min(complete_s, USABLE_AFTER_S))
-        return OverallLevel(*(10 ** (mean_db / 20) for mean_db in band.means[:2])) if band else None
+    def usable(self, name: str, complete_s: float) -> LevelBaseline | None:
+        return self.complete(name, min(complete_s, USABLE_AFTER_S))
 
     def learn(self, name: str, levels: Levels, seconds: float, complete_s: float) -> None:
         """Call it for sound windows only."""

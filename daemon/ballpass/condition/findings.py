@@ -1,33 +1,93 @@
 """Makes one check's finding last: a single jolt neither raises nor clears it."""
 
+import math
+
+import msgspec
+
+from ballpass.condition.baseline import OverallLevel
 from ballpass.condition.debounce import Debounce
 from ballpass.config.point_settings import PointSettings
-from ballpass_models.diagnosis import RANKS, Finding
+from ballpass_models.diagnosis import RANKS, Finding, Levels
 from ballpass_models.findings.check import Check, Measurement
+
+# From this octave up, at 320 Hz, the level hardly depends on how well the rotor is balanced.
+HIGH_OCTAVES = 5
+
+
+class HeldFinding(msgspec.Struct):
+    """A raised finding, as it is stored. The rest tells later windows that the machine runs."""
+
+    finding: Finding
+    level: OverallLevel | None = None
+    """When it rose. The RMS is that of the high octaves, which a repair of the rotor leaves."""
+    shaft_seen: bool = False
 
 
 def _rank(finding: Finding | None) -> int:
     return RANKS[finding.severity] if finding else 0
 
 
+def _held_rank(held: HeldFinding | None) -> int:
+    return _rank(held.finding) if held else 0
+
+
+def _running_level(levels: Levels) -> OverallLevel:
+    high_rms = math.hypot(*levels.octaves[HIGH_OCTAVES:]) or levels.rms
+    return OverallLevel(high_rms, levels.velocity_mm_s)
+
+
 class LastingFinding:
-    def __init__(self, check: Check, settings: PointSettings, held: Finding | None = None) -> None:
+    def __init__(self, check: Check, settings: PointSettings, held: HeldFinding | None) -> None:
         self.held = held
         self._check = check
-        needed = settings.anomaly_after_s if check.slow else settings.raise_after_windows
-        self._rising, self._falling = Debounce(needed), Debounce(needed)
-        self._mildest: Finding | None = None
-        """Of the findings that are counting towards a rise: only that much has lasted."""
+        slow_s = settings.anomaly_after_s
+        self._rising = Debounce(slow_s if check.slow else settings.raise_after_windows)
+        self._falling = Debounce(slow_s if check.slow else settings.clear_after_windows)
+        self._candidate: HeldFinding | None = None
+        """The mildest of the findings that count towards a rise: only that much has lasted."""
 
-    def update(self, measured: Measurement, seconds: float, windows: float) -> None:
+    @property
+    def pending(self) -> bool:
+        return self._rising.count > 0
+
+    def update(
+        self,
+        measured: Measurement,
+        seconds: float,
+        windows: float,
+        *,
+        shaft_seen: bool,
+        loud: bool,
+        confirmed: bool,
+    ) -> None:
+        """It falls only on a machine that runs: by an input (`confirmed`), or by its vibration.
+
+        That must be `loud` enough, and show the shaft if it did when the finding rose. A machine
+        that coasts down shakes less, and is no better for it.
+        """
         if not self._check.applies(measured):
+            self._rising.reset()
             return
         amount = seconds if self._check.slow else windows
-        found, eased = self._check.find(measured, False), self._check.find(measured, True)
-        worse = _rank(found) > _rank(self.held)
-        if worse:
-            self._mildest = min(found, self._mildest, key=_rank) if self._rising.count else found
+        found, rank = self._check.find(measured, False), _held_rank(self.held)
+        worse = _rank(found) > rank
+        if found and worse and (not self.pending or _rank(found) <= _held_rank(self._candidate)):
+            self._candidate = HeldFinding(found, _running_level(measured.levels), shaft_seen)
+        elif found and self.held and not self.held.level:
+            self.held.level = _running_level(measured.levels)
         if self._rising.add(worse, amount):
-            self.held = self._mildest
-        elif self._falling.add(_rank(eased) < _rank(self.held), amount):
-            self.held = eased
+            self.held = self._candidate
+            self._falling.reset()
+        elif self.held and (confirmed or (loud and (shaft_seen or not self.held.shaft_seen))):
+            eased = self._check.find(measured, True)
+            if self._falling.add(_rank(eased) < rank, amount):
+                self.held = msgspec.structs.replace(self.held, finding=eased) if eased else None
+
+    def interrupt(self) -> None:
+        self._falling.reset()
+
+    def conclude(self) -> None:
+        """A replay has ended, and what showed in it from the start has lasted."""
+        if self.pending and not self._check.slow:
+            self.held = self._candidate
+            self._rising.reset()

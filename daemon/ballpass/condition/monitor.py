@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import msgspec
-import numpy as np
 
 from ballpass.acquisition.speed import ShaftSpeed, SpeedSource
 from ballpass.acquisition.windows import Window
@@ -14,7 +13,7 @@ from ballpass.condition.alarms import Flag
 from ballpass.condition.likely_source import likely_source
 from ballpass.condition.state import PointState
 from ballpass.condition.trends import Trend
-from ballpass.condition.verdicts import INTERRUPTIONS, RESTART_ABOVE, Verdicts, WindowContext
+from ballpass.condition.verdicts import INTERRUPTIONS, Verdicts, WindowContext
 from ballpass.config.point_settings import PointSettings
 from ballpass.messages import (
     VALID_FOR_S,
@@ -22,11 +21,10 @@ from ballpass.messages import (
     DiagnosisMessage,
     EventMessage,
     TrendMessage,
+    causes,
     timestamp,
 )
-from ballpass_drivers.inspection import QUIET_G
 from ballpass_models.analysis import Analyser
-from ballpass_models.arrays import Samples
 from ballpass_models.defects import state_name
 from ballpass_models.diagnosis import RANKS, Diagnosis, Reason, Severity
 from ballpass_models.findings.velocity import zone_of
@@ -34,7 +32,8 @@ from ballpass_models.inference import Model
 from ballpass_models.quality import inspect
 from ballpass_models.tachometer import to_shaft_angle
 
-_SUBSAMPLING = 7  # every so many samples are enough for a rough RMS
+# After a longer loss of signal, earlier evidence no longer counts.
+LONG_LOSS_S = 10.0
 _NOTHING = Diagnosis("unknown")
 
 
@@ -47,6 +46,8 @@ class Update:
     trend: TrendMessage | None = None
     raised: bool = False
     """A flag has just risen."""
+    found: bool = False
+    """A finding has just risen, or got worse."""
 
 
 class _Status(NamedTuple):
@@ -55,7 +56,8 @@ class _Status(NamedTuple):
     reason: Reason | None
     flags: frozenset[str]
     severity: Severity
-    anomaly: bool
+    findings: dict[str, int]
+    """The rank of each check's."""
 
 
 class Monitor:
@@ -83,7 +85,7 @@ class Monitor:
     def configure(
         self, settings: PointSettings, model: Model, machine: dict[str, dict[str, Flag]] | None
     ) -> None:
-        """Begin again under these settings. Flags and the baseline stay."""
+        """Begin again under these settings. Flags, findings and the baseline stay."""
         self.settings, self.model = settings, model
         self.speed.configure(settings, model)
         self._analyser = Analyser(model, settings.bearing.build())
@@ -96,43 +98,66 @@ class Monitor:
     def reason(self) -> Reason | None:
         return self._verdicts.reason
 
+    @property
+    def doubt(self) -> str | None:
+        return self._verdicts.doubt
+
     def analyse(self, window: Window, now: float = 0.0) -> Update:
         """`now` is on the clock by which `speed` receives its topics."""
-        rate_hz, samples = window.rate_hz, window.samples[: len(self.settings.channels)]
-        seconds = samples.shape[1] / rate_hz if window.fresh_s is None else window.fresh_s
+        frames, rate_hz = window.samples.shape[1], window.rate_hz
+        seconds = frames / rate_hz if window.fresh_s is None else window.fresh_s
         weight = min(1.0, seconds / self.speed.sizes.window_s)
         speed = self.speed.during(window, now)
-        rotation = speed.rotation
-        reason = window.device_fault or speed.reason
-        if not reason and window.in_g and self._has_dead_channel(samples, speed):
-            reason = "sensor_fault"
-        stopped_below = self._stopped_below(window.in_g, speed)
-        # Resampling would round off a clipped crest and put ripples on a flat stretch.
-        if rotation and not reason and isinstance(gate := inspect(samples, stopped_below), str):
-            reason = gate
-        if reason or not speed.shaft_hz:
-            found = Diagnosis("unknown", reason or "speed_unknown", shaft_hz=speed.shaft_hz)
+        # An input that says "stopped" may be wrong, so the window is tried at the last known speed.
+        known_hz = self.speed.steady_hz if speed.reason == "stopped" else speed.shaft_hz
+        shaft_hz = known_hz or self.speed.rough_hz
+        if window.device_fault:
+            found = Diagnosis("unknown", window.device_fault)
+            speed = ShaftSpeed()
         else:
-            if rotation:
-                samples = to_shaft_angle(samples, rotation)
-            found = self._analyser.update(samples, rate_hz, speed.shaft_hz, stopped_below)
-        self._verdicts.judge(found, WindowContext(speed, rate_hz, window.in_g, seconds, weight))
-        if found.reason in INTERRUPTIONS or self.reason == "stopped":
+            found = self._diagnose(window, speed, shaft_hz)
+        context = WindowContext(speed, shaft_hz, rate_hz, window.in_g, seconds, weight)
+        self._verdicts.judge(found, context)
+        if found.reason in INTERRUPTIONS or self.reason in ("stopped", "sensor_fault"):
             self._analyser.forget()
+        if self.reason in ("stopped", "sensor_fault") or not found.probabilities:
+            # What the classifiers made of a neighbour's vibration is no figure of this point.
+            found = Diagnosis("unknown", self.reason, shaft_hz=speed.shaft_hz, levels=found.levels)
         self._found, self._in_g = found, window.in_g
         return self._update(window.time, found, seconds=seconds)
+
+    def _diagnose(self, window: Window, speed: ShaftSpeed, shaft_hz: float) -> Diagnosis:
+        settings, unfit = self.settings, speed.reason
+        samples = window.samples[: len(settings.channels)]
+        stopped_below_g = settings.stopped_below_g if window.in_g else None
+        if speed.rotation:
+            # Resampling would round off a clipped crest and put ripples on a flat stretch.
+            if isinstance(fault := inspect(samples, stopped_below_g or 0.0), str):
+                return Diagnosis("unknown", fault)
+            samples = to_shaft_angle(samples, speed.rotation)
+        if speed.reason == "stopped":
+            unfit = None if self.speed.steady_hz else "speed_unknown"
+        found = self._analyser.update(samples, window.rate_hz, shaft_hz, stopped_below_g, unfit)
+        guessed = speed.reason == "stopped" and not settings.rpm
+        if guessed and found.probabilities and not found.shaft_seen:
+            return Diagnosis("unknown", "speed_unknown", levels=found.levels)
+        return found
 
     def unknown(self, reason: Reason, time: float) -> Update:
         """There is no window to judge."""
         self._verdicts.unknown(reason)
+        self._verdicts.doubt = None
         if reason in INTERRUPTIONS:
             self._analyser.forget()
         return self.repeat(time)
 
-    def interrupt(self) -> None:
-        """So much signal is missing that earlier evidence no longer counts."""
-        self._verdicts.interrupt()
-        self._analyser.forget()
+    def skip(self, lost_s: float) -> None:
+        """Signal is missing before the next window."""
+        # A longer loss shows as a gap between two trends.
+        self._trend.add_unknown(min(lost_s, self.settings.trend_interval_s))
+        if lost_s > LONG_LOSS_S:
+            self._verdicts.interrupt()
+            self._analyser.forget()
 
     def repeat(self, time: float, cause: Cause = "change") -> Update:
         """The state as it stands, with the figures of the last window if it was judged."""
@@ -156,23 +181,10 @@ class Monitor:
         trend, self._trend = self._trend, Trend()
         return trend.summary(latest) if trend.seconds else None
 
-    def _has_dead_channel(self, samples: Samples, speed: ShaftSpeed) -> bool:
-        """An open cable leaves only the converter's noise, while an input says that it runs."""
-        if not speed.running:
-            return False
-        with np.errstate(all="ignore"):  # The quality gate deals with what is not finite.
-            rms = samples[:, ::_SUBSAMPLING].std(axis=1)
-        return bool(rms.min() < min(QUIET_G, self.settings.stopped_below_g))
-
-    def _stopped_below(self, in_g: bool, speed: ShaftSpeed) -> float:
-        if speed.running or not in_g:
-            return 0.0
-        return self.settings.stopped_below_g * (RESTART_ABOVE if self.reason == "stopped" else 1)
-
     def _status(self) -> _Status:
         stored, verdicts = self.stored, self._verdicts
-        flags = frozenset(stored.flags)
-        return _Status(verdicts.reason, flags, verdicts.severity, stored.baseline.anomaly)
+        findings = {key: RANKS[held.finding.severity] for key, held in stored.findings.items()}
+        return _Status(verdicts.reason, frozenset(stored.flags), verdicts.severity, findings)
 
     def _update(
         self, time: float, found: Diagnosis, seconds: float = 0.0, cause: Cause = "change"
@@ -180,7 +192,8 @@ class Monitor:
         before, now = self._published, self._status()
         self._published = now
         raised = bool(now.flags - before.flags)
-        if raised or RANKS[now.severity] > RANKS[before.severity] or not RANKS[now.severity]:
+        worse = any(rank > before.findings.get(key, 0) for key, rank in now.findings.items())
+        if raised or worse or not 0 < RANKS[now.severity] <= RANKS[before.severity]:
             self.stored.acknowledged = False
         message = self._message(time, found)
         event = trend = None
@@ -191,7 +204,7 @@ class Monitor:
             self._trend.add(message, seconds)
             if math.ceil(1000 * self._trend.seconds) >= 1000 * self.settings.trend_interval_s:
                 trend = self.close_trend(message)
-        return Update(message, event, trend, raised)
+        return Update(message, event, trend, raised, worse)
 
     def _message(self, time: float, found: Diagnosis) -> DiagnosisMessage:
         verdicts, flags = self._verdicts, self.stored.flags
@@ -199,7 +212,13 @@ class Monitor:
         sources = {}
         if self.machine is not None:
             sources = {defect: likely_source(flag, self.machine) for defect, flag in flags.items()}
-        limits = self.settings.zone_limits_mm_s if self._in_g else None
+        zone, findings = None, verdicts.findings
+        if found.levels and self._in_g:
+            zone = zone_of(found.levels.velocity_mm_s, self.settings.zone_limits_mm_s)
+        alarm_causes = {
+            defect: flag.alarm_cause or ("It grew to an alarm." if flag.alarm else None)
+            for defect, flag in flags.items()
+        }
         return DiagnosisMessage.of(
             found,
             self._in_g,
@@ -211,7 +230,9 @@ class Monitor:
             severity=verdicts.severity,
             anomaly=verdicts.anomaly,
             likely_source=sources,
-            velocity_zone=limits and found.levels and zone_of(found.levels.velocity_mm_s, limits),
+            velocity_zone=zone,
+            findings=findings,
+            why=causes(alarm_causes, findings),
             time=timestamp(time),
             acknowledged=self.stored.acknowledged,
             replayed=self._replayed,

@@ -6,24 +6,37 @@ from typing import Any
 
 from ballpass.levels import LEVELS, rounded
 from ballpass.messages import DiagnosisMessage, TrendMessage
-from ballpass_models.defects import DEFECTS
+from ballpass_models.defects import DEFECTS, state_name
+from ballpass_models.diagnosis import WORST_FIRST, Severity
 
 
 class Trend:
     def __init__(self) -> None:
         self.seconds = 0.0
         self._windows = 0
+        self._unknown_s = 0.0
+        self._flags: set[str] = set()
+        self._severities: set[Severity] = set()
         self._levels = {name: _Pool(level.pooled_by) for name, level in LEVELS.items()}
         self._probabilities = {defect: _Pool("mean") for defect in DEFECTS}
         self._amplitudes = {defect: _Pool("mean") for defect in DEFECTS}
 
+    def add_unknown(self, seconds: float) -> None:
+        self.seconds += seconds
+        self._unknown_s += seconds
+
     def add(self, message: DiagnosisMessage, seconds: float) -> None:
         self.seconds += seconds
+        self._unknown_s += seconds if message.reason else 0.0
+        self._flags.update(message.raised)
+        self._severities.add(message.severity)
+        if message.reason in ("stopped", "sensor_fault"):
+            return
+        for name, pool in self._levels.items():
+            pool.add(getattr(message, name))
         if all(probability is None for probability in message.probabilities.values()):
             return
         self._windows += 1
-        for name, pool in self._levels.items():
-            pool.add(getattr(message, name))
         for defect in DEFECTS:
             self._probabilities[defect].add(message.probabilities[defect])
             if message.rms_g is not None:
@@ -31,13 +44,20 @@ class Trend:
                 self._amplitudes[defect].add(evidence.amplitude if evidence else 0.0)
 
     def summary(self, latest: DiagnosisMessage) -> TrendMessage:
+        """It keeps the worst of the interval, so that no alarm and no blind spell is lost."""
+        self._severities.add(latest.severity)
+        if self._unknown_s:
+            self._severities.add("unknown")
+        flags = self._flags.union(latest.raised)
+        unknown = not flags and (self._unknown_s or latest.reason)
         return TrendMessage(
             id=uuid.uuid4().hex,
             time=latest.time,
             interval_s=round(self.seconds, 3),
             windows=self._windows,
-            diagnosis=latest.diagnosis,
-            severity=latest.severity,
+            unknown_s=round(self._unknown_s, 3),
+            diagnosis="unknown" if unknown else state_name(flags),
+            severity=min(self._severities, key=WORST_FIRST.index),
             probabilities=_results(self._probabilities),
             defect_rms_g=_results(self._amplitudes),
             replayed=latest.replayed,

@@ -9,36 +9,38 @@ from ballpass.condition import likely_source
 from ballpass.condition.alarms import CLEAR_BELOW, Alarm, DefectReading
 from ballpass.condition.baseline import OverallLevel, band_name
 from ballpass.condition.findings import LastingFinding
+from ballpass.condition.presence import Presence, presence
 from ballpass.condition.state import PointState
 from ballpass.config.point_settings import PointSettings
 from ballpass_models.defects import DEFECTS
-from ballpass_models.diagnosis import RANKS, Diagnosis, Evidence, Finding, Reason, Severity, State
-from ballpass_models.findings import CHECKS
+from ballpass_models.diagnosis import (
+    Diagnosis,
+    Evidence,
+    Finding,
+    Levels,
+    Reason,
+    Severity,
+    State,
+    overall_severity,
+)
+from ballpass_models.findings import CHECKS, by_name
 from ballpass_models.findings.check import Measurement
-
-# Shares of the machine's running level. Under the first it is at rest, and only shaken by a
-# neighbour. Over the second it certainly runs.
-STANDBY_BELOW = 0.25
-RUNNING_ABOVE = 0.5
-# Under this share, while an input says that the machine runs, the sensor has come off.
-DETACHED_BELOW = 0.05
-# A stopped machine must pass its threshold by this factor to count as started.
-RESTART_ABOVE = 1.25
+from ballpass_models.quality import stop_level
 
 # With these reasons the classifiers ran, but gave no answer that can be trusted.
 _INCONCLUSIVE: tuple[Reason, ...] = ("unexplained", "ambiguous")
-INCONCLUSIVE_WINDOWS = 3
+# These end only after so many good windows in a row, since a single one may be chance.
+_SLOW_TO_END: tuple[Reason, ...] = (*_INCONCLUSIVE, "sensor_fault")
+GOOD_WINDOWS = 3
 # A fault that keeps coming back is held twice as long each time, so that a loose cable is one
 # report and not an event every second. Each recurrence is forgotten after so many good windows.
-_FAULTS: tuple[Reason, ...] = (*_INCONCLUSIVE, "sensor_fault", "clipped", "gap", "speed_unknown")
+_FAULTS: tuple[Reason, ...] = (*_SLOW_TO_END, "clipped", "gap", "speed_unknown")
 FREE_RECURRENCES = 3
 MAX_DOUBLINGS = 5
 MAX_DOUBLINGS_FOR_SPEED = 3  # a drive may rightly change its speed all day
 FORGOTTEN_AFTER_WINDOWS = 100
 # After these, evidence that had not yet lasted is dropped.
 INTERRUPTIONS: tuple[Reason, ...] = ("stopped", "source_lost", "speed_unknown", "out_of_range")
-# With these, the levels are not those of a running machine.
-_NO_LEVELS: tuple[Reason, ...] = ("stopped", "sensor_fault", "source_lost")
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +48,8 @@ class WindowContext:
     """The circumstances of one diagnosis."""
 
     speed: ShaftSpeed
+    shaft_hz: float
+    """The speed at which it was analysed."""
     rate_hz: float
     in_g: bool
     seconds: float
@@ -69,13 +73,17 @@ class Verdicts:
     ) -> None:
         """It keeps `stored` up to date. `machine` holds the flags of this point's neighbours."""
         self.reason: Reason | None = "starting"
+        self.doubt: str | None = None
+        """Why the latest window's "stopped", or an input's, is not to be trusted."""
         self._settings, self._thresholds = settings, thresholds
         self._stored, self._machine = stored, machine
         self._orders = settings.bearing.build().fault_orders
         self._alarms = {defect: Alarm(settings, stored.flags.get(defect)) for defect in DEFECTS}
-        self._findings = {name: LastingFinding(check, settings) for name, check in CHECKS.items()}
-        if stored.baseline.anomaly:
-            self._findings["anomaly"].held = Finding("warning", "Vibration has changed", "")
+        self._findings = {
+            key: LastingFinding(check, settings, stored.findings.get(key))
+            for key, check in CHECKS.items()
+        }
+        self._complete_s = 3600 * settings.baseline_hours
         self._hold_windows = self._recurrences = 0.0
         self._compared = False
 
@@ -91,18 +99,22 @@ class Verdicts:
     @property
     def anomaly(self) -> bool | None:
         """None while there is no baseline to compare with, or nothing to compare."""
-        return self._stored.baseline.anomaly or (False if self._compared else None)
+        return "anomaly" in self._stored.findings or (False if self._compared else None)
+
+    @property
+    def findings(self) -> dict[str, Finding]:
+        return by_name({key: held.finding for key, held in self._stored.findings.items()})
 
     @property
     def severity(self) -> Severity:
-        raised: list[Severity] = [f.held.severity for f in self._findings.values() if f.held]
+        raised: list[Severity] = [held.finding.severity for held in self._stored.findings.values()]
         raised += ["alarm" if flag.alarm else "warning" for flag in self._stored.flags.values()]
-        return max(raised, key=RANKS.__getitem__) if raised else "unknown" if self.reason else "ok"
+        return overall_severity(raised, self.reason)
 
     def unknown(self, reason: Reason) -> None:
         if reason in _FAULTS and self.reason not in _FAULTS:
             self._recurrences = min(self._recurrences + 1, FREE_RECURRENCES + MAX_DOUBLINGS)
-        least = INCONCLUSIVE_WINDOWS if reason in _INCONCLUSIVE else 0
+        least = GOOD_WINDOWS if reason in _SLOW_TO_END else 0
         doublings = math.ceil(self._recurrences) - FREE_RECURRENCES if reason in _FAULTS else 0
         if reason == "speed_unknown":
             doublings = min(doublings, MAX_DOUBLINGS_FOR_SPEED)
@@ -110,31 +122,78 @@ class Verdicts:
         self.reason, self._compared = reason, False
         if reason in INTERRUPTIONS:
             self.interrupt()
-        if reason in _NO_LEVELS:
-            self._findings["velocity"] = LastingFinding(CHECKS["velocity"], self._settings)
 
     def interrupt(self) -> None:
         for alarm in self._alarms.values():
             alarm.interrupt()
+        for finding in self._findings.values():
+            finding.interrupt()
 
     def judge(self, found: Diagnosis, context: WindowContext) -> None:
-        levels, speed = found.levels, context.speed
-        if not (levels and speed.shaft_hz and found.reason in (None, *_INCONCLUSIVE)):
-            self.unknown(found.reason or "ambiguous")
+        levels = found.levels
+        band = band_name(context.shaft_hz, context.rate_hz, levels, context.in_g) if levels else ""
+        stopped_below_g = self._settings.stopped_below_g if context.in_g else None
+        present = presence(
+            found,
+            context.speed,
+            self._stored.flags,
+            share=self._share_of_running(levels, band, context.in_g) if levels else None,
+            of_baseline=bool(self._stored.baseline.usable(band, self._complete_s)),
+            stop_level=stop_level(stopped_below_g, context.shaft_hz),
+            was_stopped=self.reason == "stopped",
+        )
+        self.doubt = present.doubt
+        if present.absent or not levels:
+            self.unknown(present.absent or "ambiguous")
             return
-        baseline, complete_s = self._stored.baseline, 3600 * self._settings.baseline_hours
-        band = band_name(speed.shaft_hz, context.rate_hz, levels, context.in_g)
-        level = OverallLevel(levels.rms, levels.velocity_mm_s)
-        usual = baseline.usual_level(band, complete_s)
-        share = self._share_of_running(level, usual, context.in_g)
-        standby_below = STANDBY_BELOW * (RESTART_ABOVE if self.reason == "stopped" else 1)
-        if share < standby_below and not speed.running:
-            self.unknown("stopped")
-            return
-        if share < DETACHED_BELOW:
-            self.unknown("sensor_fault")
-            return
-        running = speed.confirmed or (found.shaft_seen and share >= RUNNING_ABOVE)
+        judged = found.reason in (None, *_INCONCLUSIVE)
+        if judged:
+            self._judge_defects(found, levels, band, present, context)
+        self._judge_levels(found, levels, band, present, context)
+        self._settle_reason(found.reason, context.weight)
+        if self.severity == "ok" and not self._pending:
+            self._stored.baseline.learn(band, levels, context.seconds, self._complete_s)
+        self._compared = judged and bool(self._stored.baseline.complete(band, self._complete_s))
+
+    def conclude(self) -> None:
+        """At the end of a replay."""
+        waiting = self._pending and self.reason in ("starting", "speed_unknown")
+        for alarm in self._alarms.values():
+            alarm.conclude()
+        for finding in self._findings.values() if self.reason else ():
+            finding.conclude()
+        self._record_flags()
+        self._record_findings()
+        if waiting and (self._stored.flags or (self.reason == "starting" and not self._pending)):
+            self.reason = None
+        elif self.state == "normal" and any(alarm.pending for alarm in self._alarms.values()):
+            # A replay must not end as "normal" while a defect's evidence is building up.
+            self.reason = "too_short"
+
+    @property
+    def _pending(self) -> bool:
+        """There is bad news that has not lasted yet."""
+        defects = any(alarm.pending for alarm in self._alarms.values())
+        return defects or any(finding.pending for finding in self._findings.values())
+
+    def _share_of_running(self, levels: Levels, band: str, in_g: bool) -> float | None:
+        """The level over the lowest at which the machine is known to have run, if there is one."""
+        stored = self._stored
+        if usable := stored.baseline.usable(band, self._complete_s):
+            known = [OverallLevel.of(usable)]
+        else:
+            known = [f.level for f in stored.flags.values() if f.level and f.in_g == in_g]
+            known += [held.level for held in stored.findings.values() if held.level]
+            if known and band in stored.baseline.bands:
+                known.append(OverallLevel.of(stored.baseline.bands[band]))
+        now = OverallLevel(levels.rms, levels.velocity_mm_s)
+        return max(map(now.over, known), default=None)
+
+    def _judge_defects(
+        self, found: Diagnosis, levels: Levels, band: str, present: Presence, context: WindowContext
+    ) -> None:
+        running = context.speed.confirmed or (found.shaft_seen and present.loud)
+        usable = self._stored.baseline.usable(band, self._complete_s)
         for defect, alarm in self._alarms.items():
             evidence = found.evidence.get(defect)
             low = found.probabilities.get(defect, 1.0) < CLEAR_BELOW * self._thresholds[defect]
@@ -142,52 +201,45 @@ class Verdicts:
                 weight=context.weight,
                 named=defect in found.defects,
                 absent=low and running and not found.reason,
-                line_hz=self._orders[defect] * (found.shaft_hz or speed.shaft_hz),
-                order=_measured_order(evidence, speed.shaft_hz),
+                line_hz=self._orders[defect] * (found.shaft_hz or context.shaft_hz),
+                order=_measured_order(evidence, context.shaft_hz),
                 amplitude=evidence.amplitude if evidence else None,
                 in_g=context.in_g,
                 band=band,
-                level=level,
-                usual_rms=usual.rms if usual else None,
+                level=OverallLevel(levels.rms, levels.velocity_mm_s),
+                usual_rms=OverallLevel.of(usable).rms if usable else None,
             )
             alarm.update(reading)
         self._record_flags()
-        self._settle_reason(found.reason, context.weight)
-        if self.state == "normal" and not self._pending:
-            baseline.learn(band, levels, context.seconds, complete_s)
+
+    def _judge_levels(
+        self, found: Diagnosis, levels: Levels, band: str, present: Presence, context: WindowContext
+    ) -> None:
+        baseline = self._stored.baseline
+        # A baseline is for one speed, so it says nothing while the speed is in doubt.
+        steady = found.reason != "speed_unknown"
         measured = Measurement(
             levels=levels,
             in_g=context.in_g,
             zone_limits_mm_s=self._settings.zone_limits_mm_s,
-            baseline=baseline.complete(band, complete_s),
+            baseline=baseline.usable(band, self._complete_s) if steady else None,
+            learning=not baseline.complete(band, self._complete_s),
             anomaly_db=self._settings.anomaly_db,
             flagged=bool(self._stored.flags),
         )
         for finding in self._findings.values():
-            finding.update(measured, context.seconds, context.weight)
-        baseline.anomaly = bool(self._findings["anomaly"].held)
-        self._compared = measured.baseline is not None
+            finding.update(
+                measured,
+                context.seconds,
+                context.weight,
+                shaft_seen=found.shaft_seen,
+                loud=present.loud and not context.speed.reason,
+                confirmed=context.speed.confirmed,
+            )
+        self._record_findings()
 
-    def conclude(self) -> None:
-        """At the end of a replay."""
-        waiting = self._pending and self.reason in ("starting", "speed_unknown")
-        for alarm in self._alarms.values():
-            alarm.conclude()
-        self._record_flags()
-        if waiting and self._stored.flags:
-            self.reason = None
-        elif self._pending and self.state == "normal":
-            # A replay must not end as "normal" while a defect's evidence is building up.
-            self.reason = "too_short"
-
-    @property
-    def _pending(self) -> bool:
-        return any(alarm.pending for alarm in self._alarms.values())
-
-    def _share_of_running(self, now: OverallLevel, usual: OverallLevel | None, in_g: bool) -> float:
-        flags = self._stored.flags.values()
-        known = [usual] if usual else [f.level for f in flags if f.level and f.in_g == in_g]
-        return max((now.over(running) for running in known), default=1.0)
+    def _record_findings(self) -> None:
+        self._stored.findings = {key: f.held for key, f in self._findings.items() if f.held}
 
     def _record_flags(self) -> None:
         flags = self._stored.flags
@@ -198,10 +250,10 @@ class Verdicts:
                 alarm.flag.first = likely_source.is_first(alarm.flag, self._machine)
                 flags[defect] = alarm.flag
 
-    def _settle_reason(self, inconclusive: Reason | None, weight: float) -> None:
-        """After a window that reached the classifiers."""
-        if inconclusive:
-            self.unknown(inconclusive)
+    def _settle_reason(self, found: Reason | None, weight: float) -> None:
+        """After a window of the running machine."""
+        if found:
+            self.unknown(found)
             return
         self._hold_windows = max(0.0, self._hold_windows - weight)
         if round(self._hold_windows, 2):

@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from ballpass.config.tables import Settings
 from ballpass_models.bearing import GEOMETRY, ORDERS, Bearing
-from ballpass_models.findings.velocity import ISO_LIMITS_MM_S
+from ballpass_models.findings.velocity import DEFAULT_LIMITS_MM_S, ISO_LIMITS_MM_S
 from ballpass_models.quality import STOPPED_BELOW_G
 
 Positive = Annotated[float, Meta(gt=0)]
@@ -125,7 +125,7 @@ class PointSettings(Settings, frozen=True, kw_only=True):
         return (self.rpm or self.min_rpm) / 60
 
     @property
-    def zone_limits_mm_s(self) -> tuple[float, float, float] | None:
+    def zone_limits_mm_s(self) -> tuple[float, float, float]:
         if self.iso_group and self.iso_support:
             return ISO_LIMITS_MM_S[self.iso_group, self.iso_support]
-        return self.velocity_limits_mm_s
+        return self.velocity_limits_mm_s or DEFAULT_LIMITS_MM_S

@@ -9,10 +9,11 @@ from ballpass.datasets.manifest import Manifest, Row, read_manifest
 from ballpass.datasets.offline import stopped_below
 from ballpass.errors import InputError
 from ballpass_drivers.recordings import Recording
+from ballpass_models.analysis import Analyser
 from ballpass_models.batches import Progress
 from ballpass_models.inference import shipped_model
-from ballpass_models.observer import shortest_window_s
-from ballpass_models.quality import inspect
+from ballpass_models.observer import window_frames
+from ballpass_models.quality import inspect, stop_level
 from ballpass_models.training.labelled import LabelledRecording
 
 MAX_SAMPLES = 2**27  # half a gigabyte in all; longer recordings give their middle
@@ -78,14 +79,18 @@ def _read(excerpt: Excerpt, recording: Recording, most_samples: int) -> Labelled
 
 
 def _unfit(labelled: LabelledRecording) -> str | None:
-    if labelled.frames < shortest_window_s(labelled.shaft_hz) * labelled.rate_hz:
-        return "too_short"
-    if problem := shipped_model().incompatibility(
-        None, labelled.rate_hz, labelled.shaft_hz, labelled.bearing
-    ):
+    """Why `diagnose` would not judge it, if so: such a recording must teach nothing either."""
+    model, rate_hz, shaft_hz = shipped_model(), labelled.rate_hz, labelled.shaft_hz
+    if problem := model.incompatibility(None, rate_hz, shaft_hz, labelled.bearing):
         return problem
-    window = inspect(labelled.samples, labelled.stopped_below)
-    return window if isinstance(window, str) else None
+    window = inspect(labelled.samples, labelled.stopped_below or 0.0)
+    if isinstance(window, str):
+        return window
+    analyser = Analyser(model, labelled.bearing)
+    first = labelled.samples[:, : window_frames(model.features, labelled.frames, rate_hz, shaft_hz)]
+    if refusal := analyser.add(first, rate_hz, shaft_hz, labelled.stopped_below):
+        return refusal.reason
+    return "stopped" if window.rms.max() < stop_level(labelled.stopped_below, shaft_hz) else None
 
 
 def load_recordings(excerpts: Sequence[Excerpt], progress: Progress) -> Loaded:

@@ -13,6 +13,8 @@ from ballpass_models.analysis import diagnose_windows
 from ballpass_models.arrays import Samples
 from ballpass_models.bearing import Bearing
 from ballpass_models.diagnosis import Diagnosis
+from ballpass_models.findings.check import ZoneLimits
+from ballpass_models.findings.velocity import DEFAULT_LIMITS_MM_S
 from ballpass_models.inference import Model
 from ballpass_models.observer import window_frames
 from ballpass_models.quality import STOPPED_BELOW_G
@@ -25,8 +27,8 @@ def in_g(recording: Recording) -> bool:
     return set(recording.units) == {"g"}
 
 
-def stopped_below(recording: Recording) -> float:
-    return STOPPED_BELOW_G if in_g(recording) else 0.0
+def stopped_below(recording: Recording) -> float | None:
+    return STOPPED_BELOW_G if in_g(recording) else None
 
 
 def read_windows(recording: Recording, span: range, frames: int) -> Iterator[Samples]:
@@ -35,7 +37,12 @@ def read_windows(recording: Recording, span: range, frames: int) -> Iterator[Sam
 
 
 def diagnose_recording(
-    recording: Recording, span: range, shaft_hz: float, bearing: Bearing, model: Model
+    recording: Recording,
+    span: range,
+    shaft_hz: float,
+    bearing: Bearing,
+    model: Model,
+    zone_limits_mm_s: ZoneLimits = DEFAULT_LIMITS_MM_S,
 ) -> Diagnosis:
     """Streams those frames of it, so their number does not matter."""
     frames, rate_hz = len(span), recording.rate_hz
@@ -43,7 +50,14 @@ def diagnose_recording(
         recording, span, window_frames(model.features, frames, rate_hz, shaft_hz)
     )
     return diagnose_windows(
-        windows, frames, rate_hz, shaft_hz, bearing, model, stopped_below(recording)
+        windows,
+        frames,
+        rate_hz,
+        shaft_hz,
+        bearing,
+        model,
+        stopped_below(recording),
+        zone_limits_mm_s,
     )
 
 
@@ -58,6 +72,7 @@ class Job:
     rate_hz: float | None = None
     unit: str | None = None
     sensitivity_mv_per_g: float | None = None
+    zone_limits_mm_s: ZoneLimits = DEFAULT_LIMITS_MM_S
 
     def open(self, path: Path) -> Recording:
         return open_recording(
@@ -84,7 +99,9 @@ def _outcomes(paths: Sequence[Path], job: Job) -> list[Outcome | str]:
                 if problem := job.model.incompatibility(len(recording.units), None, None, None):
                     raise InputError(f"{path}: {problem}")
                 whole = range(recording.frames)
-                result = diagnose_recording(recording, whole, job.shaft_hz, job.bearing, job.model)
+                result = diagnose_recording(
+                    recording, whole, job.shaft_hz, job.bearing, job.model, job.zone_limits_mm_s
+                )
         except (RecordingError, InputError) as error:
             outcomes.append(str(error))
             continue

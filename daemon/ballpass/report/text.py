@@ -32,4 +32,5 @@ def as_text(outcome: Outcome) -> str:
         figures.append(f"channels {' '.join(outcome.channels)}")
     lines += [", ".join(figures)] if figures else []
     lines += [f"{defect}: {sentences(condition)[defect]}" for defect in condition.evident]
+    lines += [f"{f.severity.upper()}: {f.sentence}" for f in condition.findings.values()]
     return "\n  ".join(lines)

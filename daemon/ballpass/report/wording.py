@@ -2,22 +2,22 @@
 
 from ballpass.messages import Condition
 from ballpass_models.defects import DEFECTS, PARTS
-from ballpass_models.diagnosis import Evidence, Reason
+from ballpass_models.diagnosis import RANKS, Evidence, Reason
 
 REASONS: dict[Reason, str] = {
     "starting": "there is not yet enough signal for a verdict",
     "stopped": "the machine is not running",
-    "sensor_fault": "the signal is flat or not a number; check the sensor and its cable",
+    "sensor_fault": "the sensor does not hear a machine; check it, its mounting and its cable",
     "clipped": "the signal is clipped; use a wider range or a less sensitive sensor",
-    "gap": "samples were lost",
-    "source_lost": "the device gives no samples",
-    "speed_unknown": "the shaft's speed is not known",
+    "gap": "samples were lost; check the device and the load on this computer",
+    "source_lost": "the device gives no samples; check it and its connection",
+    "speed_unknown": "the shaft's speed is unknown or changing; check the speed input, if any",
     "too_short": "it holds fewer than ten turns of the shaft",
     "out_of_range": "the model does not cover this speed or rate",
-    "unexplained": "strong periodic impacts fit neither shaft nor bearing; check rpm and geometry",
-    "ambiguous": "the classifiers abstain",
+    "unexplained": "strong vibration fits neither shaft nor bearing; check rpm and geometry",
+    "ambiguous": "the classifiers abstain; use another model",
+    "internal_error": "the analysis failed; the log has the details",
 }
-_ZONES = {"C": "too high for long running", "D": "high enough to do damage"}
 
 
 def evidence_sentence(defect: str, evidence: Evidence) -> str:
@@ -42,10 +42,8 @@ def headline(condition: Condition) -> str:
         *first, last = parts
         text = f"{', '.join(first)} and {last} defects" if first else f"{last} defect"
         return text.capitalize()
-    if condition.velocity_zone in _ZONES and condition.severity in ("warning", "alarm"):
-        return "High vibration"
-    if condition.anomaly:
-        return "Vibration has changed"
+    if condition.findings:
+        return max(condition.findings.values(), key=lambda f: RANKS[f.severity]).headline
     if condition.reason:
         return f"No verdict: {condition.reason.replace('_', ' ')}"
     return "No defect found"
@@ -58,17 +56,12 @@ def sentences(condition: Condition) -> dict[str, str]:
 
 
 def remarks(condition: Condition, point: str = "") -> list[str]:
-    """What the flags and their evidence do not tell."""
-    lines = []
+    """Why it has its severity and its state. A recording has no `point`."""
+    lines = list(condition.why)
     if condition.reason:
         lines.append(f"{REASONS[condition.reason].capitalize()}.")
-        if condition.raised:
-            lines.append("A raised flag stays raised meanwhile.")
-    if condition.velocity_zone in _ZONES:
-        zone = condition.velocity_zone
-        lines.append(f"Velocity is in zone {zone}: {_ZONES[zone]}.")
-    if condition.anomaly:
-        lines.append("Its levels have left their baseline.")
+        if condition.why and point:
+            lines.append(f"The {condition.severity} holds meanwhile.")
     lines += [
         f"The {PARTS[defect]} lines most likely come from {source}: look there first."
         for defect, source in condition.likely_source.items()

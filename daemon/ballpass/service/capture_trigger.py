@@ -29,12 +29,15 @@ class CaptureTrigger:
         self._point, self._ring, self._monitor, self._captures = point, ring, monitor, captures
         self._first_after_s = first_after_s
         self._requests: list[_Request] = []
-        self.since = ring.end
+        self._since = ring.end
         """The ring may not have held the point's channels before this position."""
 
     @property
     def awaited(self) -> list[int]:
         return [request.end for request in self._requests]
+
+    def restart(self) -> None:
+        self._requests, self._since = [], self._ring.end
 
     def reach_s(self, window_s: float) -> float:
         """How much signal a capture may take."""
@@ -46,8 +49,8 @@ class CaptureTrigger:
         if stored.since_capture_s is None:
             stored.since_capture_s = every_s - self._first_after_s
         stored.since_capture_s += span.fresh_s
-        if update.raised:
-            self.request(span, update, "flag")
+        if update.raised or update.found:
+            self.request(span, update, "flag" if update.raised else "finding")
         elif 0 < every_s <= stored.since_capture_s and update.diagnosis.state != "unknown":
             stored.since_capture_s = 0.0
             self.request(span, update, ROUTINE)
@@ -61,7 +64,7 @@ class CaptureTrigger:
             span.end - max(length, round(settings.capture_before_s * rate_hz)),
             span.end + round(settings.capture_after_s * rate_hz),
             cause,
-            update.event.id if update.event and cause == "flag" else None,
+            update.event.id if update.event and cause != ROUTINE else None,
             update.diagnosis.shaft_hz,
         )
         self._requests.append(request)
@@ -87,7 +90,7 @@ class CaptureTrigger:
 
     def _save(self, segment: Segment, request: _Request) -> str | None:
         settings, end = self._monitor.settings, min(request.end, segment.end)
-        start = max(request.start, segment.start, self._ring.oldest, self.since)
+        start = max(request.start, segment.start, self._ring.oldest, self._since)
         samples = self._ring.read(settings.channels, start, end)
         if samples is None:
             return None

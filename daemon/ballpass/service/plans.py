@@ -1,18 +1,15 @@
 """Checks a configuration against its sources and models, before anything is started or changed."""
 
-import logging
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ballpass.condition.state import StoredState, setup_of
+from ballpass.condition.state import StoredState, sensor_keys, setup_of
 from ballpass.config.config import Config
 from ballpass.config.point_settings import PointSettings
 from ballpass.outputs import configured
 from ballpass_models.errors import ModelError
 from ballpass_models.inference import Model, load_model, shipped_model
 from ballpass_models.observer import shortest_window_s
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -22,8 +19,17 @@ class Plan:
     name: str
     settings: PointSettings
     model: Model
+    configured_model: Model
+    """`model` differs from it once another has been loaded while running."""
     setup: str
+    sensor: list[str]
     saved: StoredState = field(default_factory=StoredState)
+    problem: str | None = None
+
+    @property
+    def orders(self) -> list[float]:
+        bearing = self.settings.bearing.build()
+        return [bearing.bpfi, bearing.bpfo]
 
     def incompatibility(self, rate_hz: float | None = None) -> str | None:
         settings = self.settings
@@ -37,14 +43,23 @@ class Plan:
 
     def differs(self, other: "Plan") -> bool:
         """A card holds the hashes of its model's files."""
-        return (self.settings, self.model.card) != (other.settings, other.model.card)
+        return (self.settings, self.model.card, self.problem) != (
+            other.settings,
+            other.model.card,
+            other.problem,
+        )
 
     def with_model(self, model: Model, rate_hz: float | None = None) -> "Plan":
         """Raises `ModelError` if it does not fit."""
-        plan = replace(self, model=model)
+        plan = replace(self, model=model, problem=None)
         if incompatibility := plan.incompatibility(rate_hz):
             raise ModelError(incompatibility)
         return plan
+
+    def inherits(self, saved: StoredState) -> bool:
+        """Whether that is the state of this sensor and bearing, stored under another name."""
+        same_sensor = not set(saved.sensor).isdisjoint(self.sensor)
+        return same_sensor and all(s.has_bearing(self.orders) for s in (saved.live, saved.replayed))
 
     def resumed(self, saved: StoredState) -> "Plan":
         """With what was stored, and so with any model that was loaded while running."""
@@ -53,7 +68,10 @@ class Plan:
             try:
                 return plan.with_model(load_model(Path(saved.model.folder)))
             except ModelError as error:
-                log.error("point %s: %s; using the configured model", self.name, error)
+                cause = f"the model chosen in the console cannot be used ({error})"
+                return replace(
+                    plan, problem=f"{cause}; {self.model.name} judges until one is chosen"
+                )
         else:
             saved.model = None
         return plan
@@ -87,7 +105,8 @@ def _plan_point(config: Config, name: str, channels: int | None, models: dict[Pa
             models[settings.model] = load_model(settings.model)
         model = models[settings.model] if settings.model else shipped_model()
         setup = setup_of(settings, source.driver, source.settings)
-        return Plan(name, settings, model, setup).with_model(model)
+        sensor = sensor_keys(settings, source.driver, source.settings)
+        return Plan(name, settings, model, model, setup, sensor).with_model(model)
     except ModelError as error:
         raise config.error(f"{key}.model" if settings.model else key, error) from error
 

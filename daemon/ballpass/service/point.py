@@ -2,8 +2,11 @@
 
 import logging
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+
+import msgspec
 
 from ballpass.acquisition.acquisition import Acquisition
 from ballpass.acquisition.ring import Segment
@@ -11,8 +14,11 @@ from ballpass.acquisition.windows import Break, Span, Window, Windower
 from ballpass.captures import Captures
 from ballpass.condition.alarms import Flag
 from ballpass.condition.monitor import Monitor, Update
-from ballpass.messages import VALID_FOR_S
+from ballpass.messages import VALID_FOR_S, Cause, timestamp
 from ballpass.outputs import Outputs
+from ballpass.problems import Problems
+from ballpass.report.wording import REASONS
+from ballpass.service.blindness import Blindness
 from ballpass.service.capture_trigger import CaptureTrigger
 from ballpass.service.plans import Plan
 from ballpass.store import Store
@@ -24,8 +30,6 @@ log = logging.getLogger(__name__)
 SLACK_S = 4.0
 # Shorter losses, such as one dropped frame, are counted but do not change the state.
 ANNOUNCED_LOSS_S = 0.05
-# After a longer loss, earlier evidence no longer counts.
-LONG_LOSS_S = 10.0
 IDLE_REPEAT_S = 2.0
 OVERDUE_S = 3.0
 # Baselines change with every window; an SD card should not.
@@ -51,7 +55,8 @@ class Point:
         place: int,
     ) -> None:
         self.name, self.plan, self.acquisition = plan.name, plan, acquisition
-        self._incompatibility: str | None = None
+        self.problems = Problems()
+        self._blindness = Blindness(time.monotonic())
         self._sinks, self._saved = sinks, plan.saved
         stored = self._saved.replayed if acquisition.replayed else self._saved.live
         self.monitor = Monitor(
@@ -63,7 +68,7 @@ class Point:
             replayed=acquisition.replayed,
             count=self._saved.count,
         )
-        self._adopt_setup()
+        self._adopt_plan()
         self._windower = Windower(acquisition.ring.end)
         self._capturing = CaptureTrigger(
             plan.name, acquisition.ring, self.monitor, sinks.captures, 10.0 + place
@@ -85,26 +90,45 @@ class Point:
     def awaited(self) -> int:
         return min([self._windower.awaited, *self._capturing.awaited])
 
-    @property
-    def problems(self) -> list[str]:
-        incompatibility = (
-            [f"points.{self.name}: {self._incompatibility}"] if self._incompatibility else []
-        )
-        return [*incompatibility, *self.monitor.speed.problems.lines()]
+    def announce(self, cause: Cause = "change") -> None:
+        self._send(self.monitor.repeat(time.time(), cause))
 
-    def announce(self) -> None:
-        self._send(self.monitor.repeat(time.time()))
+    def announce_restart(self) -> None:
+        """Record that the point was not watched for a while, unless it never was."""
+        if self._saved.count:
+            update = self.monitor.repeat(time.time(), "restart")
+            assert update.event
+            event = msgspec.structs.replace(update.event, absent_since=self._saved.saved_at)
+            self._send(replace(update, event=event))
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        """A fault of ours in one point leaves that point unknown, and the others running."""
+        try:
+            yield
+        except Exception as error:
+            if "error" not in self.problems:
+                log.exception("point %s: the analysis failed", self.name)
+            self._report("error", f"{REASONS['internal_error']} ({type(error).__name__})")
+            self._start_afresh()
+            with suppress(Exception):
+                self._send(self.monitor.unknown("internal_error", time.time()))
 
     def replan(self, plan: Plan, machine: dict[str, dict[str, Flag]] | None) -> None:
         """Take other settings or another model, on the same source."""
         self._capturing.fill(self.acquisition.ring.segments()[0], now=True)
         if plan.settings.inputs != self.plan.settings.inputs:
-            self._windower, self._span = Windower(self.acquisition.ring.end), None
-            self._capturing.since = self.acquisition.ring.end
-        self.plan, self._incompatibility, self._announced = plan, None, False
-        self._adopt_setup()
+            self._start_afresh()
+        other_model, self.plan, self._announced = (
+            plan.model.card != self.plan.model.card,
+            plan,
+            False,
+        )
+        self._adopt_plan()
         self.monitor.configure(plan.settings, plan.model, machine)
         self._save()
+        if other_model:
+            self.announce("model")
 
     def step(self, segments: Sequence[Segment]) -> bool:
         """Judge one window, if there is one. Returns whether there may be more."""
@@ -146,6 +170,7 @@ class Point:
             self._send(monitor.unknown(reason, time.time()))
         elif not self._announced or now - self.latest[1] >= repeat_s:
             self.announce()
+        self._watch_blindness(now)
         if now - self._saved_at >= SAVE_EVERY_S:
             self._save()
 
@@ -154,7 +179,7 @@ class Point:
         span = self._span
         if span and (update := self.monitor.conclude(span.segment.time_at(span.end))):
             self._send(update)
-            self._capturing.request(span, update, "flag")
+            self._capturing.request(span, update, "finding" if update.found else "flag")
         self._flush()
 
     def acknowledge(self) -> None:
@@ -165,20 +190,41 @@ class Point:
         self._send(self.monitor.reset(time.time()))
 
     def capture(self) -> str | None:
+        """Returns its id, or None if nothing was saved. A lost source has only old signal."""
+        if self.acquisition.state != "running":
+            return None
         return self._capturing.save_latest(self.latest[0].shaft_hz or self.plan.settings.stated_hz)
 
     def close(self) -> None:
         self._flush()
-        self._sinks.store.save_state(self.name, self._saved.encode(self.monitor.count, last=True))
+        self._sinks.store.save_state(self.name, self._encode(last=True))
 
     def _flush(self) -> None:
         self._capturing.fill(self.acquisition.ring.segments()[0], now=True)
         if trend := self.monitor.close_trend(self.latest[0]):
             self._sinks.store.add_trend(self.name, trend)
 
-    def _adopt_setup(self) -> None:
-        if self.monitor.stored.adopt(self.plan.setup):
+    def _start_afresh(self) -> None:
+        """From the newest samples, with none of the earlier ones."""
+        self._windower, self._span = Windower(self.acquisition.ring.end), None
+        self._capturing.restart()
+
+    def _adopt_plan(self) -> None:
+        self._saved.sensor, self._saved.retired = self.plan.sensor, False
+        self._report("model", self.plan.problem)
+        self._report("incompatible", None)
+        if self.monitor.stored.adopt(self.plan.setup, self.plan.orders):
             log.info("point %s: its channels or bearing changed, so its baseline is new", self.name)
+
+    def _report(self, key: str, problem: str | None) -> None:
+        if problem:
+            self.problems.report(key, f"points.{self.name}: {problem}")
+        elif key in self.problems:
+            self.problems.clear(key)
+
+    def _watch_blindness(self, now: float, signal_s: float = 0.0) -> None:
+        self._blindness.note(self.monitor, now, signal_s)
+        self._report("blind", self._blindness.problem(self.monitor, now))
 
     def _judge(self, span: Span) -> None:
         window, monitor, now = self.window(span), self.monitor, time.monotonic()
@@ -190,20 +236,19 @@ class Point:
         update = monitor.analyse(window, now)
         self._send(update)
         self._capturing.consider(span, update)
+        self._report("error", None)
+        self._watch_blindness(now, span.fresh_s)
         if update.event:
-            self._incompatibility = (
-                self.plan.incompatibility(window.rate_hz) if monitor.reason else None
-            )
-            if self._incompatibility:
-                log.warning("point %s: %s", self.name, self._incompatibility)
+            unfit = self.plan.incompatibility(window.rate_hz) if monitor.reason else None
+            self._report("incompatible", unfit)
 
     def _pass_gap(self, cut: Break, at: float) -> None:
         """A gap changes the state only if it is a real loss, or verdicts have stopped coming."""
         monitor, acquisition = self.monitor, self.acquisition
         acquisition.count_overwritten(cut.overwritten)
         self._unused_s += cut.unused_s
-        if cut.lost_s > LONG_LOSS_S:
-            monitor.interrupt()
+        if cut.lost_s >= ANNOUNCED_LOSS_S:
+            monitor.skip(cut.lost_s)
         starved = self._span is None or self._unused_s > 2 * monitor.speed.sizes.window_s
         reason: Reason | None = None
         if cut.lost_s >= ANNOUNCED_LOSS_S and monitor.reason != "source_lost":
@@ -212,13 +257,14 @@ class Point:
             reason = "too_short" if acquisition.replayed else "gap"
         if reason and reason != monitor.reason:
             self._send(monitor.unknown(reason, at))
+        self._watch_blindness(time.monotonic(), cut.unused_s)
 
     def _send(self, update: Update) -> None:
         store, message = self._sinks.store, update.diagnosis
         self.latest, self._announced = (message, time.monotonic()), True
         self._sinks.outputs.diagnosis(self.name, message)
         if update.event:
-            store.add_event(self.name, update.event, self._saved.encode(message.count))
+            store.add_event(self.name, update.event, self._encode())
             detail = f" ({message.reason})" if message.reason else ""
             log.info("point %s: %s%s, %s", self.name, message.diagnosis, detail, message.severity)
         elif self._saved.is_running_out(message.count):
@@ -228,4 +274,8 @@ class Point:
 
     def _save(self) -> None:
         self._saved_at = time.monotonic()
-        self._sinks.store.save_state(self.name, self._saved.encode(self.monitor.count))
+        self._sinks.store.save_state(self.name, self._encode())
+
+    def _encode(self, *, last: bool = False) -> bytes:
+        self._saved.saved_at = timestamp(time.time())
+        return self._saved.encode(self.monitor.count, last=last)

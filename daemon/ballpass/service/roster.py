@@ -1,5 +1,6 @@
 """The daemon's points: built from a configuration, and open to other threads' looks and actions."""
 
+import logging
 import threading
 import time
 from collections import defaultdict
@@ -12,7 +13,7 @@ from typing import TypeVar
 from ballpass.acquisition.acquisition import Acquisition
 from ballpass.acquisition.speed import SpeedSource
 from ballpass.condition.alarms import Flag
-from ballpass.condition.state import ModelChoice, decode
+from ballpass.condition.state import ModelChoice, StoredState, decode
 from ballpass.config.config import Config
 from ballpass.config.point_settings import PointSettings, TopicSettings
 from ballpass.messages import DiagnosisMessage
@@ -22,6 +23,7 @@ from ballpass.service.plans import Plan
 from ballpass.service.point import Point, Sinks
 from ballpass_models.inference import Model, load_model
 
+log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 
@@ -59,6 +61,7 @@ class Roster:
         # These are replaced whole, so that other threads may read them without the lock.
         self.points: dict[str, Point] = {}
         self.by_source: dict[str, list[Point]] = {}
+        self.problems: list[str] = []
         self._sources, self._sinks = sources, sinks
         self._machines: dict[str, dict[str, dict[str, Flag]]] = defaultdict(dict)
         self._callbacks: dict[tuple[SpeedSource, TopicSettings], Callback] = {}
@@ -74,16 +77,20 @@ class Roster:
         with self.lock:
             return action(self.points[name])
 
-    def load_model(self, name: str, folder: Path) -> None:
+    def load_model(self, name: str, folder: Path | None) -> None:
         """It holds, across restarts too, until the point's `model` key changes.
 
-        Raises `ModelError`, and changes nothing, if the model is bad or does not fit.
+        None goes back to the configured model. Raises `ModelError`, and changes nothing, if the
+        model is bad or does not fit.
         """
-        model = load_model(folder)
+        model = folder and load_model(folder)
         with self.lock:
             point = self.points[name]
-            plan = point.plan.with_model(model, point.acquisition.rate_hz)
-            plan.saved.model = ModelChoice(str(folder.absolute()), str(plan.settings.model))
+            plan = point.plan.with_model(
+                model or point.plan.configured_model, point.acquisition.rate_hz
+            )
+            instead_of = str(plan.settings.model)
+            plan.saved.model = ModelChoice(str(folder.absolute()), instead_of) if folder else None
             point.replan(plan, point.monitor.machine)
             point.announce()
             self._fit_rings()
@@ -94,8 +101,12 @@ class Roster:
         New and changed points publish at their next tick.
         """
         with self.lock:
-            plans = [self._resumed(plan) for plan in plans]
-            old, points = dict(self.points), {}
+            names = {plan.name for plan in plans}
+            stored = {plan.name: self._stored(plan.name) for plan in plans}
+            old, points = {name: p for name, p in self.points.items() if name in names}, {}
+            for name in self.points.keys() - names:
+                self.points[name].close()
+            plans = self._resumed(plans, stored)
             members = {(plan.settings.machine, plan.name) for plan in plans}
             for name, flags in self._machines.items():
                 for gone in [point for point in flags if (name, point) not in members]:
@@ -113,8 +124,6 @@ class Roster:
                     source = self._sources[settings.source]
                     point = Point(plan, source, self._sinks, machine, place)
                 points[plan.name] = point
-            for point in old.values():
-                point.close()
             self.points = points
             self._fit_rings()
             self._listen()
@@ -128,12 +137,38 @@ class Roster:
             self._sources[name].ring.keep(channels, max((p.ring_s for p in points), default=0.0))
         self.by_source = by_source
 
-    def _resumed(self, plan: Plan) -> Plan:
-        if point := self.points.get(plan.name):
-            return plan.resumed(point.plan.saved)
-        stored = self.store.load_state(plan.name)
-        place = f"{self.config.store_dir}: the state of point {plan.name}"
-        return plan.resumed(decode(stored, place))
+    def _stored(self, name: str) -> StoredState:
+        if point := self.points.get(name):
+            return point.plan.saved
+        return decode(
+            self.store.load_state(name), f"{self.config.store_dir}: the state of point {name}"
+        )
+
+    def _resumed(self, plans: list[Plan], stored: dict[str, StoredState]) -> list[Plan]:
+        """A point that is new takes over the state of one that has gone, if it has its sensor."""
+        gone = {name: self._stored(name) for name in self.store.state_names() if name not in stored}
+        for plan in plans:
+            heirs = (name for name, state in gone.items() if plan.inherits(state))
+            if (
+                plan.name not in self.points
+                and not stored[plan.name].count
+                and (name := next(heirs, None))
+            ):
+                log.info("point %s: it carries on from %s, which had its sensor", plan.name, name)
+                stored[plan.name] = state = gone.pop(name)
+                self.store.save_state(plan.name, state.encode(state.count, last=True))
+                self.store.delete_state(name)
+        self.problems = []
+        for name, state in gone.items():
+            if not state.retired and (state.live.is_raised or state.replayed.is_raised):
+                self.problems.append(
+                    f"points.{name}: it has left the configuration with a warning or alarm still "
+                    "raised; put it back, or reload to dismiss this"
+                )
+                log.warning("%s", self.problems[-1])
+                state.retired = True
+                self.store.save_state(name, state.encode(state.count, last=True))
+        return [plan.resumed(stored[plan.name]) for plan in plans]
 
     def _listen(self) -> None:
         outputs, callbacks = self._sinks.outputs, {}

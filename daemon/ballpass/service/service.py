@@ -16,7 +16,7 @@ from ballpass.config.config import Config, load_config
 from ballpass.errors import InputError
 from ballpass.outputs import Outputs
 from ballpass.service.plans import Plan, guard_replay, plan_points
-from ballpass.service.point import Sinks
+from ballpass.service.point import Point, Sinks
 from ballpass.service.resets import ResetRequests
 from ballpass.service.roster import Roster
 from ballpass.service.systemd import Notifier
@@ -38,6 +38,7 @@ class Service:
         self._stopping = self._reloading = False
         self._reload_problem: str | None = None
         self._concluded: set[str] = set()
+        self._unsaved_resets: set[str] = set()
         # Unlike an Event, this may be written to from a signal handler.
         self._wakes: SimpleQueue[None] = SimpleQueue()
         self._notifier = Notifier()
@@ -76,6 +77,9 @@ class Service:
     def run(self) -> None:
         """Until it is stopped, or every source is a finished replay and all is delivered."""
         try:
+            self._obey_resets()
+            for point in self.roster.points.values():
+                self.roster.act(point.name, Point.announce_restart)
             self._tick(time.monotonic())
             self._sinks.outputs.start()
             for source in self._sources.values():
@@ -127,7 +131,11 @@ class Service:
         with self.roster.lock:
             points = self.roster.by_source[name]
             segments, version = ring.segments()
-            if any([point.step(segments) for point in points]):  # noqa: C419 (all must step)
+            more = False
+            for point in points:
+                with point.guarded():
+                    more |= point.step(segments)
+            if more:
                 return 0.0
             ring.await_position(min((point.awaited for point in points), default=2**63), version)
             if finished:
@@ -136,7 +144,8 @@ class Service:
 
     def _conclude(self, name: str) -> None:
         for point in self.roster.by_source[name]:
-            point.conclude()
+            with point.guarded():
+                point.conclude()
         self._concluded.add(name)
         if self._is_over():
             self._publish_health(time.monotonic(), force=True)
@@ -147,25 +156,33 @@ class Service:
     def _tick(self, now: float) -> None:
         for source in self._sources.values():
             source.supervise(now)
+        self._obey_resets()
         with self.roster.lock:
-            points = self.roster.points
-            for name in self._resets.waiting():
-                if name in points:
-                    points[name].reset()
-                    self._sinks.store.flush()
-                    self._resets.done(name)
             # Once all is played, the last verdicts stand while they wait for the broker.
-            for point in () if self._is_over() else points.values():
-                point.tick(now)
+            for point in () if self._is_over() else self.roster.points.values():
+                with point.guarded():
+                    point.tick(now)
         self._publish_health(now)
         self._notifier.progress()
+
+    def _obey_resets(self) -> None:
+        for name in self._resets.waiting():
+            if name in self.roster.points:
+                if name not in self._unsaved_resets:
+                    self.roster.act(name, Point.reset)
+                    self._unsaved_resets.add(name)
+                # The request stays until the reset is on disk, or a restart would undo it.
+                if self._sinks.store.flush():
+                    self._unsaved_resets.remove(name)
+                    self._resets.done(name)
 
     def _publish_health(self, now: float, *, force: bool = False) -> None:
         points = self.roster.points.values()
         problems = [self._reload_problem] if self._reload_problem else []
         problems += self._left_behind.lines()
+        problems += self.roster.problems
         for point in points:
-            problems += point.problems
+            problems += point.problems.lines() + point.monitor.speed.problems.lines()
         sources = {name: source.health() for name, source in self._sources.items()}
         if self.roster.health.update(sources, problems, now, force=force):
             states = Counter(point.latest[0].state for point in points)
@@ -216,7 +233,8 @@ class Service:
             source.join(max(0.0, deadline - time.monotonic()))
         with self.roster.lock:
             for point in self.roster.points.values():
-                point.close()
+                with point.guarded():
+                    point.close()
         self.roster.health.close()
 
 

@@ -16,9 +16,11 @@ class Measurement:
 
     levels: Levels
     in_g: bool
-    zone_limits_mm_s: ZoneLimits | None = None
+    zone_limits_mm_s: ZoneLimits
     baseline: LevelBaseline | None = None
     """Of this machine at this speed, when it was sound."""
+    learning: bool = False
+    """The baseline is not complete, and may not have seen every load yet."""
     anomaly_db: float = 6.0
     flagged: bool = False
     """A bearing defect has been named, which explains a change of level."""
@@ -26,6 +28,8 @@ class Measurement:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Check:
+    name: str
+    """Of its finding, as users see it. Several checks may give one finding."""
     applies: Callable[[Measurement], bool]
     """Whether the measurement can tell. If not, a finding neither rises nor falls."""
     find: Callable[[Measurement, bool], Finding | None]

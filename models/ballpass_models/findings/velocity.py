@@ -13,27 +13,26 @@ ISO_LIMITS_MM_S: dict[tuple[int, str], ZoneLimits] = {
     (2, "rigid"): (1.4, 2.8, 4.5),
     (2, "flexible"): (2.3, 4.5, 7.1),
 }
+# For a machine of no stated class: the most lenient row, which any class would call too high.
+DEFAULT_LIMITS_MM_S = max(ISO_LIMITS_MM_S.values())
 # Velocity must fall this far under a border to leave a zone, so that one on the border holds.
 HYSTERESIS = 1.1
+_HEADLINE = "High vibration"
 
 
 def zone_of(velocity_mm_s: float, limits_mm_s: ZoneLimits) -> Zone:
     return ZONES[bisect_right(limits_mm_s, velocity_mm_s)]
 
 
-def applies(measured: Measurement) -> bool:
-    return measured.in_g and measured.zone_limits_mm_s is not None
-
-
 def find(measured: Measurement, raised: bool) -> Finding | None:
-    assert measured.zone_limits_mm_s
-    velocity_mm_s = measured.levels.velocity_mm_s * (HYSTERESIS if raised else 1)
-    zone = zone_of(velocity_mm_s, measured.zone_limits_mm_s)
+    velocity_mm_s, limits = measured.levels.velocity_mm_s, measured.zone_limits_mm_s
+    zone = zone_of(velocity_mm_s * (HYSTERESIS if raised else 1), limits)
+    reached = f"Velocity reached {velocity_mm_s:.1f} mm/s; zone {zone} starts at"
     if zone == "D":
-        return Finding("alarm", "High vibration", "Velocity is in zone D.")
+        return Finding("alarm", _HEADLINE, f"{reached} {limits[2]:g}, high enough to do damage.")
     if zone == "C":
-        return Finding("warning", "High vibration", "Velocity is in zone C.")
+        return Finding("warning", _HEADLINE, f"{reached} {limits[1]:g}, too high for long running.")
     return None
 
 
-CHECK = Check(applies=applies, find=find)
+CHECK = Check(name="vibration", applies=lambda measured: measured.in_g, find=find)

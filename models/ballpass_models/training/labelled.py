@@ -33,7 +33,7 @@ class LabelledRecording:
     defects: frozenset[str]
     group: str | None = None
     """Names one physical bearing."""
-    stopped_below: float = 0.0
+    stopped_below: float | None = None
     """The RMS under which the machine is stopped; 0 where the unit is not g."""
 
     @property

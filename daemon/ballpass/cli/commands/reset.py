@@ -37,7 +37,8 @@ def reset(config: Path, point: str, /) -> None:
     deadline = time.monotonic() + ANSWER_WITHIN_S
     while request.exists() and resets.is_served(folder):
         if time.monotonic() > deadline:
-            raise RunError(f"the daemon has not reset {point} yet; does it watch that point?")
+            doubt = "does it watch that point, and has its disk room?"
+            raise RunError(f"the daemon has not reset {point} yet; {doubt}")
         time.sleep(0.05)
     if request.exists():
         print(f"{point}: the daemon is not running; it will reset the point when it starts.")

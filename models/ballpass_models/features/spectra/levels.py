@@ -11,6 +11,9 @@ from ballpass_models.quality import GatedWindow
 
 MM_S2_PER_G = 9806.65
 VELOCITY_BAND_HZ = (10.0, 1000.0)
+# Near and under 600 rpm that band would miss the shaft's own line, and so any unbalance. It then
+# starts at 2 Hz, or at this share of the shaft's speed if that is lower.
+SLOW_SHAFT_HZ, SLOW_BAND_HZ, SLOW_BAND_SHARE = 11.0, 2.0, 0.6
 _HANN_BINS = 1.5  # derived: a Hann window's noise bandwidth
 FINE_CELLS = 8  # up to about 1 kHz bands are too narrow for cells, and are summed bin by bin
 _OCTAVE_EDGES_HZ = 10.0 * 2 ** np.arange(16)
@@ -32,10 +35,16 @@ def _power_below(spectra: Spectra, edges_hz: Floats) -> Floats:
     return below / channels
 
 
+def lowest_velocity_hz(shaft_hz: float) -> float:
+    if shaft_hz >= SLOW_SHAFT_HZ:
+        return VELOCITY_BAND_HZ[0]
+    return min(SLOW_BAND_HZ, SLOW_BAND_SHARE * shaft_hz)
+
+
 def levels(window: GatedWindow, spectra: Spectra) -> Levels:
     bin_hz = spectra.layout.bin_hz
     # A tone on the band's edge spreads a bin either way.
-    first = max(2, math.ceil(VELOCITY_BAND_HZ[0] / bin_hz - 1))
+    first = max(2, math.ceil(lowest_velocity_hz(spectra.turns * bin_hz) / bin_hz - 1))
     band = spectra.raw_spectrum[:, first : int(VELOCITY_BAND_HZ[1] / bin_hz) + 2]
     bins = np.arange(first, first + band.shape[1], dtype=np.float32)
     velocity = math.sqrt((band @ bins**-2).max() / _HANN_BINS) / (2 * math.pi * bin_hz)

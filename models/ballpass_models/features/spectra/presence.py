@@ -1,0 +1,106 @@
+"""Whether a sensor hears a machine at all.
+
+An open cable, a sensor that has come off and a machine at rest leave the measuring chain's own
+signal: noise that is level or falls with frequency, drift, stray spikes and mains hum. A running
+machine adds something that none of these has: a tone that is not the mains, or a resonance.
+"""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft
+
+from ballpass_models.arrays import Floats, Indices, Samples
+from ballpass_models.diagnosis import Reason
+from ballpass_models.features.spectra.layout import ENVELOPE_PADDING, USABLE_BAND
+from ballpass_models.features.spectra.peaks import MAINS_HZ
+from ballpass_models.features.spectra.transform import Spectra, hann_power
+
+# The noise floor is taken over cells of bins. The low ones are narrow, as drift falls steeply.
+_LOW_EDGES, CELL_BINS = (2, 8, 16, 32), 64
+# A tone stands this far over the floor, in power. Noise passes 20 once in 10**8 bins, and the rest
+# allows for the error of a floor that is estimated from few of them.
+TONE_RATIO = 50.0
+# A mains harmonic peaks in its nearest bin, and the grid's frequency strays by 0.1 Hz in 50.
+MAINS_BINS, MAINS_SHARE = 0.75, 0.0025
+# A resonance lifts the floor by this much over that at some lower frequency. Each of the bands has
+# enough bins that chance moves its median by under a quarter.
+RESONANCE_RATIO, RESONANCE_BANDS, MIN_BAND_BINS = 3.0, 24, 96
+# In g RMS. No accelerometer's own noise is this loud, so it is vibration, though of no known kind.
+LOUD_NOISE_G = 0.1
+# Hum, drift or spikes have this much more RMS than the noise floor accounts for.
+INTERFERENCE_RATIO = 1.5
+SPIKE_LIMIT = 6.0  # times the median magnitude: four standard deviations of Gaussian noise
+_LOBE = np.arange(-2, 3)  # derived: the bins that a tone's main lobe touches
+_HANN_BINS = 1.5  # derived: a Hann window's noise bandwidth
+_MEDIAN_TO_MEAN = 1 / math.log(2)  # derived: a bin's power in noise is exponentially distributed
+
+
+def noise_floor(power: Floats) -> Floats:
+    """For each bin from `_LOW_EDGES[1]` on, the mean power of noise in its cell or the one below.
+
+    The higher of the two counts, so that the slope of drift cannot pass for a tone.
+    """
+    size = power.shape[1]
+    edges = np.array([*_LOW_EDGES, *range(CELL_BINS, size - CELL_BINS // 2, CELL_BINS)])
+    widths = np.diff(edges, append=size)
+    # Tones barely lift a mean of logarithms. Noise averages Euler's constant above it.
+    logs = np.add.reduceat(np.log(power + 1e-36), edges, axis=1) / widths + np.euler_gamma
+    floor: Floats = np.repeat(np.exp(np.maximum(logs[:, :-1], logs[:, 1:])), widths[1:], axis=1)
+    return floor
+
+
+def find_tones(power: Floats, bin_hz: float) -> tuple[Indices, NDArray[np.bool_]]:
+    """For each tone in these power spectra: its row, and whether it is a harmonic of the mains."""
+    if power.shape[1] < CELL_BINS:
+        return np.empty(0, np.intp), np.empty(0, bool)
+    first = _LOW_EDGES[1]
+    rows, bins = (power[:, first:] > TONE_RATIO * noise_floor(power)).nonzero()
+    lobes = power[rows[:, None], np.minimum(bins[:, None] + first + _LOBE, power.shape[1] - 1)]
+    is_peak = lobes.argmax(axis=1) == _LOBE.size // 2
+    rows, hz = rows[is_peak], (bins[is_peak, None] + first) * bin_hz
+    off_hz = np.abs(hz - np.maximum(1, np.rint(hz / MAINS_HZ)) * MAINS_HZ)
+    return rows, np.any(off_hz <= MAINS_BINS * bin_hz + MAINS_SHARE * hz, axis=1)
+
+
+def has_resonance(power: Floats) -> bool:
+    """Whether one channel's noise floor rises anywhere with frequency."""
+    count = min(RESONANCE_BANDS, power.size // MIN_BAND_BINS)
+    edges = np.linspace(0, power.size, count + 1).astype(int)
+    floors = np.array([np.median(power[low:high]) for low, high in pairwise(edges)])
+    return bool((floors > RESONANCE_RATIO * np.minimum.accumulate(floors)).any())
+
+
+def _silence(centred: Samples, envelope: Floats, bin_hz: float, in_g: bool) -> Reason | None:
+    """For a channel with no tone at low frequencies: None if a machine shows in another way."""
+    # Two stray spikes ripple the spectrum like resonances, so they are cut down first.
+    limit = SPIKE_LIMIT * np.median(np.abs(centred))
+    spectrum = fft.rfft(centred.clip(-limit, limit)[None], norm="forward")
+    power = hann_power(spectrum, int(USABLE_BAND * centred.size))
+    # The harmonics of a mains buzz beat, so most of the envelope's lines must be something else.
+    beats = find_tones(envelope[:, ::ENVELOPE_PADDING], bin_hz)[1]
+    modulated = 2 * np.count_nonzero(beats) < beats.size
+    if modulated or not find_tones(power, bin_hz)[1].all() or has_resonance(power[0]):
+        return None
+    noise = math.sqrt(float(np.median(power)) * _MEDIAN_TO_MEAN / _HANN_BINS * centred.size / 2)
+    if in_g:
+        return "unexplained" if noise > LOUD_NOISE_G else "sensor_fault"
+    return "sensor_fault" if centred.std() > INTERFERENCE_RATIO * noise else "stopped"
+
+
+def why_no_machine(centred: Samples, spectra: Spectra, in_g: bool) -> Reason | None:
+    """None if every channel of the window hears one. It takes no account of how quiet it is."""
+    bin_hz, signal = spectra.layout.bin_hz, centred[:, -spectra.layout.length :]
+    # Nearly every machine has a tone in the raw spectrum, which is at hand and cheap to search.
+    rows, mains = find_tones(spectra.raw_spectrum, bin_hz)
+    tonal = set(rows[~mains].tolist())
+    reasons = {
+        None if row in tonal else _silence(channel, spectra.envelope[row], bin_hz, in_g)
+        for row, channel in enumerate(signal)
+    }
+    if len(reasons) == 1:
+        return reasons.pop()
+    # One channel is dead while another hears something.
+    return "sensor_fault" if reasons - {None, "unexplained"} else None

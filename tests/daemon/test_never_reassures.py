@@ -1,0 +1,231 @@
+"""One point on simulated signals: blind, contradicted or restarted, it never gets better."""
+
+import msgspec
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ballpass.acquisition.windows import Window
+from ballpass.condition.monitor import Monitor
+from ballpass.condition.state import PointState
+from ballpass.config.point_settings import (
+    BearingSettings,
+    PointSettings,
+    SpeedSettings,
+    TachometerSettings,
+    TopicSettings,
+)
+from ballpass.service.blindness import Blindness
+from ballpass_models.diagnosis import RANKS
+from ballpass_models.inference import shipped_model
+from support.signals import SHAFT_HZ, SILENCES, signal, silence
+
+RATE_HZ = 4000
+SECOND = np.arange(RATE_HZ) / RATE_HZ
+RUNNING = TopicSettings(topic="plc")
+TACHOMETER = {"rpm": None, "tachometer": TachometerSettings(channel=1)}
+PULSES = np.float32(5 * (SHAFT_HZ * SECOND % 1 < 0.1))
+
+
+def machine(state="normal", *, gain=1.0, unbalance_g=0.0):
+    shake = unbalance_g * np.sin(2 * np.pi * SHAFT_HZ * SECOND)
+    return lambda seed: gain * signal(state, 1, RATE_HZ, seed=seed % 8) + np.float32(shake)
+
+
+def no_machine(kind, noise_g=0.002):
+    return lambda seed: noise_g * silence(kind, 1, RATE_HZ, seed)
+
+
+class Rig:
+    def __init__(self, **keys):
+        bearing = BearingSettings(bpfi=5.415, bpfo=3.585)
+        self.settings = PointSettings(**{"source": "rig", "rpm": 1797, "bearing": bearing} | keys)
+        self.monitor = Monitor("de", self.settings, shipped_model())
+        self.blindness, self.messages, self.trends = Blindness(0.0), [], []
+
+    def play(self, seconds, source, pulses=PULSES, fault=None):
+        for _ in range(seconds):
+            samples = np.stack([source(len(self.messages)), pulses])
+            self.take(self.monitor.analyse(Window(samples, RATE_HZ, 0.0, device_fault=fault)))
+            self.blindness.note(self.monitor, 0.0, 1.0)
+        return self.messages[-1]
+
+    def take(self, update):
+        self.messages.append(update.diagnosis)
+        self.trends += filter(None, [update.trend])
+
+    def restart(self):
+        stored = msgspec.json.decode(msgspec.json.encode(self.monitor.stored), type=PointState)
+        self.monitor = Monitor("de", self.settings, shipped_model(), stored)
+        self.take(self.monitor.repeat(0.0))
+
+    def reload(self, setup=""):
+        self.monitor.stored.adopt(setup, [5.415, 3.585])
+        self.monitor.configure(self.settings, shipped_model(), None)
+        self.take(self.monitor.repeat(0.0))
+
+    def say(self, running):
+        self.monitor.speed.receive(RUNNING, b"true" if running else b"false", True, 0.0)
+
+    @property
+    def problem(self):
+        return self.blindness.problem(self.monitor, 0.0)
+
+
+def test_an_open_cable_is_a_sensor_fault_that_holds_the_flag_and_is_reported():
+    rig = Rig()
+    rig.play(8, machine("BPFO"))
+    last = rig.play(59, no_machine("hum"))
+    assert (last.reason, last.diagnosis, last.severity) == ("sensor_fault", "BPFO", "warning")
+    assert not rig.problem
+    rig.play(1, no_machine("hum"))
+    assert "cable" in rig.problem
+    assert not rig.monitor.stored.baseline.bands
+    rig.play(3, machine("BPFO"))
+    assert not rig.problem
+
+
+@pytest.mark.parametrize(
+    ("keys", "source", "pulses", "words"),
+    [
+        ({}, lambda _: 0 * PULSES, PULSES, "sensor_fault"),
+        ({}, lambda seed: machine()(seed).clip(-0.03, 0.03), PULSES, "wider range"),
+        ({"rpm": None, "speed": SpeedSettings(topic="vfd")}, machine(), PULSES, "(vfd)"),
+        ({"rpm": 1400}, machine("BPFO"), PULSES, "unexplained"),
+        (TACHOMETER | {"min_rpm": 2000}, machine(), PULSES, "min_rpm (2000)"),
+        (TACHOMETER, machine("BPFO", gain=4), 0 * PULSES, "check that input"),
+    ],
+    ids=["flat", "clipped", "silent topic", "wrong speed", "too slow", "dead tachometer"],
+)
+def test_a_minute_without_a_verdict_is_a_problem_with_its_remedy(keys, source, pulses, words):
+    rig = Rig(**keys)
+    last = rig.play(61, source, pulses)
+    assert last.state == "unknown"
+    assert last.reason != "stopped"
+    assert words in rig.problem
+
+
+def test_a_minute_of_silence_is_a_problem_and_a_true_stop_is_none():
+    rig = Rig(running=RUNNING)
+    rig.play(2, machine())
+    assert (rig.play(70, no_machine("noise")).reason, rig.problem) == ("stopped", None)
+    rig.say(running=False)
+    assert (rig.play(70, no_machine("hum")).reason, rig.problem) == ("stopped", None)
+    rig.monitor.unknown("source_lost", 0.0)
+    assert "source_lost" in rig.blindness.problem(rig.monitor, 62.0)
+
+
+def test_vibration_that_contradicts_a_running_topic_is_judged_and_reported():
+    rig = Rig(running=RUNNING)
+    rig.say(running=False)
+    assert rig.play(60, machine()).reason == "stopped"
+    assert "check that input" in rig.problem
+    assert rig.play(5, machine("BPFO", gain=4)).diagnosis == "BPFO"
+    assert "check that input" in rig.problem
+
+
+def test_a_standby_machine_that_has_run_is_stopped_and_no_problem_however_its_twin_shakes_it():
+    rig = Rig(running=RUNNING)
+    rig.play(61, machine())
+    rig.say(running=False)
+    last = rig.play(61, machine("BPFI", gain=0.1))
+    assert (last.reason, last.raised, rig.problem) == ("stopped", [], None)
+
+
+def test_with_a_dead_tachometer_the_last_speed_serves_while_the_shaft_shows_at_it():
+    rig = Rig(**TACHOMETER)
+    rig.play(3, machine())
+    last = rig.play(8, machine("BPFO", gain=4), 0 * PULSES)
+    assert (last.state, last.diagnosis) == ("defect", "BPFO")
+
+
+def test_a_sensor_that_comes_loose_is_not_a_stopped_machine():
+    rig = Rig()
+    rig.play(8, machine("BPFO", gain=4))
+    assert rig.play(5, machine("BPFO", gain=0.02)).reason == "sensor_fault"
+    rig = Rig()
+    rig.play(61, machine())
+    last = rig.play(60, machine("BPFO", gain=0.02))
+    assert (last.reason, last.raised) == ("stopped", [])
+    assert "mounting" in rig.problem
+
+
+def test_damage_that_smears_into_noise_keeps_its_flag():
+    rig = Rig()
+    before = rig.play(10, machine("BPFO"))
+    hiss = no_machine("noise", 1.8 * before.rms_g)
+    assert rig.play(60, lambda seed: machine()(seed) + hiss(seed)).diagnosis == "BPFO"
+
+
+def test_a_velocity_alarm_is_never_ok_and_keeps_its_acknowledgement_through_a_restart():
+    rig, shaking = Rig(), machine(unbalance_g=1.2)
+    assert rig.play(5, shaking).why[0].startswith("Velocity reached 4")
+    rig.monitor.acknowledge(0.0)
+    for upset in (rig.restart, rig.reload):
+        upset()
+        assert rig.play(5, shaking).acknowledged
+    assert [message.severity for message in rig.messages] == ["unknown"] * 3 + ["alarm"] * 14
+    assert rig.play(31, machine()).severity == "ok"
+
+
+def test_an_alarm_says_how_it_grew():
+    rig = Rig()
+    rig.play(14, machine("BPFO"))
+    (why,) = rig.play(6, machine("BPFO", gain=3)).why
+    assert why.startswith("The outer race shows a defect (BPFO). The overall level grew")
+
+
+def test_a_trend_keeps_the_worst_of_its_interval_and_how_long_was_unknown():
+    rig = Rig()
+    rig.play(5, machine())
+    rig.play(10, machine(unbalance_g=1.2))
+    assert rig.play(45, machine()).severity == "ok"
+    rig.play(38, lambda _: 0 * PULSES)
+    assert rig.play(22 + 60, machine()).severity == "ok"
+    kept = [(trend.severity, trend.diagnosis, trend.unknown_s) for trend in rig.trends]
+    assert kept == [("alarm", "normal", 0), ("unknown", "unknown", 40), ("ok", "normal", 0)]
+
+
+TROUBLES = {
+    "defect": lambda rig: rig.play(8, machine("BPFO")),
+    "grown defect": lambda rig: (
+        rig.play(12, machine("BPFI")),
+        rig.play(6, machine("BPFI", gain=3)),
+    ),
+    "zone C": lambda rig: rig.play(5, machine(unbalance_g=0.25)),
+    "zone D": lambda rig: rig.play(5, machine(unbalance_g=1.2)),
+    "anomaly": lambda rig: (rig.play(4, machine()), rig.play(5, machine(gain=3))),
+    "none": lambda rig: rig.play(2, machine()),
+}
+UPSETS = {
+    "restart": Rig.restart,
+    "reload": Rig.reload,
+    "another sensitivity": lambda rig: (rig.reload("one"), rig.reload("other")),
+    "lost source": lambda rig: rig.take(rig.monitor.unknown("source_lost", 0.0)),
+    "said to run": lambda rig: rig.say(running=True),
+    "said to stop": lambda rig: rig.say(running=False),
+    "flat": lambda rig: rig.play(6, lambda _: 0 * PULSES),
+    "not a number": lambda rig: rig.play(6, lambda _: np.nan * PULSES),
+    "clipped": lambda rig: rig.play(6, machine(), fault="clipped"),
+    "at rest": lambda rig: rig.play(6, no_machine("noise", 0.001)),
+    "sensor off": lambda rig: rig.play(6, machine(gain=0.005)),
+} | {kind: lambda rig, kind=kind: rig.play(6, no_machine(kind, 0.01)) for kind in SILENCES}
+
+
+@pytest.mark.parametrize("trouble", TROUBLES)
+@settings(max_examples=20)
+@given(upsets=st.lists(st.sampled_from(sorted(UPSETS)), min_size=3, max_size=10))
+def test_no_restart_reload_stop_or_sensor_fault_improves_a_point(trouble, upsets):
+    # With these settings any good news would show within one upset.
+    quick = {"clear_after_windows": 3, "anomaly_after_s": 3, "baseline_hours": 0.001}
+    rig = Rig(running=RUNNING, **quick)
+    TROUBLES[trouble](rig)
+    before, seen = rig.messages[-1], len(rig.messages)
+    assert (before.severity == "ok") == (trouble == "none")
+    for upset in upsets:
+        UPSETS[upset](rig)
+    for message in rig.messages[seen:]:
+        assert message.severity != "ok"
+        assert RANKS[message.severity] >= RANKS[before.severity]
+        assert set(message.raised) >= set(before.raised)
