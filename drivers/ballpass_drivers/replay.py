@@ -1,5 +1,6 @@
 """Plays recordings as if a device gave them: paced, looped or flat out."""
 
+import logging
 import math
 import re
 import time
@@ -12,10 +13,17 @@ from ballpass_drivers.recordings import Recording, open_recording
 from ballpass_drivers.registry import Driver
 from ballpass_drivers.source import Block, Source, SourceSettings
 
+log = logging.getLogger(__name__)
+
 # A whole number of samples at the usual rates, so that each window ends where a block does.
 PACED_BLOCK_S = 0.25
 FLAT_OUT_BLOCK_S = 1.0
 MAX_BLOCK_SAMPLES = 2**18
+MAX_NOTES = 10
+ASSUMED_UNIT = (
+    "its unit is only assumed, and velocity alarms and 'stopped' rest on it: "
+    "give unit in the source's table"
+)
 
 
 class ReplaySettings(SourceSettings, frozen=True, kw_only=True):
@@ -46,6 +54,7 @@ class Replay(Source):
         self._paths = [path for pattern in settings.files for path in _expand(pattern)]
         # Only the channels that every file has are played.
         self.channel_count: int = min(map(self._count_channels, dict.fromkeys(self._paths)))
+        self._noted: set[str] = set()
         self._blocks: Generator[tuple[Block, float]] | None = None
         self._next: tuple[Block, float] | None = None
 
@@ -89,6 +98,14 @@ class Replay(Source):
             recording.read(-1)  # A compressed file shows only at its end that it is cut short.
             return len(recording.names)
 
+    def _log_notes(self, recording: Recording) -> None:
+        """Each note once, for the first file that has it."""
+        assumed = [ASSUMED_UNIT] if recording.unit_assumed else []
+        for note in (*assumed, *recording.notes):
+            if note not in self._noted and len(self._noted) < MAX_NOTES:
+                self._noted.add(note)
+                log.warning("%s: %s", recording.path, note)
+
     def _play(self, epoch_s: float, monotonic_s: float) -> Generator[tuple[Block, float]]:
         """Yield each block with the monotonic time at which its last sample is due."""
         pace, count = self._settings.pace, self.channel_count
@@ -98,6 +115,7 @@ class Replay(Source):
             with self._open_file(path) as recording:
                 if len(recording.names) < count:
                     raise RecordingError(f"{path}: it has lost channels since the replay began")
+                self._log_notes(recording)
                 rate_hz, units, done = recording.rate_hz, recording.units[:count], 0
                 frames = min(math.ceil(block_s * rate_hz), MAX_BLOCK_SAMPLES // count)
                 for samples in recording.blocks(frames):

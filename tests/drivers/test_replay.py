@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import soundfile
 
 from ballpass_drivers import replay
 from ballpass_drivers.errors import RecordingError
@@ -115,3 +116,12 @@ def test_a_bad_file_is_found_before_the_first_is_played(tmp_path, name, cause):
 def test_pace_must_be_a_speed(tmp_path, pace):
     with pytest.raises(ValueError, match="pace must be"):
         ReplaySettings(files=(tmp_path,), pace=pace)
+
+
+@pytest.mark.parametrize(("unit", "warnings"), [(None, 1), ("m/s2", 0)])
+def test_an_assumed_unit_is_logged_once(tmp_path, caplog, unit, warnings):
+    soundfile.write(tmp_path / "a.wav", noise().T, 8000, "FLOAT")
+    with Replay(ReplaySettings(files=(tmp_path / "a.wav",), loop=True, unit=unit)) as source:
+        for _ in range(3):
+            assert source.read(1)
+    assert caplog.text.count("a.wav: its unit is only assumed") == warnings

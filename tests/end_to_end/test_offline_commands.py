@@ -72,3 +72,17 @@ def test_simulate_replaces_its_own_file_but_never_a_recording(tmp_path):
         with pytest.raises(InputError, match="is not a simulation"):
             simulate(other, seconds=0.1)
         assert other.read_bytes() == before
+
+
+def test_a_verdict_that_rests_on_an_assumed_unit_says_so(rows, tmp_path):
+    samples, rate_hz = soundfile.read(rows[0].path)
+    gains = {"plain": 1, "loud": 100, "quiet": 0.001}
+    for name, gain in gains.items():
+        soundfile.write(tmp_path / name, gain * samples, rate_hz, "FLOAT", format="WAV")
+    files = [tmp_path / name for name in gains]
+    plain, loud, quiet = ballpass("diagnose", *files, *DESCRIBED).stdout.split(str(tmp_path))[1:]
+    assert plain.endswith("Read 'channel 0' (g, assumed), 3.0 s at 4,000 Hz.\n")
+    assert "Note: the high velocity rests on the assumed unit" in loud
+    assert "Note: 'stopped' rests on the assumed unit" in quiet
+    stated = json.loads(ballpass("diagnose", files[1], *DESCRIBED, "--unit", "g", "--json").stdout)
+    assert (stated["severity"], stated["units"], stated["notes"]) == ("alarm", ["g"], [])

@@ -13,6 +13,7 @@ from ballpass_models.analysis import diagnose_windows
 from ballpass_models.arrays import Samples
 from ballpass_models.bearing import Bearing
 from ballpass_models.diagnosis import Diagnosis
+from ballpass_models.findings import velocity
 from ballpass_models.findings.check import ZoneLimits
 from ballpass_models.findings.velocity import DEFAULT_LIMITS_MM_S
 from ballpass_models.inference import Model
@@ -89,6 +90,26 @@ class Outcome:
     seconds: float
     channels: tuple[str, ...]
     incompatibility: str | None
+    units: tuple[str, ...]
+    """What each channel's samples were taken to be in."""
+    notes: tuple[str, ...]
+    """What was left out of the file, and what in the verdict rests on an assumption."""
+
+
+def _units(recording: Recording) -> tuple[str, ...]:
+    assumed = ", assumed" if recording.unit_assumed else ""
+    return tuple(unit + assumed if unit else "unscaled" for unit in recording.stored_units)
+
+
+def _notes(recording: Recording, condition: Condition) -> tuple[str, ...]:
+    """Defects show in any unit. Only a machine at rest and its velocity are judged by amplitude."""
+    stopped = condition.reason == "stopped"
+    by_amplitude = stopped or velocity.CHECK.name in condition.findings
+    if not (recording.unit_assumed and in_g(recording) and by_amplitude):
+        return recording.notes
+    verdict = "'stopped'" if stopped else "the high velocity"
+    doubt = f"{verdict} rests on the assumed unit: confirm it or correct it with --unit"
+    return (doubt, *recording.notes)
 
 
 def _outcomes(paths: Sequence[Path], job: Job) -> list[Outcome | str]:
@@ -109,7 +130,10 @@ def _outcomes(paths: Sequence[Path], job: Job) -> list[Outcome | str]:
         condition = Condition.of(result, scaled, job.model.name)
         problem = job.model.incompatibility(None, rate_hz, job.shaft_hz, job.bearing)
         seconds, names = recording.frames / rate_hz, recording.names
-        outcomes.append(Outcome(path, condition, scaled, rate_hz, seconds, names, problem))
+        reading = _units(recording), _notes(recording, condition)
+        outcomes.append(
+            Outcome(path, condition, scaled, rate_hz, seconds, names, problem, *reading)
+        )
     return outcomes
 
 

@@ -34,7 +34,8 @@ def recording_subject(outcome: Outcome, job: Job, title: str, facts: Mapping[str
         bearing=job.bearing,
         pictures=draw(outcome, job, condition.raised),
         remarks=remarks(condition)
-        + ([f"Here, {outcome.incompatibility}."] if outcome.incompatibility else []),
+        + ([f"Here, {outcome.incompatibility}."] if outcome.incompatibility else [])
+        + [f"Note: {note}." for note in outcome.notes],
         sentences=sentences(condition),
     )
 

@@ -1,5 +1,7 @@
 """A recording's outcome as `ballpass diagnose` prints it."""
 
+from collections import defaultdict
+
 import msgspec
 
 from ballpass.datasets.offline import Outcome
@@ -14,6 +16,8 @@ def as_json(outcome: Outcome) -> str:
         **msgspec.structs.asdict(outcome.condition),
         "rate_hz": outcome.rate_hz,
         "channels": outcome.channels,
+        "units": outcome.units,
+        "notes": outcome.notes,
     }
     return msgspec.json.encode(fields).decode()
 
@@ -28,9 +32,17 @@ def as_text(outcome: Outcome) -> str:
         figures.append(f"{condition.rpm:.0f} rpm")
     if condition.rms_g:
         figures += [f"{condition.rms_g:.3g} g RMS", f"{condition.velocity_mm_s:.2g} mm/s"]
-    if figures and len(outcome.channels) > 1:
-        figures.append(f"channels {' '.join(outcome.channels)}")
     lines += [", ".join(figures)] if figures else []
     lines += [f"{defect}: {sentences(condition)[defect]}" for defect in condition.evident]
     lines += [f"{f.severity.upper()}: {f.sentence}" for f in condition.findings.values()]
+    lines += [_reading(outcome), *(f"Note: {note}." for note in outcome.notes)]
     return "\n  ".join(lines)
+
+
+def _reading(outcome: Outcome) -> str:
+    """Such as `Read 'x', 'y' (m/s²), 2.0 s at 25,600 Hz.`"""
+    names = defaultdict(list)
+    for name, unit in zip(outcome.channels, outcome.units, strict=True):
+        names[unit].append(repr(name))
+    read = " and ".join(f"{', '.join(names[unit])} ({unit})" for unit in names)
+    return f"Read {read}, {outcome.seconds:,.1f} s at {outcome.rate_hz:,g} Hz."

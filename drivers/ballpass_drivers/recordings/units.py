@@ -70,6 +70,8 @@ def conversion(
         )
     stored = stated or channel.unit or _unstated_unit(channel, sensitivity_mv_per_g)
     unit, factor = parse_unit(stored) or ("unscaled", 1.0)
+    # The stored unit is only shown, so a calibration's many digits are rounded.
+    stored = re.sub(r"^\d+\.\d{6,}", lambda digits: f"{float(digits[0]):.5g}", stored)
     if unit == "V" and sensitivity_mv_per_g:
         return (
             "g",
