@@ -38,6 +38,13 @@ def test_one_tone_or_one_resonance_is_a_machine():
     assert [judge(0.02 * (noise + extra)).state for extra in (tone, ringing)] == ["normal"] * 2
 
 
+@pytest.mark.parametrize(("hz", "state"), [(180, "unknown"), (1440, "normal")])
+def test_a_lone_tone_is_hum_only_at_a_low_harmonic(hz, state):
+    noise = silence("noise", 2)
+    tone = np.sin(2 * np.pi * hz * np.arange(noise.size) / RATE_HZ)
+    assert judge(0.02 * (noise + tone)).state == state
+
+
 def test_a_channel_that_only_hums_is_not_hidden_by_a_live_one():
     assert judge(np.stack([signal("normal"), 0.002 * silence("hum", 2)])).reason == "sensor_fault"
 

@@ -9,10 +9,9 @@ import math
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import fft
 
-from ballpass_models.arrays import Floats, Indices, Samples
+from ballpass_models.arrays import Floats, Indices, Mask, Samples
 from ballpass_models.diagnosis import Reason
 from ballpass_models.features.spectra.layout import ENVELOPE_PADDING, USABLE_BAND
 from ballpass_models.features.spectra.peaks import MAINS_HZ
@@ -25,6 +24,8 @@ _LOW_EDGES, CELL_BINS = (2, 8, 16, 32), 64
 TONE_RATIO = 50.0
 # A mains harmonic peaks in its nearest bin, and the grid's frequency strays by 0.1 Hz in 50.
 MAINS_BINS, MAINS_SHARE = 0.75, 0.0025
+# Hum starts at a low harmonic and has no long gaps. A lone high tone is on a harmonic by chance.
+MAX_MISSING_HARMONICS = 10
 # A resonance lifts the floor by this much over that at some lower frequency. Each of the bands has
 # enough bins that chance moves its median by under a quarter.
 RESONANCE_RATIO, RESONANCE_BANDS, MIN_BAND_BINS = 3.0, 24, 96
@@ -52,17 +53,30 @@ def noise_floor(power: Floats) -> Floats:
     return floor
 
 
-def find_tones(power: Floats, bin_hz: float) -> tuple[Indices, NDArray[np.bool_]]:
-    """For each tone in these power spectra: its row, and whether it is a harmonic of the mains."""
+def find_tones(power: Floats, bin_hz: float) -> tuple[Indices, Floats]:
+    """The row and the frequency of each tone in these power spectra, from low to high in a row."""
     if power.shape[1] < CELL_BINS:
-        return np.empty(0, np.intp), np.empty(0, bool)
+        return np.empty(0, np.intp), np.empty(0)
     first = _LOW_EDGES[1]
     rows, bins = (power[:, first:] > TONE_RATIO * noise_floor(power)).nonzero()
     lobes = power[rows[:, None], np.minimum(bins[:, None] + first + _LOBE, power.shape[1] - 1)]
     is_peak = lobes.argmax(axis=1) == _LOBE.size // 2
-    rows, hz = rows[is_peak], (bins[is_peak, None] + first) * bin_hz
-    off_hz = np.abs(hz - np.maximum(1, np.rint(hz / MAINS_HZ)) * MAINS_HZ)
-    return rows, np.any(off_hz <= MAINS_BINS * bin_hz + MAINS_SHARE * hz, axis=1)
+    return rows[is_peak], (bins[is_peak] + first) * bin_hz
+
+
+def _on_harmonics(hz: Floats, mains_hz: float, bin_hz: float) -> Mask:
+    off_hz = np.abs(hz - np.maximum(1, np.rint(hz / mains_hz)) * mains_hz)
+    on: Mask = off_hz <= MAINS_BINS * bin_hz + MAINS_SHARE * hz
+    return on
+
+
+def is_hum(hz: Floats, bin_hz: float) -> bool:
+    """Whether those tones, if there are any, are all the hum of one mains frequency."""
+    return any(
+        _on_harmonics(hz, mains_hz, bin_hz).all()
+        and np.diff(hz, prepend=0).max(initial=0) < (MAX_MISSING_HARMONICS + 1.5) * mains_hz
+        for mains_hz in MAINS_HZ.tolist()
+    )
 
 
 def has_resonance(power: Floats) -> bool:
@@ -80,9 +94,10 @@ def _silence(centred: Samples, envelope: Floats, bin_hz: float, in_g: bool) -> R
     spectrum = fft.rfft(centred.clip(-limit, limit)[None], norm="forward")
     power = hann_power(spectrum, int(USABLE_BAND * centred.size))
     # The harmonics of a mains buzz beat, so most of the envelope's lines must be something else.
-    beats = find_tones(envelope[:, ::ENVELOPE_PADDING], bin_hz)[1]
-    modulated = 2 * np.count_nonzero(beats) < beats.size
-    if modulated or not find_tones(power, bin_hz)[1].all() or has_resonance(power[0]):
+    lines_hz = find_tones(envelope[:, ::ENVELOPE_PADDING], bin_hz)[1]
+    beats = max(np.count_nonzero(_on_harmonics(lines_hz, hz, bin_hz)) for hz in MAINS_HZ.tolist())
+    tonal = not is_hum(find_tones(power, bin_hz)[1], bin_hz)
+    if tonal or 2 * beats < lines_hz.size or has_resonance(power[0]):
         return None
     noise = math.sqrt(float(np.median(power)) * _MEDIAN_TO_MEAN / _HANN_BINS * centred.size / 2)
     if in_g:
@@ -94,10 +109,11 @@ def why_no_machine(centred: Samples, spectra: Spectra, in_g: bool) -> Reason | N
     """None if every channel of the window hears one. It takes no account of how quiet it is."""
     bin_hz, signal = spectra.layout.bin_hz, centred[:, -spectra.layout.length :]
     # Nearly every machine has a tone in the raw spectrum, which is at hand and cheap to search.
-    rows, mains = find_tones(spectra.raw_spectrum, bin_hz)
-    tonal = set(rows[~mains].tolist())
+    rows, hz = find_tones(spectra.raw_spectrum, bin_hz)
     reasons = {
-        None if row in tonal else _silence(channel, spectra.envelope[row], bin_hz, in_g)
+        _silence(channel, spectra.envelope[row], bin_hz, in_g)
+        if is_hum(hz[rows == row], bin_hz)
+        else None
         for row, channel in enumerate(signal)
     }
     if len(reasons) == 1:
