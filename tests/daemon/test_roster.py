@@ -3,12 +3,15 @@
 import json
 import shutil
 import threading
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 
 import numpy as np
 import pytest
 
+from ballpass.cli.commands.check import check
 from ballpass.config.config import load_config
+from ballpass.errors import InputError
 from ballpass.service.point import Point
 from ballpass.service.service import Service
 from ballpass_models.errors import ModelError
@@ -70,3 +73,26 @@ def test_a_loaded_model_holds_until_the_configuration_names_another(plant):
     plant.points["de"]["model"] = model_named("newer", plant.folder)
     with running(plant) as roster:
         assert roster.view("de").message.model == "newer"
+
+
+def test_too_large_a_ring_is_refused_by_the_key_that_asks_for_it(plant):
+    noise = np.random.default_rng(0).normal(0, 0.1, (2, 100_000)).astype(np.float32)
+    plant.replay("p", noise, rate_hz=10**6, pace=10, loop=True)
+    with closing(Service(load_config(plant.write()))) as service, ThreadPoolExecutor() as pool:
+        pool.submit(service.run)
+        try:
+            wait_until(lambda: service.roster.points["p"].acquisition.rate_hz)
+            plant.point("p", "p", rpm=(), tachometer={"channel": 1}, min_rpm=1)
+            plant.write()
+            service.reload()
+            wait_until(lambda: "not reloaded" in str(service.roster.health.latest.problems))
+        finally:
+            service.stop()
+    words = r"sources\.p: points\.p\.min_rpm calls for .* may buffer 1,024 MiB"
+    with pytest.raises(InputError, match=words):
+        check(plant.path)
+    with (
+        closing(Service(load_config(plant.path))) as service,
+        pytest.raises(InputError, match=words),
+    ):
+        service.run()

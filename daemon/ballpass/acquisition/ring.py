@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,26 @@ from ballpass_drivers.source import Block, Unit
 from ballpass_models.arrays import Samples
 
 MAX_SEGMENTS = 1024
+# Ten minutes of eight channels at 51,200 Hz, which is the longest that captures can ask for.
+MAX_BYTES = 2**30
+SAMPLE_BYTES = 4
+
+
+class RingSize(NamedTuple):
+    channels: frozenset[int]
+    seconds: float
+    sized_by: str
+    """The key of the configuration that calls for so many seconds."""
+
+    def refusal(self, rate_hz: float) -> str | None:
+        needed = SAMPLE_BYTES * len(self.channels) * self.seconds * rate_hz
+        if needed <= MAX_BYTES:
+            return None
+        return (
+            f"{self.sized_by} calls for {self.seconds:,.0f} s of samples, which take "
+            f"{needed / 2**20:,.0f} MiB at {rate_hz:,.0f} Hz; "
+            f"a source may buffer {MAX_BYTES / 2**20:,.0f} MiB"
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +73,7 @@ class Ring:
         self._wake = wake
         self._changed = threading.Condition(threading.Lock())
         self._rows: dict[int, int] = {}
-        self._seconds = 0.0
+        self._size = RingSize(frozenset(), 0.0, "")
         self._buffer: Samples = np.empty((0, 0), np.float32)
         self._segments: deque[Segment] = deque(maxlen=MAX_SEGMENTS)
         self._marks: deque[_Mark] = deque(maxlen=MAX_SEGMENTS)
@@ -62,11 +83,11 @@ class Ring:
         self.due = False
         """The reader has work to do."""
 
-    def keep(self, channels: Iterable[int], seconds: float) -> None:
+    def keep(self, channels: Iterable[int], seconds: float, sized_by: str = "") -> None:
         """Choose what to hold. Channels that were held already keep their samples."""
         rows = {channel: row for row, channel in enumerate(sorted(set(channels)))}
         with self._changed:
-            self._seconds = seconds
+            self._size = RingSize(frozenset(rows), seconds, sized_by)
             if rows != self._rows:
                 self._allocate(rows, self._buffer.shape[1])
             if self.end:
@@ -79,8 +100,10 @@ class Ring:
         with self._changed:
             if (highest := max(self._rows, default=0)) >= count:
                 raise SetupError(f"a point uses channel {highest}, but it has 0 to {count - 1}")
-            needed = math.ceil(self._seconds * block.rate_hz) + frames
+            needed = math.ceil(self._size.seconds * block.rate_hz) + frames
             if needed > self._buffer.shape[1]:
+                if refusal := self._size.refusal(block.rate_hz):
+                    raise SetupError(refusal)
                 # With room to spare, so that a slightly longer block does not allocate again.
                 self._allocate(self._rows, needed + needed // 50)
             used = block.samples if count == len(self._rows) else block.samples[list(self._rows)]

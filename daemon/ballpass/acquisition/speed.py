@@ -40,6 +40,10 @@ class ShaftSpeed:
     """From a tachometer: how to resample the window to shaft angle."""
 
 
+def longest_window_s(settings: PointSettings, model: Model) -> float:
+    return settings.window_s or model.window_s(settings.slowest_hz)
+
+
 class SpeedSource:
     """It also sizes the windows, which span a number of turns.
 
@@ -65,7 +69,6 @@ class SpeedSource:
         """The stated speed, or else the latest steady one."""
         self._sized_for_hz = settings.stated_hz or _FIRST_GUESS_HZ
         self.sizes = self._sizes(self.rough_hz)
-        self.longest_window_s = self._sizes(settings.slowest_hz).window_s
 
     def receive(self, topic: TopicSettings, payload: bytes, retained: bool, now: float) -> None:
         speed, running = self._settings.speed, self._settings.running

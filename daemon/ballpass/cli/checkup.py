@@ -17,6 +17,7 @@ from ballpass.errors import InputError, RunError
 from ballpass.outputs import configured
 from ballpass.outputs.output import Probe
 from ballpass.service.plans import Plan, guard_replay, plan_points
+from ballpass.service.ring_size import ring_size
 from ballpass_drivers.errors import SetupError, SourceError
 from ballpass_drivers.inspection import Inspection, inspect_source
 from ballpass_drivers.source import Source
@@ -53,6 +54,8 @@ def examine(config: Config) -> Iterator[CheckResult]:
             yield CheckResult("FIX", key, f"the driver failed: {error!r}")
         else:
             yield from _check_source(key, report, users[name])
+            if refusal := ring_size(plans, name).refusal(report.rate_hz):
+                yield CheckResult("FIX", key, refusal, in_settings=True)
             for plan in users[name]:
                 yield _check_point(plan, report)
     yield _check_state(config.store_dir)

@@ -39,11 +39,6 @@ class CaptureTrigger:
     def restart(self) -> None:
         self._requests, self._since = [], self._ring.end
 
-    def reach_s(self, window_s: float) -> float:
-        """How much signal a capture may take."""
-        settings = self._monitor.settings
-        return max(settings.capture_before_s, window_s) + settings.capture_after_s
-
     def consider(self, span: Span, update: Update) -> None:
         stored, every_s = self._monitor.stored, 3600 * self._monitor.settings.capture_every_hours
         if stored.since_capture_s is None:
@@ -84,7 +79,9 @@ class CaptureTrigger:
         if not segments:
             return None
         last = segments[-1]
-        frames = round(self.reach_s(self._monitor.speed.sizes.window_s) * last.rate_hz)
+        settings, window_s = self._monitor.settings, self._monitor.speed.sizes.window_s
+        seconds = max(settings.capture_before_s, window_s) + settings.capture_after_s
+        frames = round(seconds * last.rate_hz)
         request = _Request(last.start, last.end - frames, last.end, "manual", None, shaft_hz)
         return self._save(last, request)
 

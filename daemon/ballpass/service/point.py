@@ -26,8 +26,6 @@ from ballpass_models.diagnosis import Reason
 
 log = logging.getLogger(__name__)
 
-# The analysis may fall at least this far behind a live source before samples are lost.
-SLACK_S = 4.0
 # Shorter losses, such as one dropped frame, are counted but do not change the state.
 ANNOUNCED_LOSS_S = 0.05
 IDLE_REPEAT_S = 2.0
@@ -79,12 +77,6 @@ class Point:
         self._announced = False
         self.latest = self.monitor.repeat(time.time()).diagnosis, self._judged_at
         """The last message, and the monotonic time at which it went out."""
-
-    @property
-    def ring_s(self) -> float:
-        longest_s = self.monitor.speed.longest_window_s
-        analysed_s = max(longest_s, self.plan.settings.hop_s or 0) + SLACK_S
-        return max(analysed_s, self._capturing.reach_s(longest_s))
 
     @property
     def awaited(self) -> int:

@@ -21,6 +21,7 @@ from ballpass.outputs import Callback
 from ballpass.service.health import Health
 from ballpass.service.plans import Plan
 from ballpass.service.point import Point, Sinks
+from ballpass.service.ring_size import ring_size
 from ballpass_models.inference import Model, load_model
 
 log = logging.getLogger(__name__)
@@ -133,8 +134,7 @@ class Roster:
         for point in self.points.values():
             by_source[point.plan.settings.source].append(point)
         for name, points in by_source.items():
-            channels = [channel for point in points for channel in point.plan.settings.inputs]
-            self._sources[name].ring.keep(channels, max((p.ring_s for p in points), default=0.0))
+            self._sources[name].ring.keep(*ring_size([point.plan for point in points], name))
         self.by_source = by_source
 
     def _stored(self, name: str) -> StoredState:

@@ -18,6 +18,7 @@ from ballpass.outputs import Outputs
 from ballpass.service.plans import Plan, guard_replay, plan_points
 from ballpass.service.point import Point, Sinks
 from ballpass.service.resets import ResetRequests
+from ballpass.service.ring_size import ring_size
 from ballpass.service.roster import Roster
 from ballpass.service.systemd import Notifier
 from ballpass.store import Store
@@ -93,7 +94,11 @@ class Service:
         self._opened.close()
 
     def _plan(self, config: Config) -> list[Plan]:
-        return plan_points(config, {name: s.channel_count for name, s in self._sources.items()})
+        plans = plan_points(config, {name: s.channel_count for name, s in self._sources.items()})
+        for name, source in self._sources.items():
+            if source.rate_hz and (refusal := ring_size(plans, name).refusal(source.rate_hz)):
+                raise config.error(f"sources.{name}", refusal)
+        return plans
 
     def _wake(self) -> None:
         self._wakes.put(None)
