@@ -13,7 +13,7 @@ from ballpass.errors import InputError
 from ballpass.report.charts import signal_charts
 from ballpass.report.display import LOWEST_RATE_HZ, Curve, extremes, peaks, picture
 from ballpass_drivers.recordings.wav_writer import write_wav
-from support.daemon import BEARING, RATE_HZ, RPM, simulated
+from support.daemon import BEARING, RATE_HZ, RPM, shaking, simulated
 
 OPTIONS = {"rpm": RPM, "orders": f"{BEARING.bpfi},{BEARING.bpfo}"}
 
@@ -84,6 +84,27 @@ def test_a_recording_that_cannot_be_judged_is_not_reported_as_sound(tmp_path, sa
     page = (tmp_path / "a.html").read_text()
     assert "No verdict" in page
     assert "Not found" not in page
+
+
+@pytest.mark.parametrize(
+    ("samples", "grade", "words"),
+    [
+        (simulated(seconds=2), "ok", "No defect found"),
+        (shaking(51, seconds=2), "alarm", "High vibration"),
+        (shaking(51, seconds=2)[:3000], "alarm", "High vibration"),
+        (simulated(seconds=2) / 50, "unknown", "No verdict: stopped"),
+    ],
+    ids=["sound", "shaking", "shaking and short", "stopped"],
+)
+def test_a_report_is_graded_by_severity_and_gives_its_levels(tmp_path, samples, grade, words):
+    write_wav(tmp_path / "a.wav", samples, RATE_HZ)
+    diagnose([tmp_path / "a.wav"], report=tmp_path / "a.html", **OPTIONS)
+    page = (tmp_path / "a.html").read_text()
+    assert f'class="verdict {grade}"' in page
+    assert f"<h2>{words}</h2>" in page
+    assert float(re.search(r"<dt>RMS<dd>(\S+) g", page)[1]) == pytest.approx(
+        samples.std(), rel=0.03
+    )
 
 
 def test_a_report_never_replaces_a_recording(tmp_path):

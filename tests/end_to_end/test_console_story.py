@@ -150,6 +150,17 @@ def test_from_a_healthy_bearing_to_a_new_one(plant, page, tmp_path):
     expect(page.get_by_role("alert")).to_contain_text("No answer from the daemon")
     expect(page.locator(".points .badge")).to_have_text("Stale")
     expect(page.locator(".ok")).to_have_count(0)
+
+    # Back again, its events tell of its absence and of the model
+    plant.start()
+    page.get_by_label("Password").fill(PASSWORD)
+    page.keyboard.press("Enter")
+    visit(page, POINT)
+    visit(page, "Events")
+    expect(page.locator(".events")).to_contain_text(
+        re.compile(r"restarted.*last known to run at 2")
+    )
+    expect(page.locator(".events")).to_contain_text(f"Model changed to {name}")
     assert not faults
 
 

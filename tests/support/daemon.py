@@ -27,6 +27,14 @@ def simulated(*defects, seconds, rate_hz=RATE_HZ, seed=0):
     )
 
 
+def shaking(velocity_mm_s, *, seconds, rate_hz=RATE_HZ):
+    """A sound bearing on a shaft that is out of balance."""
+    radians_s = 2 * np.pi * 30
+    wave = np.sqrt(2) * np.sin(radians_s * np.arange(seconds * rate_hz) / rate_hz)
+    unbalance_g = wave * velocity_mm_s * radians_s / 9806.65
+    return (simulated(seconds=seconds, rate_hz=rate_hz) + unbalance_g).astype(np.float32)
+
+
 def toml(value):
     if isinstance(value, dict):
         pairs = (f"{json.dumps(key)} = {toml(item)}" for key, item in value.items() if item != ())

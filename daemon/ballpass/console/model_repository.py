@@ -12,7 +12,7 @@ from ballpass.service.roster import Roster
 from ballpass_drivers.atomic import replacing
 from ballpass_models.card import CARD_NAME, Card
 from ballpass_models.errors import ModelError
-from ballpass_models.inference import SHIPPED, load_model
+from ballpass_models.inference import load_model
 
 UPLOADED = "uploaded-"
 MAX_SPARE_UPLOADS = 5
@@ -33,13 +33,9 @@ class ModelRepository:
 
     def load(self, point: str, name: str | None) -> None:
         """None goes back to the model that the configuration gives the point."""
-        if name is None:
-            folder = self._roster.view(point).settings.model or SHIPPED
-        elif name in dict(self.cards()):
-            folder = self.folder / name
-        else:
+        if name is not None and name not in dict(self.cards()):
             raise ModelError(f"{self.folder} has no model in a folder named {name!r}")
-        self._roster.load_model(point, folder)
+        self._roster.load_model(point, None if name is None else self.folder / name)
 
     def add(self, files: Mapping[str, bytes]) -> str:
         """Keep a model if it is whole and runs, and return its folder's name."""

@@ -85,13 +85,14 @@ def window_picture(
 
 
 def judge(roster: Roster, capture: Capture) -> tuple[Outcome, Job]:
-    """By the model that its point has now."""
+    """By the model and the velocity limits that its point has now."""
     if not capture.shaft_hz:
         raise HTTPException(409, "the shaft's speed was not known, so it cannot be judged")
-    model = next((v.model for v in roster.views() if v.name == capture.point), None)
-    if model is None:
+    view = next((view for view in roster.views() if view.name == capture.point), None)
+    if view is None:
         raise HTTPException(409, f"its point, {capture.point}, is no longer configured")
-    job = Job(capture.shaft_hz, Bearing(**capture.bearing), model)
+    bearing, limits = Bearing(**capture.bearing), view.settings.zone_limits_mm_s
+    job = Job(capture.shaft_hz, bearing, view.model, zone_limits_mm_s=limits)
     (outcome,) = diagnose_files([roster.captures.path(capture)], job)
     if isinstance(outcome, str):
         raise HTTPException(409, outcome)

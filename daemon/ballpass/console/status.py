@@ -12,10 +12,10 @@ from ballpass.messages import Condition, timestamp
 from ballpass.problems import UNDELIVERED
 from ballpass.report.wording import headline, remarks, sentences
 from ballpass.service.roster import PointView, Roster
+from ballpass_models.diagnosis import WORST_FIRST
 from ballpass_models.inference import Model
 
 _SENSOR_FAULTS = ("sensor_fault", "clipped", "gap", "source_lost")
-_ORDER = ("alarm", "warning", "unknown", "ok")
 
 
 def _sensor(view: PointView) -> str:
@@ -61,18 +61,27 @@ def point_detail(view: PointView) -> dict[str, Any]:
     }
 
 
+def _doublings(value: float | None) -> float:
+    """A scale so coarse that rows do not swap with every window."""
+    return math.floor(math.log2(value)) if value else -math.inf
+
+
 def _badness(message: Condition) -> tuple[float, ...]:
-    """Higher is worse. Its steps are coarse, so that rows do not swap with every window."""
+    """Higher is worse. Sound points are all alike."""
     zone = {"C": 1, "D": 2}.get(message.velocity_zone or "", 0)
     amplitude_g = sum(message.evidence[d].amplitude for d in message.evident if message.rms_g)
-    doublings = math.floor(math.log2(amplitude_g)) if amplitude_g else -math.inf
-    return zone, len(message.raised), doublings
+    return (
+        zone,
+        _doublings(message.velocity_mm_s if zone else None),
+        len(message.raised) + len(message.findings),
+        _doublings(amplitude_g),
+    )
 
 
 def _urgency(view: PointView) -> tuple[object, ...]:
     message = view.message
     return (
-        _ORDER.index(message.severity),
+        WORST_FIRST.index(message.severity),
         message.acknowledged,
         [-step for step in _badness(message)],
         _sensor(view) not in _SENSOR_FAULTS,

@@ -9,6 +9,7 @@ import numpy as np
 from ballpass.report.display import WAVEFORM_TURNS, Curve, Picture, extremes, peaks
 from ballpass.report.svg import COLUMNS, WIDTH, Axis, Band, Rule, chart, decades, linear
 from ballpass.store import TrendRow
+from ballpass_models.diagnosis import WORST_FIRST
 
 # Two to a column of the drawing, for a printer's finer dots.
 POINTS = 2 * COLUMNS
@@ -119,9 +120,9 @@ def trend_chart(rows: Sequence[TrendRow]) -> str:
     gaps = 1 + np.flatnonzero(np.diff(times) > 2 * np.maximum(covered, span_s / COLUMNS))
     bands = [
         Band(max(row.time_s - row.interval_s, before_s), row.time_s, severity)
-        for severity in ("unknown", "warning", "alarm")  # The worst is drawn on top.
+        for severity in reversed(WORST_FIRST)  # The worst is drawn on top.
         for row, before_s in zip(rows, (start_s, *times), strict=False)
-        if row.severity == severity
+        if row.severity == severity != "ok"
     ]
     note = f"{'RMS in g' if in_g else 'Kurtosis'} over time (UTC)."
     if bands:

@@ -10,7 +10,7 @@ from html import escape
 from pathlib import Path
 
 from ballpass.levels import LEVELS
-from ballpass.messages import Condition, DiagnosisMessage
+from ballpass.messages import Condition
 from ballpass.report.charts import signal_charts, trend_chart
 from ballpass.report.display import Picture
 from ballpass.report.wording import headline
@@ -26,8 +26,6 @@ _GRADES = {
     "warning": "\N{BLACK UP-POINTING TRIANGLE} Warning",
     "ok": "\N{CHECK MARK} OK",
     "unknown": "? Unknown",
-    "defect": "\N{BLACK UP-POINTING TRIANGLE} Defect",
-    "normal": "\N{CHECK MARK} Normal",
 }
 _FLAGS = {True: "Found", False: "Not found", None: "Unknown"}
 _SIGN_OFF = ("Work order", "Inspected by, date", "Found")
@@ -56,7 +54,6 @@ def utc(time_s: float) -> str:
 
 def render(subject: Subject) -> bytes:
     condition, title = subject.condition, escape(subject.title)
-    grade = condition.severity if isinstance(condition, DiagnosisMessage) else condition.state
     remarks = "".join(f"<p>{escape(remark)}</p>" for remark in subject.remarks)
     charts, trend = "<p>There is no signal to draw.</p>", trend_chart(subject.trend)
     if subject.pictures:
@@ -70,7 +67,7 @@ def render(subject: Subject) -> bytes:
 <header><div><small>Bearing report</small><h1>{title}</h1></div>
 <small>ballpass<br>{utc(time.time())}</small></header>
 {_pairs("facts", [*subject.facts.items(), ("Orders", _orders(subject.bearing))])}
-<section class="verdict {grade}"><strong>{_GRADES[grade]}</strong>
+<section class="verdict {condition.severity}"><strong>{_GRADES[condition.severity]}</strong>
 <div><h2>{escape(headline(condition))}</h2>{remarks}</div></section>
 <table><thead><tr><th>Part<th>Defect<th>Probability<th>Impacts<th>Evidence</thead>
 <tbody>{"".join(_defect_row(subject, defect) for defect in DEFECTS)}</tbody></table>

@@ -31,7 +31,8 @@ def plot_recording(outcome: Outcome, job: Job, path: Path) -> None:
         raise InputError(f"{outcome.path}: cannot be drawn: {cause}")
     drawn, shaft_hz = pictures[0], condition.shaft_hz or job.shaft_hz
     figure = Figure(figsize=(11, 9), layout="constrained")
-    title = f"{outcome.path.name}, channel {outcome.channels[drawn.channel]}: {condition.diagnosis}"
+    found = ", ".join([condition.diagnosis, *(f.headline for f in condition.findings.values())])
+    title = f"{outcome.path.name}, channel {outcome.channels[drawn.channel]}: {found}"
     figure.suptitle(f"{title} at {60 * shaft_hz:.0f} rpm", parse_math=False)
     waveform, spectrum, envelope = figure.subplots(3)
     shown = slice(int(WAVEFORM_TURNS / shaft_hz * outcome.rate_hz))

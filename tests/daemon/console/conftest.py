@@ -22,18 +22,22 @@ def signal(*defects):
 def serve(tmp_path):
     """Runs a daemon in this process, and gives a client of its console.
 
-    Its points are `sound`, `worn`, `dead` (a flat signal) or `blind` (no speed).
+    Its points are `sound`, `worn`, `dead` (a flat signal) or `blind` (no speed). With a `device`,
+    they read that instead.
     """
     running = ExitStack()
 
-    def start(*names, password=False, mqtt=None, **keys):
+    def start(*names, password=False, mqtt=None, device=None, point=None, **keys):
         client, sources, points = Client(), {}, {}
         for name in names or ["sound"]:
             samples = (signal("BPFO") if name == "worn" else signal()) * (name != "dead")
             write_wav(tmp_path / f"{name}.wav", np.stack([samples, 0 * samples]), RATE_HZ)
             sources[name] = {"driver": "replay", "files": [f"{name}.wav"], "pace": 20, "loop": True}
+            if device:
+                sources[name] = device.table()
             speed = {"tachometer": {"channel": 1}} if name == "blind" else {"rpm": RPM}
             points[name] = {"source": name, "bearing": ORDERS, "capture_every_hours": 0} | speed
+            points[name] |= point or {}
         if password:
             keys["password_file"] = password_file(tmp_path)
             client.headers["Authorization"] = f"Bearer {PASSWORD}".encode()

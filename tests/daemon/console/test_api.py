@@ -54,7 +54,8 @@ def test_among_equal_severities_the_worse_comes_first(serve, monkeypatch):
         return {"BPFO": dataclasses.replace(view.sent.evidence["BPFO"], amplitude=amplitude_g)}
 
     messages = {
-        "e: shaking": diagnosis("BPFO", velocity_zone="C"),
+        "f: shaking more": diagnosis("BPFO", velocity_zone="C", velocity_mm_s=10),
+        "e: shaking": diagnosis("BPFO", velocity_zone="C", velocity_mm_s=5),
         "d: two defects": diagnosis("BPFI+BPFO"),
         "c: loud": diagnosis("BPFO", evidence=ringing(0.6)),
         "b: faint": diagnosis("BPFO", evidence=ringing(0.1)),
@@ -215,6 +216,7 @@ def test_a_model_loads_only_by_the_name_of_a_folder_on_the_shelf(serve, tmp_path
     assert {load(name).status for name in ("../elsewhere", str(tmp_path / "elsewhere"))} == {400}
     assert load("first").json["message"]["model"] == "first"
     assert load(None).json["message"]["model"] == shipped
+    assert json.loads(client.roster.store.load_state("sound"))["model"] is None
     assert upload(client, model_files("sent")).status == 403
 
 

@@ -11,6 +11,7 @@ from support.broker import free_port, wait_until
 from support.browser import chromium, new_page, press, visit
 from support.certificates import Authority
 from support.console import PASSWORD
+from support.daemon import shaking
 from support.messages import trend
 
 LONG_NAME = "WASSERPUMPE_NORD_HAUPTMOTOR_DE2"
@@ -158,6 +159,34 @@ def test_a_merged_trend_draws_neither_unknown_nor_unrecorded_time_as_ok(serve, b
 
         wait_until(shown, severity)
         expect(readouts.nth(1)).to_have_text(re.compile(rf"· +{share}(\.\d+)?$"))
+
+
+def test_an_alarm_says_why_and_a_lost_device_gives_no_capture(serve, browse, bench):
+    device = bench["mcc172"].plug()
+    device.play(shaking(6, seconds=2, rate_hz=device.rate_hz))
+    # Zone D for this class of machine, but only B by the default limits.
+    point = {"iso_group": 2, "iso_support": "rigid", "window_s": 0.5, "hop_s": 0.1}
+    client = serve("fan", device=device, point=point | {"capture_after_s": 0})
+    page, why = browse(f"{client.url}#/point/fan/events"), "zone D starts at 4.5"
+    verdict = page.locator(".verdict")
+    expect(verdict).to_contain_text(why)
+    device.unplug()
+    expect(verdict).to_contain_text("No signal")
+    expect(verdict.locator(".verdict-head")).to_have_text("AlarmHigh vibration")
+    expect(verdict).to_contain_text(why)
+    expect(page.locator(".events tbody tr").first).to_contain_text(
+        re.compile(f"{why}.*source lost")
+    )
+    press(page, "Take a capture")
+    expect(page.get_by_role("status")).to_have_text("Nothing was saved: there is no signal.")
+    assert {capture.cause for capture in client.roster.captures.find()} == {"finding"}
+
+    visit(page, "Open capture")
+    expect(page.get_by_text("A finding arose")).to_be_visible()
+    expect(page.locator(".verdict.alarm")).to_contain_text(why)
+    with page.expect_popup() as report:
+        visit(page, "Report")
+    expect(report.value.locator(".verdict.alarm")).to_contain_text(why)
 
 
 def test_signed_in_over_tls_each_page_says_that_alarms_are_not_delivered(serve, browse, tmp_path):

@@ -7,8 +7,6 @@ import { signalView } from "./signal.js";
 import { verdict } from "./verdict.js";
 import * as words from "./words.js";
 
-const GRADES = { normal: "ok", defect: "warning" };
-
 export function capturePage(id) {
   const path = capturePath(id);
   const head = h("div.stack");
@@ -23,7 +21,7 @@ export function capturePage(id) {
       if (!data) return patch(head, h("p.card.empty", error.message));
       found = data;
       const { capture, message } = found;
-      const grade = GRADES[message?.state] ?? "unknown";
+      const grade = message?.severity ?? "unknown";
       const length = `${words.fixed(capture.frames / capture.rate_hz, 1)} s at ${words.fixed(capture.rate_hz, 0)} Hz`;
       const facts = [
         CAUSES[capture.cause] ?? capture.cause,
@@ -58,7 +56,10 @@ export function capturePage(id) {
             h("b", capture.label ? labelText(capture.label) : "not labelled"),
             noted && h("span.subtitle", ` · ${noted}`),
           ),
-        verdict(found, grade, { status: h("span.zone.plain", "Past signal"), past: true }),
+        verdict(found, grade, {
+          status: [words.badge(grade), h("span.zone.plain", "Past signal")],
+          past: true,
+        }),
       );
     },
   );

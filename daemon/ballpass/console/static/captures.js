@@ -5,7 +5,12 @@ import { ask, h, patch, table } from "./dom.js";
 import * as words from "./words.js";
 
 const PAGE = 100;
-export const CAUSES = { flag: "A flag rose", daily: "Routine", manual: "Taken by hand" };
+export const CAUSES = {
+  flag: "A flag rose",
+  finding: "A finding arose",
+  daily: "Routine",
+  manual: "Taken by hand",
+};
 
 export function labelText(label) {
   return label === "normal"
@@ -166,7 +171,7 @@ export function capturesView(point) {
         element,
         h(
           "p.card.empty",
-          problem ?? "No captures yet. One is saved when a flag rises, and one a day.",
+          problem ?? "No captures yet. One is saved when a flag or a finding arises, and one a day.",
         ),
       );
     const picked = captures.filter((capture) => chosen.has(capture.id));

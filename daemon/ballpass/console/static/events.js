@@ -5,7 +5,15 @@ import { h, patch, table } from "./dom.js";
 import * as words from "./words.js";
 
 const PAGE = 50;
-const ACTIONS = { reset: "Bearing replaced", acknowledged: "Acknowledged" };
+const OCCASIONS = {
+  reset: () => "Bearing replaced",
+  acknowledged: () => "Acknowledged",
+  model: ({ model }) => `Model changed to ${model}`,
+  restart: ({ absent_since }) =>
+    absent_since
+      ? `The daemon restarted; it was last known to run at ${words.moment(absent_since)}`
+      : "The daemon restarted",
+};
 
 export function eventsView(name) {
   const element = h("div.stack");
@@ -49,7 +57,8 @@ function row({ message, headline, capture }) {
     h("td.corner", words.badge(message.severity)),
     h(
       "td.wide.bare",
-      ACTIONS[message.cause] ?? headline,
+      OCCASIONS[message.cause]?.(message) ?? headline,
+      message.why.map((sentence) => h("small", sentence)),
       message.severity !== "unknown" && h("small", words.reason(message)),
     ),
     h("td.wide.bare", words.flags(message.defects, message.severity)),

@@ -153,7 +153,7 @@ export function trendsView(name, now) {
 
   function drawZones(plot) {
     paint(plot, (ctx, width, height) => {
-      now()?.zone_limits_mm_s?.forEach((limit, at) => {
+      now()?.zone_limits_mm_s.forEach((limit, at) => {
         const y = plot.valToPos(limit, "y");
         if (!(y > 6 && y < height)) return;
         rule(ctx, [0, y, width, y], {

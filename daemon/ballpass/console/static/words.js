@@ -79,7 +79,10 @@ export function aged(point, heardAt) {
     grade: bad ? message.severity : "stale",
     headline: bad ? `${point.headline} (last known)` : "No fresh data",
     sensor: "unknown",
-    remarks: [`Nothing new for ${duration(age_s)}. The machine's condition is not known.`],
+    remarks: [
+      ...message.why,
+      `Nothing new for ${duration(age_s)}. The machine's condition is not known.`,
+    ],
     sentences: {},
     message: {
       severity: message.severity,
