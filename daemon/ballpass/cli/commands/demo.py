@@ -112,7 +112,8 @@ def _write_config(
     tables = {
         "node": "demo",
         "state_dir": "state",
-        "mqtt": {"port": port, "protocol": "3.1.1"},
+        # The broker is the demo's own, so there is no live node on it to protect.
+        "mqtt": {"port": port, "protocol": "3.1.1", "allow_replay": True},
         "console": {"port": console_port},
         "sources": {"simulator": source},
         "points": {"motor": point},
@@ -157,7 +158,8 @@ def _daemon(config: Path, console: str) -> Iterator["subprocess.Popen[bytes]"]:
     try:
         while daemon.poll() is None and console.encode() not in log.read_bytes():
             time.sleep(0.05)
-        yield daemon
+        if not daemon.returncode:
+            yield daemon
     finally:
         daemon.terminate()
         daemon.wait()
