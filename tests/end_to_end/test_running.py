@@ -32,6 +32,7 @@ def test_a_flag_survives_a_kill_until_the_point_is_reset(plant):
 
     live = plant.sources["de"]
     plant.replay("de", simulated(seconds=2))
+    plant.top["mqtt"]["allow_replay"] = True  # It takes the name of the live node.
     assert plant.run().story("de") == [("normal", None)], "a replay has flags of its own"
 
     write_wav(live["file"], np.zeros(RATE_HZ, np.float32), RATE_HZ)
