@@ -78,7 +78,7 @@ def test_an_open_cable_is_a_sensor_fault_that_holds_the_flag_and_is_reported():
     rig.play(8, machine("BPFO"))
     last = rig.play(59, no_machine("hum"))
     assert (last.reason, last.diagnosis, last.severity) == ("sensor_fault", "BPFO", "warning")
-    assert not rig.problem
+    assert (last.rpm, rig.problem) == (None, None)
     rig.play(1, no_machine("hum"))
     assert "cable" in rig.problem
     assert not rig.monitor.stored.baseline.bands

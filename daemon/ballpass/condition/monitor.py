@@ -122,7 +122,8 @@ class Monitor:
             self._analyser.forget()
         if self.reason in ("stopped", "sensor_fault") or not found.probabilities:
             # What the classifiers made of a neighbour's vibration is no figure of this point.
-            found = Diagnosis("unknown", self.reason, shaft_hz=speed.shaft_hz, levels=found.levels)
+            measured_hz = None if self.settings.rpm else speed.shaft_hz
+            found = Diagnosis("unknown", self.reason, shaft_hz=measured_hz, levels=found.levels)
         self._found, self._in_g = found, window.in_g
         return self._update(window.time, found, seconds=seconds)
 
