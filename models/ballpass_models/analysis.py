@@ -9,19 +9,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ballpass_models.arrays import Samples
-from ballpass_models.bearing import Bearing
+from ballpass_models.attribution import attribute
+from ballpass_models.attribution.reading import Attribution
 from ballpass_models.defects import DEFECTS
 from ballpass_models.diagnosis import Diagnosis, Levels, Reason
 from ballpass_models.errors import ModelError
-from ballpass_models.features.evidence.explanation import explain, still_shows
-from ballpass_models.features.evidence.unexplained import has_unexplained_impacts
-from ballpass_models.features.sets import Observation
 from ballpass_models.features.spectra.levels import pool_levels
 from ballpass_models.features.spectra.presence import why_no_machine
 from ballpass_models.findings import find_all
 from ballpass_models.findings.check import Measurement, ZoneLimits
 from ballpass_models.findings.velocity import DEFAULT_LIMITS_MM_S, zone_of
 from ballpass_models.inference import Model, shipped_model
+from ballpass_models.machinery import Bearings, Machinery
 from ballpass_models.observer import MEMORY_WINDOWS, Observer, is_too_short, window_frames
 from ballpass_models.quality import STOPPED_BELOW_G, stop_level
 
@@ -39,9 +38,9 @@ MAX_UNFIT_SHARE = 0.25  # of a recording's windows; with more, `normal` would cl
 class Analyser:
     """Judges one point. Spectra are averaged over its recent windows, so faint lines gain."""
 
-    def __init__(self, model: Model, bearing: Bearing) -> None:
-        self.model, self.bearing = model, bearing
-        self.observer = Observer(bearing.bpfi)
+    def __init__(self, model: Model, machinery: Machinery) -> None:
+        self.model, self.machinery = model, machinery
+        self.observer = Observer(machinery.sizing_order)
         self._faded_windows, self._rms = 0, 0.0
 
     def forget(self) -> None:
@@ -62,18 +61,15 @@ class Analyser:
         self._rms = rms
         if rms < COLLAPSED_BELOW * rms_before:
             self.observer.keep_only_latest()
-        observation = self.observer.observe(self.bearing)
-        verdict = self.judge(observation)
+        found = self.attribute()
         # One loud window would linger in the average, and keep up its verdict for many more.
-        shows = verdict.state == "normal" or still_shows(
-            observation.evidence, self.observer.latest, verdict.defects
-        )
+        shows = found.still_shows(self.observer.latest)
         self._faded_windows = 0 if shows else self._faded_windows + 1
         if self._faded_windows < FADED_WINDOWS:
-            return verdict
+            return self.judge(found)
         self._faded_windows = 0
         self.observer.keep_only_latest()
-        return self.judge(self.observer.observe(self.bearing))
+        return self.judge(self.attribute())
 
     def add(
         self,
@@ -107,32 +103,27 @@ class Analyser:
 
     def _outside_model(self, samples: Samples, rate_hz: float, shaft_hz: float) -> Reason | None:
         channels, frames = samples.shape
-        if self.model.incompatibility(channels, rate_hz, shaft_hz, self.bearing):
+        if self.model.incompatibility(channels, rate_hz, shaft_hz, self.machinery):
             return "out_of_range"
         long_enough = self.model.features.long_enough(frames / rate_hz, shaft_hz)
         return None if long_enough and not is_too_short(frames, rate_hz, shaft_hz) else "too_short"
 
-    def judge(self, observation: Observation) -> Diagnosis:
-        vector = self.model.features.vector(observation)
-        # onnxruntime answers confidently whatever it is given.
-        if not np.isfinite(vector[self.model.columns]).all():
-            return Diagnosis("unknown", "sensor_fault")
-        prediction = self.model.predict(vector)
-        defects = prediction.defects or frozenset()
-        reason: Reason | None = None
-        if prediction.defects is None:
-            reason = "ambiguous"
-        elif not defects and has_unexplained_impacts(observation.evidence):
-            reason = "unexplained"
+    def attribute(self) -> Attribution:
+        """What the windows so far show. There must have been one."""
+        return attribute(self.model, self.observer, self.machinery)
+
+    def judge(self, found: Attribution) -> Diagnosis:
+        if found.reason == "sensor_fault":
+            return Diagnosis("unknown", found.reason)
         return Diagnosis(
-            state="unknown" if reason else "defect" if defects else "normal",
-            reason=reason,
-            defects=defects,
-            probabilities=prediction.probabilities,
-            shaft_hz=observation.shaft_hz,
-            shaft_seen=observation.evidence.shaft.anchored,
+            state="unknown" if found.reason else "defect" if found.defects else "normal",
+            reason=found.reason,
+            defects=found.defects,
+            probabilities=found.probabilities,
+            shaft_hz=found.lead.observation.shaft_hz,
+            shaft_seen=found.lead.evidence.shaft.anchored,
             levels=self.observer.levels,
-            evidence=explain(observation.evidence, observation.bearing, defects),
+            evidence=found.evidence(),
         )
 
 
@@ -147,8 +138,9 @@ def _sum_up(verdicts: list[Diagnosis], share: float) -> Diagnosis:
     reason = reasons.most_common(1)[0][0] if not defects and reasons.total() >= needed else None
     probabilities, evidence = {}, {}
     for defect in DEFECTS:
-        ranked = sorted(verdicts, key=lambda v: v.probabilities.get(defect, 0), reverse=True)
-        probabilities[defect] = ranked[needed - 1].probabilities.get(defect, 0.0)
+        ranked = sorted(verdicts, key=lambda v: v.probabilities.get(defect, -1), reverse=True)
+        if defect in ranked[needed - 1].probabilities:
+            probabilities[defect] = ranked[needed - 1].probabilities[defect]
         if defect in ranked[needed - 1].evidence:
             evidence[defect] = ranked[needed - 1].evidence[defect]
     speeds = sorted(verdict.shaft_hz for verdict in verdicts if verdict.shaft_hz)
@@ -177,7 +169,7 @@ def diagnose_windows(
     frames: int,
     rate_hz: float,
     shaft_hz: float,
-    bearing: Bearing,
+    machinery: Machinery,
     model: Model,
     stopped_below_g: float | None = STOPPED_BELOW_G,
     zone_limits_mm_s: ZoneLimits = DEFAULT_LIMITS_MM_S,
@@ -187,7 +179,7 @@ def diagnose_windows(
     count = frames // size
     pooled = model.features.pooled
     stretch = math.ceil(count / math.ceil(count / MEMORY_WINDOWS)) if pooled and count else 1
-    analyser, quietest = Analyser(model, bearing), stop_level(stopped_below_g, shaft_hz)
+    analyser, quietest = Analyser(model, machinery), stop_level(stopped_below_g, shaft_hz)
     verdicts: list[Diagnosis] = []
     unfit: Counter[Reason] = Counter()
     running: list[Levels] = []
@@ -205,7 +197,7 @@ def diagnose_windows(
         if levels := refusal.levels if refusal else analyser.observer.levels:
             (resting if refusal and refusal.reason == "stopped" else running).append(levels)
         if analyser.observer.count and (index % stretch == 0 or index == count):
-            verdict = analyser.judge(analyser.observer.observe(bearing))
+            verdict = analyser.judge(analyser.attribute())
             # So faint a signal proves no bearing sound, but a defect's lines in it still count.
             faint = not verdict.defects and running[-1].rms < quietest
             verdicts.append(Diagnosis("unknown", "stopped") if faint else verdict)
@@ -228,12 +220,17 @@ def diagnose(
     samples: ArrayLike,
     rate_hz: float,
     shaft_hz: float,
-    bearing: Bearing,
+    bearing: Bearings = None,
     model: Model | None = None,
+    *,
+    vanes: int | None = None,
+    teeth: int | None = None,
 ) -> Diagnosis:
     """Name the defects in a recording in g, shaped (n,) or (channels, n).
 
     `shaft_hz` may be 3 % off. `model` is one from `load_model`, or None for the shipped one.
+    `bearing` is one `Bearing`, a dict of them by name, or None to infer the geometry. `vanes` and
+    `teeth` count those of an impeller or a gear on the shaft.
     A signal that cannot be judged gives the state `unknown`, with a reason.
     """
     array = np.atleast_2d(np.asarray(samples))
@@ -247,7 +244,7 @@ def diagnose(
     for name, value in (("rate_hz", rate_hz), ("shaft_hz", shaft_hz)):
         if not 0 < value < math.inf:
             raise ModelError(f"{name} must be a positive number, not {value}")
-    model = model or shipped_model()
+    model, machinery = model or shipped_model(), Machinery.of(bearing, vanes, teeth)
     if problem := model.incompatibility(len(array), None, None, None):
         raise ModelError(problem)
     rate_hz, shaft_hz, frames = float(rate_hz), float(shaft_hz), array.shape[1]
@@ -256,4 +253,4 @@ def diagnose(
         np.ascontiguousarray(array[:, start : start + size], np.float32)
         for start in range(0, frames, size)
     )
-    return diagnose_windows(windows, frames, rate_hz, shaft_hz, bearing, model)
+    return diagnose_windows(windows, frames, rate_hz, shaft_hz, machinery, model)

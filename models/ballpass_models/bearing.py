@@ -29,6 +29,11 @@ class Bearing:
     bpfo: float
     bsf: float
     ftf: float
+    bsf_is_derived = False
+    """It is then too high under a contact angle: by 31 % at 40 degrees.
+
+    This is no field, since stored state knows a bearing by its four orders alone.
+    """
 
     def __init__(
         self, bpfi: float, bpfo: float, bsf: float | None = None, ftf: float | None = None
@@ -60,6 +65,7 @@ class Bearing:
         orders = {"bpfi": bpfi, "bpfo": bpfo, "bsf": bsf or spin, "ftf": ftf or cage}
         for name, order in orders.items():
             object.__setattr__(self, name, float(order))
+        object.__setattr__(self, "bsf_is_derived", bsf is None)
 
     @classmethod
     def from_geometry(
@@ -106,6 +112,12 @@ class Bearing:
         raise ModelError(
             "the bearing needs bpfi and bpfo, or elements, element_diameter and pitch_diameter"
         )
+
+    @property
+    def values(self) -> dict[str, float]:
+        """What `from_values` takes to make it again."""
+        left_out = "bsf" if self.bsf_is_derived else None
+        return {name: getattr(self, name) for name in ORDERS if name != left_out}
 
     @property
     def fault_orders(self) -> dict[str, float]:

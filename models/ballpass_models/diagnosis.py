@@ -41,6 +41,17 @@ class Line:
 
 
 @dataclass(frozen=True, slots=True)
+class InferredBearing:
+    """The bearing that would make the lines found, where none was stated."""
+
+    elements: int
+    bpfi: float
+    bpfo: float
+    both_races_seen: bool
+    """If not, `elements` and the other race's order may be one off."""
+
+
+@dataclass(frozen=True, slots=True)
 class Evidence:
     """The lines found for one defect, in the band that shows them best."""
 
@@ -51,6 +62,11 @@ class Evidence:
     """Position among the channels that were analysed."""
     amplitude: float
     """RMS of the vibration that repeats at the defect's rate, in the samples' unit."""
+    order: float | None = None
+    """The defect's impacts per turn, by the geometry that was stated or inferred."""
+    bearing: str | None = None
+    """Its name, if bearings were named. Those that fit the lines alike are joined by "or"."""
+    inferred: InferredBearing | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +102,7 @@ class Diagnosis:
     """Why the state is `unknown`."""
     defects: frozenset[str] = frozenset()
     probabilities: dict[str, float] = field(default_factory=dict)
-    """Empty when the signal never reached the classifiers."""
+    """Empty when the signal never reached the classifiers. It lacks a defect that is not judged."""
     shaft_hz: float | None = None
     """The stated speed, refined where the signal shows the shaft."""
     shaft_seen: bool = False

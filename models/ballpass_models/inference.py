@@ -10,12 +10,12 @@ import numpy as np
 import onnxruntime
 
 from ballpass_models.arrays import Samples
-from ballpass_models.bearing import Bearing
 from ballpass_models.card import CARD_NAME, FORMAT, Card, format1_features
 from ballpass_models.defects import DEFECTS
 from ballpass_models.errors import ModelError
 from ballpass_models.features.sets import feature_set
 from ballpass_models.features.spectra.layout import max_fault_frequency_hz
+from ballpass_models.machinery import Machinery
 from ballpass_models.rules import Prediction, decision_rule
 
 SHIPPED = Path(__file__).with_name("shipped")
@@ -90,7 +90,7 @@ class Model:
         channels: int | None,
         rate_hz: float | None,
         shaft_hz: float | None,
-        bearing: Bearing | None,
+        machinery: Machinery | None,
     ) -> str | None:
         """Why the model cannot judge such a signal, if so. None stands for not known yet."""
         card = self.card
@@ -100,8 +100,8 @@ class Model:
         for value, (low, high), unit in ((rate_hz, card.rate_hz, "Hz"), (rpm, card.rpm, "rpm")):
             if value is not None and not low <= value <= high:
                 return f"model {card.name} covers {low:g} to {high:g} {unit}, not {value:g}"
-        if rate_hz and shaft_hz and bearing:
-            fault_frequency_hz = shaft_hz * max(bearing.bpfi, 2 * bearing.bsf)
+        if rate_hz and shaft_hz and machinery:
+            fault_frequency_hz = shaft_hz * machinery.fastest_order
             if fault_frequency_hz > max_fault_frequency_hz(rate_hz):
                 needed_hz = rate_hz * fault_frequency_hz / max_fault_frequency_hz(rate_hz)
                 return (

@@ -3,7 +3,7 @@
 from ballpass_models.arrays import Samples
 from ballpass_models.bearing import Bearing
 from ballpass_models.diagnosis import Levels, Reason
-from ballpass_models.features.evidence.vector import find_evidence
+from ballpass_models.features.evidence.vector import BearingEvidence, find_evidence
 from ballpass_models.features.sets import FeatureSet, Observation
 from ballpass_models.features.spectra.layout import max_fault_frequency_hz
 from ballpass_models.features.spectra.levels import levels
@@ -99,8 +99,10 @@ class Observer:
 
     def observe(self, bearing: Bearing) -> Observation:
         """What the windows so far show of that bearing. There must have been one."""
+        return self.observation(bearing, find_evidence(self.mean, bearing))
+
+    def observation(self, bearing: Bearing, evidence: BearingEvidence) -> Observation:
         spectra = self.mean
-        evidence = find_evidence(spectra, bearing)
         return Observation(
             samples=self._samples,
             rate_hz=spectra.layout.rate_hz,

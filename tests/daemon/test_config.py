@@ -25,6 +25,7 @@ def folder(tmp_path_factory):
     noise = np.random.default_rng(0).normal(0, 0.1, (3, 12_000)).astype(np.float32)
     write_wav(folder / "motor.wav", noise[0], 12_000)
     write_wav(folder / "pump.wav", noise, 12_000)
+    (folder / "bearings.csv").write_text(re.search(r"```csv\n(.*?)```", MANUAL, re.DOTALL)[1])
     return folder
 
 

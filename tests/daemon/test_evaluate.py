@@ -15,6 +15,7 @@ from ballpass.datasets.manifest import append_row, read_manifest
 from ballpass.errors import InputError
 from ballpass_drivers.recordings.wav_writer import write_wav
 from ballpass_models.defects import STATES, state_name
+from ballpass_models.machinery import Machinery
 from ballpass_models.simulator.rigs import RIGS, record
 from ballpass_models.training import methods
 from support.daemon import BEARING, RATE_HZ, RPM, simulated
@@ -25,7 +26,11 @@ MOTOR = RIGS["motor"]
 def add(folder, name, samples, defects=(), group=None, rig=MOTOR):
     path, manifest = folder / f"{name}.wav", folder / "manifest.csv"
     write_wav(path, samples, rig.rate_hz)
-    labels = {"defects": frozenset(defects), "shaft_hz": rig.shaft_hz, "bearing": rig.bearing}
+    labels = {
+        "defects": frozenset(defects),
+        "shaft_hz": rig.shaft_hz,
+        "machinery": Machinery.of(rig.bearing),
+    }
     append_row(manifest, path, group=group, **labels)
     return manifest
 

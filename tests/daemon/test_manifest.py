@@ -10,6 +10,7 @@ from ballpass.datasets.manifest import append_row, read_manifest
 from ballpass.errors import InputError
 from ballpass_drivers.errors import RecordingError
 from ballpass_models.bearing import Bearing
+from ballpass_models.machinery import Machinery
 from support.recording_files import noise, write_npy
 
 BEARING = Bearing(5.415, 3.585, 2.357, 0.398)
@@ -21,7 +22,7 @@ CLEAN = (
     + "c.wav,0,,,,,,,,unsure\n"
 )
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",").replace(",wav", ".wav")
-LABEL = {"defects": frozenset({"BSF"}), "shaft_hz": 29.925, "bearing": BEARING}
+LABEL = {"defects": frozenset({"BSF"}), "shaft_hz": 29.925, "machinery": Machinery.of(BEARING)}
 
 
 @pytest.fixture
@@ -55,7 +56,7 @@ def test_each_spelling_gives_the_same_rows(path, spelling):
         (path.parent / "Lüfter_1", (0, 1), {"BPFI", "BPFO"}, 1797 / 60, "A"),
         (path.parent / "sub/b", None, set(), 1772.5 / 60, None),
     ]
-    assert {row.bearing for row in manifest.rows} == {BEARING}
+    assert {row.machinery.only_bearing for row in manifest.rows} == {BEARING}
 
 
 def test_geometry_and_reading_options(path):
@@ -66,7 +67,7 @@ def test_geometry_and_reading_options(path):
         "a.npy,BSF,1800,9,7.94,39.04,,,\n"
     )
     first, second = read_manifest(path).rows
-    assert astuple(first.bearing) == pytest.approx(astuple(BEARING), abs=1e-3)
+    assert astuple(first.machinery.only_bearing) == pytest.approx(astuple(BEARING), abs=1e-3)
     with first.open() as recording:
         assert recording.rate_hz == 12_000
         assert recording.read()[0] == pytest.approx(noise()[1] / 9.80665)
@@ -113,7 +114,9 @@ def test_damage_gives_rows_or_an_input_error(tmp_path_factory, position, patch, 
 
 def test_a_new_manifest_reads_back(path):
     append_row(path, path.parent / "sub/a.wav", **LABEL, channels=[0, 2], group="pump 1")
-    append_row(path, path.parent.parent / "b.wav", defects=None, shaft_hz=None, bearing=None)
+    append_row(
+        path, path.parent.parent / "b.wav", defects=None, shaft_hz=None, machinery=Machinery()
+    )
     assert path.read_text().splitlines()[1:] == [
         "sub/a.wav,BSF,1795.5,5.415,3.585,2.357,0.398,0 2,pump 1",
         f"{path.parent.parent.resolve()}/b.wav,,,,,,,,",
@@ -129,7 +132,11 @@ def test_appending_keeps_what_was_saved(path, spelling):
     assert path.read_bytes().startswith(SPELLINGS[spelling])
     assert path.stat().st_mode & 0o777 == 0o600
     row = read_manifest(path).rows[-1]
-    assert (row.path.name, row.shaft_hz, row.bearing) == ("Öl.wav", 1795.5 / 60, BEARING)
+    assert (row.path.name, row.shaft_hz, row.machinery.only_bearing) == (
+        "Öl.wav",
+        1795.5 / 60,
+        BEARING,
+    )
     if spelling == "Excel in Europe":
         assert path.read_bytes().endswith(b";;BSF;1795,5;5,415;3,585;2,357;0,398;;\r\n")
 
@@ -137,7 +144,7 @@ def test_appending_keeps_what_was_saved(path, spelling):
 def test_columns_that_a_row_needs_are_added(path):
     path.write_text("file,defects,rpm,elements,element_diameter,pitch_diameter\na,normal,60,8,1,4")
     append_row(path, path.with_name("b.wav"), **LABEL)
-    bearings = [row.bearing for row in read_manifest(path).rows]
+    bearings = [row.machinery.only_bearing for row in read_manifest(path).rows]
     assert bearings == [Bearing.from_geometry(8, 1, 4), BEARING]
 
 

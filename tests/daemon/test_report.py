@@ -13,9 +13,10 @@ from ballpass.errors import InputError
 from ballpass.report.charts import signal_charts
 from ballpass.report.display import LOWEST_RATE_HZ, Curve, extremes, peaks, picture
 from ballpass_drivers.recordings.wav_writer import write_wav
+from ballpass_models.machinery import Machinery
 from support.daemon import BEARING, RATE_HZ, RPM, shaking, simulated
 
-OPTIONS = {"rpm": RPM, "orders": f"{BEARING.bpfi},{BEARING.bpfo}"}
+OPTIONS = {"rpm": RPM, "orders": [f"{BEARING.bpfi},{BEARING.bpfo}"]}
 
 
 @given(arrays(float, st.integers(1, 3000), elements=st.floats(-9, 9)), st.integers(16, 500))
@@ -38,7 +39,9 @@ def test_thinning_keeps_each_peak_and_its_place(values, most):
 )
 def test_any_signal_can_be_drawn(frames, rate_hz, shaft_hz, level):
     samples = (level * np.random.default_rng(0).standard_normal((1, frames))).astype(np.float32)
-    drawn = picture(samples, rate_hz, shaft_hz, BEARING, unit="g", evidence={}, defect="BPFI")
+    drawn = picture(
+        samples, rate_hz, shaft_hz, Machinery.of(BEARING), unit="g", evidence={}, defect="BPFI"
+    )
     charts = signal_charts([drawn])
     assert charts.count("<svg") == 4
     assert not re.search("nan|inf", charts)
@@ -47,14 +50,22 @@ def test_any_signal_can_be_drawn(frames, rate_hz, shaft_hz, level):
 @given(st.floats(1e-3, 1e3))
 def test_the_waveforms_axis_gives_a_scale(peak):
     tone = peak * np.sin(np.arange(1000, dtype=np.float32))
-    drawn = picture(tone[None], RATE_HZ, None, BEARING, unit="g", evidence={}, defect=None)
+    drawn = picture(
+        tone[None], RATE_HZ, None, Machinery.of(BEARING), unit="g", evidence={}, defect=None
+    )
     assert signal_charts([drawn]).split("<figure>")[-1].count('<text class="y"') >= 3
 
 
 def test_a_tone_has_its_level_in_g_and_in_mm_s():
     tone = np.sqrt(2) * np.sin(2 * np.pi * 100 * np.arange(RATE_HZ) / RATE_HZ)
     drawn = picture(
-        tone[None].astype(np.float32), RATE_HZ, 30, BEARING, unit="g", evidence={}, defect=None
+        tone[None].astype(np.float32),
+        RATE_HZ,
+        30,
+        Machinery.of(BEARING),
+        unit="g",
+        evidence={},
+        defect=None,
     )
     assert drawn.spectrum.values[100] == pytest.approx(1, rel=0.01)
     assert drawn.low_spectrum.values[100] == pytest.approx(15.61, rel=0.01)
@@ -64,7 +75,7 @@ def test_the_report_stands_alone_and_its_tallest_line_is_on_the_defects_rule(tmp
     recording, report = tmp_path / "<script>&.wav", tmp_path / "report.html"
     write_wav(recording, simulated("BPFO", seconds=3), RATE_HZ)
     command = [sys.executable, "-X", "importtime", "-m", "ballpass", "diagnose", recording]
-    command += [f"--{key}={value}" for key, value in (OPTIONS | {"report": report}).items()]
+    command += [f"--rpm={RPM}", f"--orders={OPTIONS['orders'][0]}", f"--report={report}"]
     imports = subprocess.run(command, check=True, capture_output=True, text=True).stderr
     assert not re.search("matplotlib|starlette|uvicorn", imports)
     page = report.read_text()

@@ -90,7 +90,7 @@ def test_a_capture_is_ready_for_training_and_replay(bench, configure, tmp_path):
     done = ballpass("record", config, "de", "--label", "bpfo", "--seconds", 0.5, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     (row,) = read_manifest(tmp_path / "recordings" / "manifest.csv").rows
-    assert (row.defects, row.bearing, row.group) == ({"BPFO"}, BEARING, "test/de")
+    assert (row.defects, row.machinery.only_bearing, row.group) == ({"BPFO"}, BEARING, "test/de")
     assert row.shaft_hz == pytest.approx(RPM / 60)
     with row.open() as recording:
         assert (recording.rate_hz, tuple(recording.units)) == (51_200 / 13, ("g",))

@@ -48,7 +48,7 @@ def test_an_unscaled_file_is_explained_and_drawn_with_no_amplitude_in_g(rows, tm
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        (("--rpm", 1797), "--orders"),
+        (("--rpm", 1797, "--bearing", "6309"), "needs a bearing catalogue"),
         (("--rpm", 1797, "--orders", "5.415,3.585,4.714"), "looks doubled"),
         (("--rpm", 0, "--orders", "5.415,3.585"), "--rpm"),
         ((*DESCRIBED, "--model", "nowhere"), "model.json"),

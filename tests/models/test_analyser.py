@@ -5,13 +5,14 @@ import pytest
 
 from ballpass_models.analysis import Analyser
 from ballpass_models.inference import shipped_model
+from ballpass_models.machinery import Machinery
 from ballpass_models.simulator.machine import Defect, typical_machine
 from ballpass_models.simulator.render import render
 from support.signals import BEARING, RATE_HZ, SHAFT_HZ, signal
 
 
 def names(windows, rate_hz=RATE_HZ, shaft_hz=SHAFT_HZ):
-    analyser = Analyser(shipped_model(), BEARING)
+    analyser = Analyser(shipped_model(), Machinery.of(BEARING))
     return [analyser.update(np.atleast_2d(w), rate_hz, shaft_hz).name for w in windows]
 
 
@@ -45,7 +46,7 @@ def test_a_repeated_window_does_not_turn_its_noise_into_lines(seed):
 
 
 def test_evidence_follows_a_speed_input_and_a_change_of_rate():
-    analyser = Analyser(shipped_model(), BEARING)
+    analyser = Analyser(shipped_model(), Machinery.of(BEARING))
     for rate_hz, shaft_hz in [(12_000, 30), (12_000, 31), (12_000, 33), (12_000, 50), (4000, 50)]:
         result = analyser.update(signal("BPFI", 1, rate_hz, shaft_hz)[None], rate_hz, shaft_hz)
         assert result.name == "BPFI"

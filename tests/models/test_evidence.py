@@ -17,6 +17,7 @@ from ballpass_models.features.spectra.peaks import Peaks
 from ballpass_models.features.spectra.transform import compute_spectra
 
 BEARING = Bearing(bpfi=5.4, bpfo=3.6, bsf=2.35, ftf=0.4)
+ORDERS = tuple(BEARING.fault_orders.values())
 CLEAR_SHAFT, NO_SHAFT = Shaft(1.0, 0.0005, 50, (0, 25, 25)), Shaft(1.0, 0.004, 0)
 
 
@@ -46,7 +47,7 @@ def comb(order, count=3):
 
 @pytest.mark.parametrize("ratio", [0.97, 1.0, 1.013, 1.03])
 def test_the_shaft_is_found_within_3_percent(ratio):
-    shaft = find_shaft(peaks_at(raw=comb(ratio)), BEARING)
+    shaft = find_shaft(peaks_at(raw=comb(ratio)), ORDERS)
     assert shaft.ratio == pytest.approx(ratio)
     assert shaft.anchored
     assert shaft.uncertainty < 0.1
@@ -54,17 +55,17 @@ def test_the_shaft_is_found_within_3_percent(ratio):
 
 @pytest.mark.parametrize("orders", [[], comb(1.06), comb(3.6)], ids=["none", "far", "defect"])
 def test_without_its_harmonics_the_stated_speed_stands(orders):
-    shaft = find_shaft(peaks_at(raw=orders), BEARING)
+    shaft = find_shaft(peaks_at(raw=orders), ORDERS)
     assert (shaft.ratio, shaft.anchored, shaft.uncertainty) == (1, False, 1)
 
 
 def test_many_harmonics_outvote_one_tall_peak():
     peaks = peaks_at(raw=[0.98, *comb(1.02)], weight=[12, 3, 3, 3])
-    assert find_shaft(peaks, BEARING).ratio == pytest.approx(1.02)
+    assert find_shaft(peaks, ORDERS).ratio == pytest.approx(1.02)
 
 
 def test_a_shaft_harmonic_beside_a_defects_counts_little():
-    without, little = harmonic_weights(Bearing(4.95, 3.05))
+    without, little = harmonic_weights((4.95, 3.05))
     assert (without[2], without[3], little[3]) == pytest.approx((2**-0.5, 0, 0.2 * 3**-0.5))
 
 
@@ -228,17 +229,17 @@ def evidence_of(peaks):
 
 def test_harmonics_and_the_four_strongest_sidebands_are_listed():
     peaks = peaks_at([5.4, 10.8, 2.4, 3.4, 4.4, 6.4, 7.4], weight=[4, 0.35, 2, 3, 3, 3, 3])
-    lines = explain(evidence_of(peaks), BEARING, frozenset())["BPFI"].lines
+    lines = explain(evidence_of(peaks), BEARING, "BPFI", named=False).lines
     found = [(line.harmonic, line.sideband, line.expected_hz) for line in lines]
     assert found == [(1, 0, 162), (2, 0, 324), (1, -2, 102), (1, -1, 132), (1, 1, 192), (1, 2, 222)]
 
 
 @pytest.mark.parametrize(
-    ("weight", "named", "listed"), [(2.4, [], []), (2.6, [], ["BPFI"]), (0.1, ["BPFI"], ["BPFI"])]
+    ("weight", "named", "listed"), [(2.4, False, False), (2.6, False, True), (0.1, True, True)]
 )
 def test_a_faint_comb_is_listed_only_if_named(weight, named, listed):
     evidence = evidence_of(peaks_at([5.4], weight=weight))
-    assert list(explain(evidence, BEARING, frozenset(named))) == listed
+    assert bool(explain(evidence, BEARING, "BPFI", named)) == listed
 
 
 @pytest.mark.parametrize(
@@ -246,11 +247,11 @@ def test_a_faint_comb_is_listed_only_if_named(weight, named, listed):
 )
 def test_an_outer_race_is_shown_in_the_envelope_unless_that_is_faint(weights, spectrum):
     evidence = evidence_of(peaks_at([3.6], raw=[10.8], weight=weights))
-    assert explain(evidence, BEARING, frozenset({"BPFO"}))["BPFO"].spectrum == spectrum
+    assert explain(evidence, BEARING, "BPFO", named=True).spectrum == spectrum
 
 
 @pytest.mark.parametrize(("share", "expected"), [(0.33, True), (0.27, False)])
 def test_lines_that_fade_no_longer_show(share, expected):
     evidence = evidence_of(peaks_at(comb(3.6)))
     latest = replace(evidence.spectra, envelope=share * evidence.spectra.envelope)
-    assert still_shows(evidence, latest, frozenset({"BPFO"})) == expected
+    assert still_shows(evidence, latest, "BPFO") == expected

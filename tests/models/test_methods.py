@@ -14,6 +14,7 @@ from ballpass_models.defects import DEFECTS, STATES, state_name
 from ballpass_models.errors import ModelError
 from ballpass_models.features.sets import feature_set
 from ballpass_models.inference import load_model
+from ballpass_models.machinery import Machinery
 from ballpass_models.papers import classifiers
 from ballpass_models.papers.classifiers import fit_c45, fit_naive_bayes
 from ballpass_models.papers.strategies import fit_model
@@ -201,7 +202,7 @@ def test_a_model_holds_only_for_what_it_was_trained_on():
     assert model.card.trained_on["recordings"] == {"normal": 2, "BPFI": 1, "BPFO": 1, "BSF": 1}
     assert "slow.wav: its rate is under the 4000 Hz" in notes[0]
     assert "never BPFI+BPFO" in notes[1]
-    assert model.incompatibility(1, 4000, MOTOR.shaft_hz, MOTOR.bearing) is None
+    assert model.incompatibility(1, 4000, MOTOR.shaft_hz, Machinery.of(MOTOR.bearing)) is None
     assert "takes 1 channel(s), not 2" in model.incompatibility(2, None, None, None)
     assert "3960 to 4040 Hz" in model.incompatibility(1, 8000, None, None)
     assert (

@@ -6,6 +6,7 @@ from scipy.signal import lfilter
 
 from ballpass_models.analysis import Analyser
 from ballpass_models.inference import shipped_model
+from ballpass_models.machinery import Machinery
 from support.signals import BEARING, RATE_HZ, SHAFT_HZ, SILENCES, judge, signal, silence
 
 
@@ -23,7 +24,10 @@ def test_noise_hum_drift_and_spikes_are_a_sensor_fault_or_if_quiet_a_stop(kind, 
 @pytest.mark.parametrize("gain", [1e-4, 300])
 def test_in_volts_or_counts_they_are_no_machine_either(kind, reason, gain):
     samples = gain * silence(kind, 1)[None]
-    assert Analyser(shipped_model(), BEARING).update(samples, RATE_HZ, 30, None).reason == reason
+    assert (
+        Analyser(shipped_model(), Machinery.of(BEARING)).update(samples, RATE_HZ, 30, None).reason
+        == reason
+    )
 
 
 def test_noise_that_is_too_loud_for_a_sensor_is_unexplained_and_has_its_level_judged():

@@ -14,7 +14,7 @@ def results(recordings, rig, wanted, speed_factor=1.0):
                 shaft_hz, whole = row.shaft_hz * speed_factor, range(recording.frames)
                 yield (
                     row,
-                    diagnose_recording(recording, whole, shaft_hz, row.bearing, shipped_model()),
+                    diagnose_recording(recording, whole, shaft_hz, row.machinery, shipped_model()),
                 )
 
 

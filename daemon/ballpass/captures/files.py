@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import UNSET, UnsetType
@@ -15,6 +15,7 @@ from ballpass_drivers.atomic import replacing
 from ballpass_drivers.source import Unit
 from ballpass_models.bearing import Bearing
 from ballpass_models.defects import parse_state, state_name
+from ballpass_models.machinery import Machinery
 
 VERSION = 1
 OVERHEAD_BYTES = 8192
@@ -34,6 +35,10 @@ class Capture(msgspec.Struct, frozen=True, kw_only=True):
     frames: int
     shaft_hz: float | None
     bearing: dict[str, float]
+    """Its orders; empty if it was inferred, or if there are `bearings` by name."""
+    bearings: dict[str, dict[str, float]] = {}
+    vanes: int | None = None
+    teeth: int | None = None
     label: str | None = None
     """What inspection found, such as `normal` or `BPFI+BPFO`."""
     note: str = ""
@@ -41,8 +46,22 @@ class Capture(msgspec.Struct, frozen=True, kw_only=True):
     """Names the physical bearing."""
 
     @property
+    def machinery(self) -> Machinery:
+        named = {name: Bearing(**orders) for name, orders in self.bearings.items()}
+        return Machinery.of(
+            Bearing(**self.bearing) if self.bearing else named, self.vanes, self.teeth
+        )
+
+    @property
     def size_bytes(self) -> int:
         return 4 * self.frames * len(self.units) + OVERHEAD_BYTES
+
+
+def machinery_fields(machinery: Machinery) -> dict[str, Any]:
+    """The inverse of `Capture.machinery`."""
+    orders = {name: bearing.values for name, bearing in machinery.bearings}
+    only = orders.pop(None, {})
+    return {"bearing": only, "bearings": orders, "vanes": machinery.vanes, "teeth": machinery.teeth}
 
 
 class Inspection(msgspec.Struct, forbid_unknown_fields=True):
@@ -89,7 +108,7 @@ def export(folder: Path, captures: Iterable[Capture], out: Path) -> Path:
                 copy,
                 defects=parse_state(capture.label) if capture.label and capture.shaft_hz else None,
                 shaft_hz=capture.shaft_hz,
-                bearing=Bearing(**capture.bearing),
+                machinery=capture.machinery,
                 group=capture.group or capture.point,
                 extra={"time": capture.time, "cause": capture.cause, "note": capture.note},
             )

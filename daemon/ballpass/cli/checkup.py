@@ -13,6 +13,7 @@ from typing import Literal
 from ballpass.config.config import Config
 from ballpass.config.console_settings import ConsoleSettings
 from ballpass.config.credentials import console_credentials
+from ballpass.config.point_settings import PointSettings
 from ballpass.errors import InputError, RunError
 from ballpass.outputs import configured
 from ballpass.outputs.output import Probe
@@ -113,10 +114,16 @@ def _check_point(plan: Plan, report: Inspection) -> CheckResult:
         return CheckResult("FIX", key, cause, in_settings=True)
     if incompatibility := plan.incompatibility(report.rate_hz):
         return CheckResult("FIX", key, incompatibility, in_settings=True)
-    orders, scale = settings.bearing.build().fault_orders, (settings.rpm or 60) / 60
-    strikes = ", ".join(f"{defect} {order * scale:.4g}" for defect, order in orders.items())
-    unit = "Hz" if settings.rpm else "a turn"
-    return CheckResult("ok", key, f"model {plan.model.name} fits; impacts at {strikes} {unit}")
+    return CheckResult("ok", key, f"model {plan.model.name} fits; {_impacts(settings)}")
+
+
+def _impacts(settings: PointSettings) -> str:
+    stated_hz, sentences = settings.stated_hz, []
+    for name, bearing in settings.machinery.bearings:
+        rates = (f"{d} {order * (stated_hz or 1):.4g}" for d, order in bearing.fault_orders.items())
+        whose = f"{name}: " if name else ""
+        sentences.append(f"{whose}impacts at {', '.join(rates)} {'Hz' if stated_hz else 'a turn'}")
+    return "; ".join(sentences) or "the geometry is inferred, so a ball defect reads unexplained"
 
 
 def _check_state(folder: Path) -> CheckResult:

@@ -1,10 +1,13 @@
 """Command-line options that several commands share."""
 
 import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from ballpass.errors import InputError
 from ballpass_models.bearing import GEOMETRY, ORDERS, Bearing
 from ballpass_models.errors import ModelError
+from ballpass_models.machinery import Bearings
 
 
 def positive(option: str, value: float) -> float:
@@ -30,3 +33,26 @@ def parse_bearing(orders: str | None, geometry: str | None) -> Bearing:
         return Bearing.from_values(dict(zip(keys, numbers, strict=False)))
     except ModelError as error:
         raise InputError(f"{option}: {error}") from error
+
+
+def parse_bearings(
+    orders: Sequence[str],
+    geometry: Sequence[str],
+    designations: Sequence[str],
+    catalogue: Path | None,
+) -> Bearings:
+    """One bearing or none, or several that are each given as NAME=VALUE."""
+    from ballpass.sheets.catalogue import Catalogue
+
+    parsers: list[tuple[Sequence[str], Callable[[str], Bearing]]] = [
+        (orders, lambda text: parse_bearing(text, None)),
+        (geometry, lambda text: parse_bearing(None, text)),
+        (designations, Catalogue(catalogue).find),
+    ]
+    given = [(text.rpartition("="), parse) for texts, parse in parsers for text in texts]
+    named = {name: parse(value) for (name, _, value), parse in given}
+    if len(given) > 1 and (len(named) < len(given) or "" in named):
+        raise InputError(
+            "several bearings each need a name of their own, as in --orders de=5.4,3.6"
+        )
+    return named.get("") or named

@@ -64,6 +64,7 @@ class DefectReading:
     absent: bool
     """Well under the threshold, on a machine that is known to run."""
     line_hz: float
+    """0 if this window does not tell which bearing's it would be."""
     order: float | None
     """Where its line was measured, in multiples of the speed that was given."""
     amplitude: float | None
@@ -145,7 +146,7 @@ class Alarm:
     @staticmethod
     def _follow(flag: Flag, reading: DefectReading) -> None:
         flag.windows += reading.weight
-        flag.line_hz = reading.line_hz
+        flag.line_hz = reading.line_hz or flag.line_hz
         if reading.named and not flag.level:
             flag.level = reading.level
         if not reading.named or reading.amplitude is None:

@@ -88,7 +88,7 @@ class Monitor:
         """Begin again under these settings. Flags, findings and the baseline stay."""
         self.settings, self.model = settings, model
         self.speed.configure(settings, model)
-        self._analyser = Analyser(model, settings.bearing.build())
+        self._analyser = Analyser(model, settings.machinery)
         self.machine = machine
         if machine is not None:
             machine[self._name] = self.stored.flags

@@ -52,11 +52,9 @@ class PointState(msgspec.Struct):
         self.acknowledged, self.since_capture_s = False, None
 
     def has_bearing(self, orders: list[float]) -> bool:
-        """Or none yet."""
-        return not self.orders or (
-            len(orders) == len(self.orders)
-            and all(abs(a / b - 1) < SAME_BEARING for a, b in zip(orders, self.orders, strict=True))
-        )
+        """Stating more of a sensor's bearings, or fewer, changes none of them."""
+        fewer, more = sorted((orders, self.orders), key=len)
+        return all(any(abs(a / b - 1) < SAME_BEARING for b in more) for a in fewer)
 
     def adopt(self, setup: str, orders: list[float]) -> bool:
         """Drop the amplitudes of another set-up, and say if there were any. Flags stay."""

@@ -77,7 +77,7 @@ class Verdicts:
         """Why the latest window's "stopped", or an input's, is not to be trusted."""
         self._settings, self._thresholds = settings, thresholds
         self._stored, self._machine = stored, machine
-        self._orders = settings.bearing.build().fault_orders
+        self._machinery = settings.machinery
         self._alarms = {defect: Alarm(settings, stored.flags.get(defect)) for defect in DEFECTS}
         self._findings = {
             key: LastingFinding(check, settings, stored.findings.get(key))
@@ -197,11 +197,12 @@ class Verdicts:
         for defect, alarm in self._alarms.items():
             evidence = found.evidence.get(defect)
             low = found.probabilities.get(defect, 1.0) < CLEAR_BELOW * self._thresholds[defect]
+            order = self._machinery.fault_order(defect, evidence)
             reading = DefectReading(
                 weight=context.weight,
                 named=defect in found.defects,
                 absent=low and running and not found.reason,
-                line_hz=self._orders[defect] * (found.shaft_hz or context.shaft_hz),
+                line_hz=(order or 0.0) * (found.shaft_hz or context.shaft_hz),
                 order=_measured_order(evidence, context.shaft_hz),
                 amplitude=evidence.amplitude if evidence else None,
                 in_g=context.in_g,

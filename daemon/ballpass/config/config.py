@@ -14,10 +14,11 @@ import msgspec
 
 from ballpass.config.console_settings import ConsoleSettings
 from ballpass.config.output_settings import MetricsSettings, MqttSettings, SparkplugSettings
-from ballpass.config.point_settings import PointSettings
+from ballpass.config.point_settings import BearingSettings, PointSettings
 from ballpass.config.storage_settings import CaptureSettings, StoreSettings
 from ballpass.config.tables import Settings, TableError, convert, nearest, read_toml
 from ballpass.errors import InputError
+from ballpass.sheets.catalogue import Catalogue
 from ballpass_drivers.errors import SetupError
 from ballpass_drivers.registry import driver_names, load_driver
 from ballpass_drivers.source import Source, SourceSettings
@@ -33,6 +34,7 @@ class NodeSettings(Settings, frozen=True, kw_only=True):
 
     node: str = msgspec.field(default_factory=socket.gethostname)
     state_dir: Path | None = None
+    bearing_catalogue: Path | None = None
     mqtt: MqttSettings | None = None
     sparkplug: SparkplugSettings | None = None
     metrics: MetricsSettings | None = None
@@ -115,8 +117,10 @@ def load_config(path: Path, *, needs_points: bool = True) -> Config:
         for table, entries in (("sources", settings.sources), ("points", settings.points)):
             _check_entries(table, entries, needed=needs_points or table == "sources")
         sources = {name: _source(name, keys, folder) for name, keys in settings.sources.items()}
+        with _at_key("bearing_catalogue"):
+            catalogue = Catalogue(settings.bearing_catalogue)
         points = {
-            name: convert(keys, PointSettings, f"points.{name}", folder)
+            name: _point(f"points.{name}", keys, catalogue, folder)
             for name, keys in settings.points.items()
         }
         for name, point in points.items():
@@ -150,6 +154,33 @@ def _check_entries(table: str, entries: dict[str, Any], *, needed: bool) -> None
         _check_name(table, name)
         if not isinstance(keys, dict):
             raise TableError(f"{table}.{name}", f"keys belong in a table named [{table}.NAME]")
+
+
+@contextmanager
+def _at_key(key: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise TableError(key, error) from error
+
+
+def _point(key: str, table: dict[str, Any], catalogue: Catalogue, folder: Path) -> PointSettings:
+    """With each bearing's orders or geometry in place of its designation."""
+
+    def bearing(key: str, given: object) -> BearingSettings:
+        if type(given) not in (str, int):  # 6309 needs no quotes
+            return convert(given, BearingSettings, key, folder)
+        with _at_key(key):
+            return BearingSettings.of(catalogue.find(str(given)))
+
+    point = convert(table, PointSettings, key, folder)
+    for name in point.bearings:
+        _check_name(f"{key}.bearings", name)
+    return msgspec.structs.replace(
+        point,
+        bearing=None if point.bearing is None else bearing(f"{key}.bearing", point.bearing),
+        bearings={n: bearing(f"{key}.bearings.{n}", one) for n, one in point.bearings.items()},
+    )
 
 
 def _source(name: str, table: dict[str, Any], folder: Path) -> SourceConfig:

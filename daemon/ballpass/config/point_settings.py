@@ -1,14 +1,16 @@
-"""The `[points.NAME]` table: one bearing, and how it is watched."""
+"""The `[points.NAME]` table: one sensor, what it hears, and how it is watched."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
+import msgspec
 from msgspec import Meta
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from ballpass.config.tables import Settings
 from ballpass_models.bearing import GEOMETRY, ORDERS, Bearing
 from ballpass_models.findings.velocity import DEFAULT_LIMITS_MM_S, ISO_LIMITS_MM_S
+from ballpass_models.machinery import MAX_BEARINGS, MAX_TEETH, MAX_VANES, Machinery
 from ballpass_models.quality import STOPPED_BELOW_G
 
 Positive = Annotated[float, Meta(gt=0)]
@@ -32,6 +34,10 @@ class BearingSettings(Settings, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         self.build()
+
+    @classmethod
+    def of(cls, bearing: Bearing) -> Self:
+        return msgspec.convert(bearing.values, cls)
 
     def build(self) -> Bearing:
         given = {key: value for key, value in asdict(self).items() if value is not None}
@@ -67,7 +73,13 @@ class TachometerSettings(Settings, frozen=True, kw_only=True):
 class PointSettings(Settings, frozen=True, kw_only=True):
     source: str
     channels: Annotated[tuple[Channel, ...], Meta(min_length=1)] = (0,)
-    bearing: BearingSettings
+    # A table or a designation each. `load_config` turns every one into `BearingSettings`.
+    bearing: Any = None
+    bearings: Annotated[dict[str, Any], Meta(max_length=MAX_BEARINGS)] = msgspec.field(
+        default_factory=dict
+    )
+    vanes: Annotated[int, Meta(ge=2, le=MAX_VANES)] | None = None
+    teeth: Annotated[int, Meta(ge=2, le=MAX_TEETH)] | None = None
     machine: str | None = None
     model: Path | None = None
 
@@ -101,6 +113,8 @@ class PointSettings(Settings, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if [self.rpm, self.speed, self.tachometer].count(None) != 2:
             raise ValueError("give exactly one of rpm, speed and tachometer")
+        if self.bearing is not None and self.bearings:
+            raise ValueError("give bearing or bearings, not both")
         if len(set(self.inputs)) < len(self.inputs):
             raise ValueError("a channel appears twice among channels and tachometer")
         if (self.iso_group is None) != (self.iso_support is None):
@@ -110,6 +124,23 @@ class PointSettings(Settings, frozen=True, kw_only=True):
                 raise ValueError("give iso_group or velocity_limits_mm_s, not both")
             if not limits[0] < limits[1] < limits[2]:
                 raise ValueError("velocity_limits_mm_s must rise: A/B, B/C, C/D")
+
+    @property
+    def machinery(self) -> Machinery:
+        given = [(None, self.bearing)] if self.bearing else self.bearings.items()
+        bearings = tuple((name, one.build()) for name, one in given)
+        return Machinery(bearings, self.vanes, self.teeth)
+
+    def hearing(self, machinery: Machinery) -> Self:
+        """The same point on that machinery."""
+        given = {name: BearingSettings.of(one) for name, one in machinery.bearings}
+        return replace(
+            self,
+            bearing=given.get(None),
+            bearings={name: one for name, one in given.items() if name},
+            vanes=machinery.vanes,
+            teeth=machinery.teeth,
+        )
 
     @property
     def inputs(self) -> tuple[int, ...]:

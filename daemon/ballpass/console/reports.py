@@ -42,7 +42,7 @@ def point_subject(roster: Roster, view: PointView) -> Subject:
         title=view.name,
         facts={label: text for label, text in facts.items() if text},
         condition=message,
-        bearing=view.settings.bearing.build(),
+        machinery=view.settings.machinery,
         pictures=pictures,
         remarks=remarks,
         sentences=sentences,

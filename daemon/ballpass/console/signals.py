@@ -17,7 +17,6 @@ from ballpass.messages import Condition, timestamp
 from ballpass.report.display import Curve, Picture, extremes, middle, peaks, picture
 from ballpass.service.roster import PointView, Roster
 from ballpass_drivers.recordings import open_recording
-from ballpass_models.bearing import Bearing
 
 DIGITS = 5  # of a curve's highest value
 PIECE_VALUES = 4096
@@ -75,7 +74,7 @@ def window_picture(
         window.samples[: len(settings.channels)],
         window.rate_hz,
         view.message.shaft_hz or settings.stated_hz,
-        settings.bearing.build(),
+        settings.machinery,
         unit="g" if window.in_g else "unscaled",
         evidence=view.message.evidence,
         defect=defect,
@@ -91,8 +90,8 @@ def judge(roster: Roster, capture: Capture) -> tuple[Outcome, Job]:
     view = next((view for view in roster.views() if view.name == capture.point), None)
     if view is None:
         raise HTTPException(409, f"its point, {capture.point}, is no longer configured")
-    bearing, limits = Bearing(**capture.bearing), view.settings.zone_limits_mm_s
-    job = Job(capture.shaft_hz, bearing, view.model, zone_limits_mm_s=limits)
+    limits = view.settings.zone_limits_mm_s
+    job = Job(capture.shaft_hz, capture.machinery, view.model, zone_limits_mm_s=limits)
     (outcome,) = diagnose_files([roster.captures.path(capture)], job)
     if isinstance(outcome, str):
         raise HTTPException(409, outcome)
@@ -120,7 +119,7 @@ def capture_picture(roster: Roster, capture: Capture, query: SignalQuery) -> Pic
         samples,
         capture.rate_hz,
         (condition and condition.shaft_hz) or capture.shaft_hz,
-        Bearing(**capture.bearing),
+        capture.machinery,
         unit=capture.units[query.channel or 0],
         evidence=condition.evidence if condition else {},
         defect=defect,

@@ -53,9 +53,13 @@ def told(condition: Condition, model: Model, point: str = "") -> dict[str, Any]:
 
 
 def point_detail(view: PointView) -> dict[str, Any]:
+    bearings = {name: asdict(bearing) for name, bearing in view.settings.machinery.bearings}
     return point_row(view) | {
         **told(view.message, view.model, view.name),
-        "bearing": asdict(view.settings.bearing.build()),
+        "bearing": bearings.pop(None, None),
+        "bearings": bearings,
+        "vanes": view.settings.vanes,
+        "teeth": view.settings.teeth,
         "channels": view.settings.channels,
         "zone_limits_mm_s": view.settings.zone_limits_mm_s,
     }

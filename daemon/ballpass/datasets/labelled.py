@@ -11,7 +11,9 @@ from ballpass.errors import InputError
 from ballpass_drivers.recordings import Recording
 from ballpass_models.analysis import Analyser
 from ballpass_models.batches import Progress
+from ballpass_models.bearing import Bearing
 from ballpass_models.inference import shipped_model
+from ballpass_models.machinery import Machinery
 from ballpass_models.observer import window_frames
 from ballpass_models.quality import inspect, stop_level
 from ballpass_models.training.labelled import LabelledRecording
@@ -62,7 +64,9 @@ def fingerprint(recording: Recording) -> str:
     return hashlib.sha256(samples.tobytes()).hexdigest()[:12]
 
 
-def _read(excerpt: Excerpt, recording: Recording, most_samples: int) -> LabelledRecording:
+def _read(
+    excerpt: Excerpt, bearing: Bearing, recording: Recording, most_samples: int
+) -> LabelledRecording:
     row, span = excerpt.row, excerpt.frames(recording)
     most = min(most_samples // len(recording.units), int(MAX_SECONDS * recording.rate_hz))
     span = span[max(0, (len(span) - most) // 2) :][:most]
@@ -71,7 +75,7 @@ def _read(excerpt: Excerpt, recording: Recording, most_samples: int) -> Labelled
         samples=recording.read(span.start, span.stop),
         rate_hz=recording.rate_hz,
         shaft_hz=row.shaft_hz,
-        bearing=row.bearing,
+        bearing=bearing,
         defects=row.defects,
         group=row.group,
         stopped_below=stopped_below(recording),
@@ -81,12 +85,13 @@ def _read(excerpt: Excerpt, recording: Recording, most_samples: int) -> Labelled
 def _unfit(labelled: LabelledRecording) -> str | None:
     """Why `diagnose` would not judge it, if so: such a recording must teach nothing either."""
     model, rate_hz, shaft_hz = shipped_model(), labelled.rate_hz, labelled.shaft_hz
-    if problem := model.incompatibility(None, rate_hz, shaft_hz, labelled.bearing):
+    machinery = Machinery.of(labelled.bearing)
+    if problem := model.incompatibility(None, rate_hz, shaft_hz, machinery):
         return problem
     window = inspect(labelled.samples, labelled.stopped_below or 0.0)
     if isinstance(window, str):
         return window
-    analyser = Analyser(model, labelled.bearing)
+    analyser = Analyser(model, machinery)
     first = labelled.samples[:, : window_frames(model.features, labelled.frames, rate_hz, shaft_hz)]
     if refusal := analyser.add(first, rate_hz, shaft_hz, labelled.stopped_below):
         return refusal.reason
@@ -97,8 +102,13 @@ def load_recordings(excerpts: Sequence[Excerpt], progress: Progress) -> Loaded:
     """`excerpts` is not empty."""
     loaded = Loaded([], [], [])
     for done, excerpt in enumerate(excerpts, 1):
+        if not (bearing := excerpt.row.machinery.only_bearing):
+            loaded.skipped.append(
+                f"{excerpt.name}: training needs the geometry of exactly one bearing"
+            )
+            continue
         with excerpt.row.open() as recording:
-            labelled = _read(excerpt, recording, MAX_SAMPLES // len(excerpts))
+            labelled = _read(excerpt, bearing, recording, MAX_SAMPLES // len(excerpts))
             if problem := _unfit(labelled):
                 loaded.skipped.append(f"{labelled.name}: {problem}")
             else:

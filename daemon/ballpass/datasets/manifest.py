@@ -3,19 +3,23 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
+from ballpass.datasets.machinery_columns import Catalogues, machinery_cells, machinery_in
+from ballpass.sheets.catalogue import Catalogue
 from ballpass.sheets.numbers import THOUSANDS, decimal_mark, number
 from ballpass.sheets.sheet import FORMULA, Sheet, column_name, load, locked, refusing
 from ballpass_drivers.atomic import replacing
 from ballpass_drivers.errors import RecordingError
 from ballpass_drivers.recordings import Recording, open_recording
-from ballpass_models.bearing import GEOMETRY, ORDERS, Bearing
+from ballpass_models.bearing import GEOMETRY, ORDERS
 from ballpass_models.defects import parse_state, state_name
+from ballpass_models.machinery import Machinery
 
 READING = ("channels", "rate_hz", "unit", "sensitivity_mv_per_g")
-COLUMNS = ("file", "defects", "rpm", *ORDERS, *GEOMETRY, *READING, "group")
+COLUMNS = ("file", "defects", "rpm", *ORDERS, *GEOMETRY, *READING, "group", "vanes", "teeth")
 _HEADER = "the columns file, defects and rpm"
 _NEW_HEADER = b"file,defects,rpm,bpfi,bpfo,bsf,ftf\n"
 
@@ -29,7 +33,7 @@ class Row:
     path: Path
     defects: frozenset[str]
     shaft_hz: float
-    bearing: Bearing
+    machinery: Machinery
     group: str | None
     """Names one physical bearing."""
     channels: tuple[int | str, ...] | None
@@ -58,14 +62,16 @@ def read_manifest(path: str | os.PathLike[str]) -> Manifest:
     path = Path(path)
     with refusing(path):
         sheet = Sheet.parse(load(path), _is_header, _HEADER)
+        sheet.refuse_repeats(COLUMNS)
         _check_columns(sheet.columns)
         mark = decimal_mark(sheet)
     rows, unlabelled = [], 0
+    catalogue = cache(lambda name: Catalogue(path.parent / name if name else None))
     for line, cells in sheet.records():
         with refusing(f"{path}, line {line}"):
             values = sheet.values(cells)
             if values.get("defects"):
-                rows.append(_row(path, line, values, mark))
+                rows.append(_row(path, line, values, mark, catalogue))
             elif "." in values.get("file", "") or (path.parent / values.get("file", "")).is_file():
                 unlabelled += 1
     return Manifest(path, tuple(rows), unlabelled)
@@ -77,7 +83,7 @@ def append_row(
     *,
     defects: frozenset[str] | None,
     shaft_hz: float | None,
-    bearing: Bearing | None,
+    machinery: Machinery,
     channels: Sequence[int] | None = None,
     group: str | None = None,
     extra: Mapping[str, str] | None = None,
@@ -92,7 +98,7 @@ def append_row(
         sheet = Sheet.parse(saved if saved.strip() else _NEW_HEADER, _is_header, _HEADER)
         mark = decimal_mark(sheet) or ("," if sheet.delimiter == ";" else ".")
         numbers = {"rpm": 60 * shaft_hz} if shaft_hz else {}
-        numbers |= asdict(bearing) if bearing else {}
+        numbers |= machinery_cells(machinery)
         texts = {
             **{column_name(key): text for key, text in (extra or {}).items()},
             "file": _relative(file, manifest.parent),
@@ -110,19 +116,16 @@ def _is_header(columns: list[str]) -> bool:
 
 
 def _check_columns(columns: list[str]) -> None:
-    for column in COLUMNS:
-        if columns.count(column) > 1:
-            raise ValueError(f"the column {column} appears twice")
     for column in ("defects", "rpm"):
         if column not in columns:
             raise ValueError(f"it has no column {column}")
 
 
-def _row(manifest: Path, line: int, values: dict[str, str], mark: str | None) -> Row:
+def _row(
+    manifest: Path, line: int, values: dict[str, str], mark: str | None, catalogue: Catalogues
+) -> Row:
     numbers = {
-        column: number(column, values[column], mark)
-        for column in (*THOUSANDS, *ORDERS, *GEOMETRY)
-        if values.get(column)
+        column: number(column, values[column], mark) for column in THOUSANDS if values.get(column)
     }
     for column in ("file", "rpm"):
         if not values.get(column):
@@ -137,7 +140,7 @@ def _row(manifest: Path, line: int, values: dict[str, str], mark: str | None) ->
         path,
         parse_state(re.sub(r"\s*[+,;&]\s*|\s+", "+", values["defects"])),
         numbers["rpm"] / 60,
-        Bearing.from_values(numbers),
+        machinery_in(values, catalogue),
         values.get("group") or None,
         _channels(channels) if channels else None,
         numbers.get("rate_hz"),

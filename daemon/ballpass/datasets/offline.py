@@ -11,12 +11,12 @@ from ballpass_drivers.errors import RecordingError
 from ballpass_drivers.recordings import Recording, open_recording
 from ballpass_models.analysis import diagnose_windows
 from ballpass_models.arrays import Samples
-from ballpass_models.bearing import Bearing
 from ballpass_models.diagnosis import Diagnosis
 from ballpass_models.findings import velocity
 from ballpass_models.findings.check import ZoneLimits
 from ballpass_models.findings.velocity import DEFAULT_LIMITS_MM_S
 from ballpass_models.inference import Model
+from ballpass_models.machinery import Machinery
 from ballpass_models.observer import window_frames
 from ballpass_models.quality import STOPPED_BELOW_G
 
@@ -41,7 +41,7 @@ def diagnose_recording(
     recording: Recording,
     span: range,
     shaft_hz: float,
-    bearing: Bearing,
+    machinery: Machinery,
     model: Model,
     zone_limits_mm_s: ZoneLimits = DEFAULT_LIMITS_MM_S,
 ) -> Diagnosis:
@@ -55,7 +55,7 @@ def diagnose_recording(
         frames,
         rate_hz,
         shaft_hz,
-        bearing,
+        machinery,
         model,
         stopped_below(recording),
         zone_limits_mm_s,
@@ -67,7 +67,7 @@ class Job:
     """How to read and judge each file."""
 
     shaft_hz: float
-    bearing: Bearing
+    machinery: Machinery
     model: Model
     channels: Sequence[str] | None = None
     rate_hz: float | None = None
@@ -121,14 +121,14 @@ def _outcomes(paths: Sequence[Path], job: Job) -> list[Outcome | str]:
                     raise InputError(f"{path}: {problem}")
                 whole = range(recording.frames)
                 result = diagnose_recording(
-                    recording, whole, job.shaft_hz, job.bearing, job.model, job.zone_limits_mm_s
+                    recording, whole, job.shaft_hz, job.machinery, job.model, job.zone_limits_mm_s
                 )
         except (RecordingError, InputError) as error:
             outcomes.append(str(error))
             continue
         rate_hz, scaled = recording.rate_hz, in_g(recording)
         condition = Condition.of(result, scaled, job.model.name)
-        problem = job.model.incompatibility(None, rate_hz, job.shaft_hz, job.bearing)
+        problem = job.model.incompatibility(None, rate_hz, job.shaft_hz, job.machinery)
         seconds, names = recording.frames / rate_hz, recording.names
         reading = _units(recording), _notes(recording, condition)
         outcomes.append(

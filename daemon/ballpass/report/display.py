@@ -9,7 +9,6 @@ from scipy import fft
 
 from ballpass_drivers.recordings import Recording
 from ballpass_models.arrays import Floats, Samples
-from ballpass_models.bearing import Bearing
 from ballpass_models.diagnosis import Evidence
 from ballpass_models.features.spectra.layout import (
     ENVELOPE_HARMONICS,
@@ -18,6 +17,7 @@ from ballpass_models.features.spectra.layout import (
 )
 from ballpass_models.features.spectra.levels import MM_S2_PER_G, VELOCITY_BAND_HZ
 from ballpass_models.features.spectra.transform import compute_spectra
+from ballpass_models.machinery import Machinery
 from ballpass_models.observer import MIN_FRAMES, RECORDING_TURNS
 
 WAVEFORM_TURNS = 12
@@ -68,7 +68,7 @@ class Picture:
     rate_hz: float
     shaft_hz: float | None
     markers: list[Marker]
-    """Empty while the speed is not known."""
+    """Empty while the speed is unknown. With no bearing or several, only for defects that show."""
 
     @property
     def low_unit(self) -> str:
@@ -89,14 +89,19 @@ class Picture:
         return Curve(low.step, low.values / radians * MM_S2_PER_G)
 
 
-def markers(bearing: Bearing, shaft_hz: float) -> list[Marker]:
+def markers(
+    machinery: Machinery, evidence: Mapping[str, Evidence], shaft_hz: float
+) -> list[Marker]:
     """Each defect's harmonics, with the first sidebands that its passage through the load makes."""
-    steps = {"BPFI": 1.0, "BPFO": 0.0, "BSF": bearing.ftf}
+    ball = evidence.get("BSF")
+    bearing = machinery.only_bearing or dict(machinery.bearings).get(ball.bearing if ball else None)
+    steps = {"BPFI": 1.0, "BPFO": 0.0, "BSF": bearing.ftf if bearing else 0.0}
     return [
-        Marker(defect, harmonic, sideband, shaft_hz * (harmonic * order + sideband * steps[defect]))
-        for defect, order in bearing.fault_orders.items()
+        Marker(defect, harmonic, sideband, shaft_hz * (harmonic * order + sideband * step))
+        for defect, step in steps.items()
+        if (order := machinery.fault_order(defect, evidence.get(defect)))
         for harmonic in range(1, ENVELOPE_HARMONICS + 1)
-        for sideband in ((-1, 0, 1) if steps[defect] else (0,))
+        for sideband in ((-1, 0, 1) if step else (0,))
     ]
 
 
@@ -132,7 +137,7 @@ def picture(
     samples: Samples,
     rate_hz: float,
     shaft_hz: float | None,
-    bearing: Bearing,
+    machinery: Machinery,
     *,
     unit: str,
     evidence: Mapping[str, Evidence],
@@ -151,14 +156,16 @@ def picture(
     # cannot show, must not hide the waveform from someone who is looking for the cause.
     sizing_hz = min(
         max(shaft_hz or rate_hz / 1000, MIN_TURNS * rate_hz / samples.shape[1]),
-        max_fault_frequency_hz(rate_hz) / bearing.bpfi,
+        max_fault_frequency_hz(rate_hz) / machinery.sizing_order,
     )
     with np.errstate(all="ignore"):  # A faulty sensor may give any number.
         wave = _finite(samples[channel])
         wave = wave - wave.mean()
         window = np.hanning(wave.size)
         spectrum = np.abs(fft.rfft(wave * window)) * np.sqrt(2) / window.sum()
-        spectra = compute_spectra(wave[None].astype(np.float32), rate_hz, sizing_hz, bearing.bpfi)
+        spectra = compute_spectra(
+            wave[None].astype(np.float32), rate_hz, sizing_hz, machinery.sizing_order
+        )
     bands_hz, band = spectra.layout.bands_hz, -1
     if shown and shown.spectrum == "envelope":
         band = int(np.abs(np.subtract(bands_hz, shown.band_hz)).sum(axis=1).argmin())
@@ -174,7 +181,7 @@ def picture(
         unit=unit,
         rate_hz=rate_hz,
         shaft_hz=shaft_hz,
-        markers=markers(bearing, shaft_hz) if shaft_hz else [],
+        markers=markers(machinery, evidence, shaft_hz) if shaft_hz else [],
     )
 
 

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from html import escape
 from pathlib import Path
@@ -15,8 +15,8 @@ from ballpass.report.charts import signal_charts, trend_chart
 from ballpass.report.display import Picture
 from ballpass.report.wording import headline
 from ballpass.store import TrendRow
-from ballpass_models.bearing import Bearing
 from ballpass_models.defects import DEFECTS, PARTS
+from ballpass_models.machinery import Machinery
 
 _STYLE = Path(__file__).with_name("report.css").read_text()
 _STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
@@ -39,7 +39,7 @@ class Subject:
     facts: Mapping[str, str]
     """Where and when, by label."""
     condition: Condition
-    bearing: Bearing
+    machinery: Machinery
     pictures: Sequence[Picture]
     """One for each named defect, or a single one."""
     remarks: Sequence[str]
@@ -66,7 +66,7 @@ def render(subject: Subject) -> bytes:
 <style>{_STYLE}</style></head><body>
 <header><div><small>Bearing report</small><h1>{title}</h1></div>
 <small>ballpass<br>{utc(time.time())}</small></header>
-{_pairs("facts", [*subject.facts.items(), ("Orders", _orders(subject.bearing))])}
+{_pairs("facts", [*subject.facts.items(), *_machinery(subject.machinery)])}
 <section class="verdict {condition.severity}"><strong>{_GRADES[condition.severity]}</strong>
 <div><h2>{escape(headline(condition))}</h2>{remarks}</div></section>
 <table><thead><tr><th>Part<th>Defect<th>Probability<th>Impacts<th>Evidence</thead>
@@ -89,8 +89,15 @@ def _figure(value: float | None, form: str, unit: str = "") -> str:
     return "\N{EN DASH}" if value is None else f"{value:{form}} {unit}".strip()
 
 
-def _orders(bearing: Bearing) -> str:
-    return ", ".join(f"{name.upper()} {order:.4g}" for name, order in vars(bearing).items())
+def _machinery(machinery: Machinery) -> Iterator[tuple[str, str]]:
+    for name, bearing in machinery.bearings:
+        orders = (f"{key.upper()} {order:.4g}" for key, order in asdict(bearing).items())
+        yield f"Orders of {name}" if name else "Orders", ", ".join(orders)
+    if not machinery.bearings:
+        yield "Orders", "Not stated, so inferred from the signal"
+    for label, count in (("Vanes", machinery.vanes), ("Teeth", machinery.teeth)):
+        if count:
+            yield label, str(count)
 
 
 def _levels(condition: Condition) -> Iterator[tuple[str, str]]:
@@ -104,7 +111,8 @@ def _levels(condition: Condition) -> Iterator[tuple[str, str]]:
 def _defect_row(subject: Subject, defect: str) -> str:
     condition = subject.condition
     flag = condition.defects[defect]
-    fault_frequency_hz = condition.rpm and condition.rpm / 60 * subject.bearing.fault_orders[defect]
+    order = subject.machinery.fault_order(defect, condition.evidence.get(defect))
+    fault_frequency_hz = order and condition.shaft_hz and order * condition.shaft_hz
     cells = (
         _FLAGS[flag],
         _figure(condition.probabilities[defect], ".2f"),

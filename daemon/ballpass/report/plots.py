@@ -57,7 +57,8 @@ def plot_recording(outcome: Outcome, job: Job, path: Path) -> None:
                 alpha=0.6,
                 label=f"{marker.defect} {marker.hz:.1f} Hz" if first else None,
             )
-    envelope.legend(loc="upper right")
+    if drawn.markers:
+        envelope.legend(loc="upper right")
     for axes in (waveform, spectrum, envelope):
         axes.margins(x=0)
     save(figure, path)

@@ -17,7 +17,7 @@ def draw(outcome: Outcome, job: Job, defects: Sequence[str]) -> list[Picture]:
     shaft_hz = condition.shaft_hz or job.shaft_hz
     with job.open(outcome.path) as recording:
         samples = middle(recording, shaft_hz)
-    drawing = partial(picture, samples, outcome.rate_hz, shaft_hz, job.bearing, unit=unit)
+    drawing = partial(picture, samples, outcome.rate_hz, shaft_hz, job.machinery, unit=unit)
     shown: list[str | None] = [*defects] or [None]
     return list(filter(None, (drawing(evidence=condition.evidence, defect=d) for d in shown)))
 
@@ -31,7 +31,7 @@ def recording_subject(outcome: Outcome, job: Job, title: str, facts: Mapping[str
         title=title,
         facts={**facts, "Signal": signal, "Model": condition.model},
         condition=condition,
-        bearing=job.bearing,
+        machinery=job.machinery,
         pictures=draw(outcome, job, condition.raised),
         remarks=remarks(condition)
         + ([f"Here, {outcome.incompatibility}."] if outcome.incompatibility else [])

@@ -21,6 +21,19 @@ REASONS: dict[Reason, str] = {
 
 
 def evidence_sentence(defect: str, evidence: Evidence) -> str:
+    sentence = _lines_sentence(defect, evidence)
+    if evidence.bearing:
+        return f"In bearing {evidence.bearing}. {sentence}"
+    if not (inferred := evidence.inferred):
+        return sentence
+    about = "" if inferred.both_races_seen else "about "
+    return (
+        f"{sentence} The geometry is inferred: {about}{inferred.elements} elements, "
+        f"BPFI {inferred.bpfi:.2f} and BPFO {inferred.bpfo:.2f}. Ball defects are not judged."
+    )
+
+
+def _lines_sentence(defect: str, evidence: Evidence) -> str:
     low_hz, high_hz = evidence.band_hz
     where = f"the envelope of {low_hz:,.0f} to {high_hz:,.0f} Hz"
     where = where if evidence.spectrum == "envelope" else "the raw spectrum"

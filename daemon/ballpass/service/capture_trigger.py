@@ -1,11 +1,12 @@
 """Decides when a point's waveform is worth keeping, and takes it from the ring."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from ballpass.acquisition.ring import Ring, Segment
 from ballpass.acquisition.windows import Span
 from ballpass.captures import Capture
+from ballpass.captures.files import machinery_fields
 from ballpass.captures.keeper import ROUTINE, Captures
 from ballpass.condition.monitor import Monitor, Update
 from ballpass.messages import timestamp
@@ -100,6 +101,6 @@ class CaptureTrigger:
             units=tuple(segment.units[channel] for channel in settings.channels),
             frames=end - start,
             shaft_hz=request.shaft_hz,
-            bearing=asdict(settings.bearing.build()),
+            **machinery_fields(settings.machinery),
         )
         return self._captures.save(capture, samples)

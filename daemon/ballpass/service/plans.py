@@ -28,8 +28,8 @@ class Plan:
 
     @property
     def orders(self) -> list[float]:
-        bearing = self.settings.bearing.build()
-        return [bearing.bpfi, bearing.bpfo]
+        bearings = self.settings.machinery.bearings
+        return [order for _, one in bearings for order in (one.bpfi, one.bpfo)]
 
     def incompatibility(self, rate_hz: float | None = None) -> str | None:
         settings = self.settings
@@ -38,7 +38,7 @@ class Plan:
             needed_s = self.model.window_s(shaft_hz)
             return f"model {self.model.name} needs a window_s of {needed_s:.2f}, not {window_s:g}"
         return self.model.incompatibility(
-            len(settings.channels), rate_hz, shaft_hz, settings.bearing.build()
+            len(settings.channels), rate_hz, shaft_hz, settings.machinery
         )
 
     def differs(self, other: "Plan") -> bool:

@@ -3,9 +3,10 @@
 import math
 import re
 import unicodedata
+from collections.abc import Mapping
 
 from ballpass.sheets.sheet import Sheet
-from ballpass_models.bearing import GEOMETRY, ORDERS
+from ballpass_models.bearing import GEOMETRY, ORDERS, Bearing
 
 # In these, "1,797" may be a thousand and more. In the others it can only be a fraction.
 THOUSANDS = ("rpm", "rate_hz", "sensitivity_mv_per_g")
@@ -45,3 +46,13 @@ def number(column: str, text: str, mark: str | None) -> float:
     if not (0 < value < math.inf or (value == 0 and column.endswith("contact_angle_deg"))):
         raise ValueError(f"{column} must be a positive number, not {text[:40]!r}")
     return value
+
+
+def bearing_in(values: Mapping[str, str], prefix: str = "") -> Bearing | None:
+    """From a row's columns for orders or geometry, which may share a prefix. None if empty."""
+    numbers = {
+        key: number(prefix + key, values[prefix + key], None)
+        for key in ORDERS + GEOMETRY
+        if values.get(prefix + key)
+    }
+    return Bearing.from_values(numbers) if numbers else None

@@ -6,7 +6,7 @@ import io
 import itertools
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,6 +56,11 @@ class Sheet:
     def records(self) -> Iterator[tuple[int, list[str]]]:
         """The line number and cells of each row that is not empty."""
         return _records(self.lines, self.header_at + 1, self.delimiter, self.columns)
+
+    def refuse_repeats(self, columns: Iterable[str]) -> None:
+        for column in columns:
+            if self.columns.count(column) > 1:
+                raise ValueError(f"the column {column} appears twice")
 
     def values(self, cells: list[str]) -> dict[str, str]:
         """A record's cells by column."""

@@ -5,8 +5,10 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from ballpass.cli.options import parse_bearing, positive
+from ballpass.cli.options import parse_bearings, positive
 from ballpass.errors import InputError
+
+Repeated = Annotated[tuple[str, ...], Parameter(negative=(), show_default=False)]
 
 
 def diagnose(
@@ -14,8 +16,12 @@ def diagnose(
     /,
     *,
     rpm: float,
-    orders: str | None = None,
-    geometry: str | None = None,
+    orders: Repeated = (),
+    geometry: Repeated = (),
+    bearing: Repeated = (),
+    catalogue: Path | None = None,
+    vanes: int | None = None,
+    teeth: int | None = None,
     rate: float | None = None,
     channels: Annotated[list[str] | None, Parameter(consume_multiple=True, negative=())] = None,
     unit: str | None = None,
@@ -30,13 +36,23 @@ def diagnose(
     Parameters
     ----------
     files
-        Recordings of one bearing at one speed.
+        Recordings from one sensor at one speed.
     rpm
         Shaft speed, within 3 %.
     orders
-        BPFI,BPFO[,BSF,FTF] as multiples of shaft speed. BSF is ball spin, not doubled.
+        BPFI,BPFO[,BSF,FTF] as multiples of shaft speed. BSF is ball spin, not doubled. For
+        several bearings, repeat this or the next two, each with NAME= before its value. With none
+        of them, the geometry is inferred.
     geometry
         N,d,D[,ANGLE]: elements, their diameter, pitch diameter, contact angle in degrees.
+    bearing
+        A designation, such as 6309, to look up in the catalogue.
+    catalogue
+        Your own CSV file of bearings: a name, and orders or geometry, in each row.
+    vanes
+        Of an impeller on the shaft.
+    teeth
+        Of a gear on the shaft.
     rate
         Samples a second, for a file that does not say.
     channels
@@ -57,10 +73,11 @@ def diagnose(
     from ballpass.datasets.offline import Job, diagnose_files
     from ballpass.report.text import as_json, as_text
     from ballpass_models.inference import load_model, shipped_model
+    from ballpass_models.machinery import Machinery
 
     job = Job(
         shaft_hz=positive("--rpm", rpm) / 60,
-        bearing=parse_bearing(orders, geometry),
+        machinery=Machinery.of(parse_bearings(orders, geometry, bearing, catalogue), vanes, teeth),
         model=load_model(model) if model else shipped_model(),
         channels=channels,
         rate_hz=rate,

@@ -90,7 +90,7 @@ def record(
         taken.path,
         defects=defects,
         shaft_hz=shaft_hz,
-        bearing=settings.bearing.build(),
+        machinery=settings.machinery,
         channels=range(len(settings.channels)),
         group=group or f"{loaded.settings.node}/{point}",
         extra={"note": note} if note else None,

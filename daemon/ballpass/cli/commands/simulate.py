@@ -8,6 +8,7 @@ from typing import Literal
 from ballpass.cli.options import parse_bearing, positive
 from ballpass.errors import InputError
 from ballpass_models.defects import STATES, parse_state, state_name
+from ballpass_models.machinery import Machinery
 
 MAX_SAMPLES = 2**25
 MAX_RECORDINGS = 10_000
@@ -132,7 +133,7 @@ def simulate(
                 path,
                 defects=state,
                 shaft_hz=shaft_hz,
-                bearing=bearing,
+                machinery=Machinery.of(bearing),
                 group=label if rig else path.stem,
                 extra={"note": "simulated"},
             )

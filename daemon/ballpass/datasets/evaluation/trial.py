@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import partial
 
 from ballpass.acquisition.windows import Window
 from ballpass.condition.monitor import Monitor, Update
-from ballpass.config.point_settings import BearingSettings, PointSettings
+from ballpass.config.point_settings import PointSettings
 from ballpass.datasets.labelled import Excerpt
 from ballpass.datasets.manifest import Row
 from ballpass.datasets.offline import diagnose_recording, in_g, read_windows
@@ -56,8 +56,7 @@ class _AlarmReplay:
                 source="evaluate",
                 channels=tuple(range(channels)),
                 rpm=60 * row.shaft_hz,
-                bearing=BearingSettings(**asdict(row.bearing)),
-            )
+            ).hearing(row.machinery)
             self._monitor = Monitor("evaluate", settings, self._model)
         frames = min(len(span), round(self._monitor.speed.sizes.window_s * rate_hz)) or 1
         for samples in read_windows(recording, span[: len(span) // frames * frames], frames):
@@ -73,14 +72,14 @@ class _AlarmReplay:
 
     def _count(self, update: Update, seconds: float) -> None:
         self._alarms += update.raised
-        if None not in update.diagnosis.probabilities.values():
+        if any(p is not None for p in update.diagnosis.probabilities.values()):
             self._judged_s += seconds
             self._flagged_s += seconds * any(update.diagnosis.defects.values())
 
 
 def _verdict(excerpt: Excerpt, recording: Recording, model: Model) -> Verdict:
     row, span = excerpt.row, excerpt.frames(recording)
-    found = diagnose_recording(recording, span, row.shaft_hz, row.bearing, model)
+    found = diagnose_recording(recording, span, row.shaft_hz, row.machinery, model)
     actual = state_name(row.defects)
     return Verdict(
         excerpt.name, group_of(row), actual, found.name, found.reason, found.probabilities
@@ -92,7 +91,7 @@ def _try_run(models: Sequence[Model], run: Sequence[Excerpt]) -> list[Trial]:
     replays = [] if first.defects else [_AlarmReplay(first, model) for model in models]
     for excerpt in run:
         with excerpt.row.open() as recording:
-            signal = (len(recording.units), recording.rate_hz, first.shaft_hz, first.bearing)
+            signal = (len(recording.units), recording.rate_hz, first.shaft_hz, first.machinery)
             for model, trial in zip(models, trials, strict=True):
                 trial.verdicts.append(_verdict(excerpt, recording, model))
                 trial.incompatibilities += filter(None, [model.incompatibility(*signal)])
@@ -111,7 +110,7 @@ def try_models(
     for excerpt in excerpts:
         row = excerpt.row
         # The healthy recordings of one point are played in a row; each damaged one stands alone.
-        point = (group_of(row), row.shaft_hz, row.bearing, row.channels)
+        point = (group_of(row), row.shaft_hz, row.machinery, row.channels)
         runs[excerpt if row.defects else point].append(excerpt)
     paths = [excerpt.row.path for excerpt in excerpts]
     work = len(models) * sum(path.stat().st_size for path in paths if path.is_file())

@@ -93,35 +93,26 @@ def _evidence(evidence: BearingEvidence, defect: int, bearing: Bearing) -> Evide
 
 
 def explain(
-    evidence: BearingEvidence, bearing: Bearing, named: frozenset[str]
-) -> dict[str, Evidence]:
-    """The lines of each named defect, and of any other whose comb stands above the noise."""
-    explained = {}
-    for index, defect in enumerate(DEFECTS):
-        if defect in named or evidence.families.defects[index].score > MIN_SCORE:
-            if lines := _evidence(evidence, index, bearing):
-                explained[defect] = lines
-            elif defect in named:
-                # Smeared lines leave humps and no peaks.
-                band_hz = evidence.spectra.layout.bands_hz[-1]
-                explained[defect] = Evidence(
-                    (), "envelope", band_hz, 0, _amplitude(evidence, index)
-                )
-    return explained
+    evidence: BearingEvidence, bearing: Bearing, defect: str, named: bool
+) -> Evidence | None:
+    """A defect's lines, if it is named or its comb stands above the noise."""
+    index = DEFECTS.index(defect)
+    if not named and evidence.families.defects[index].score <= MIN_SCORE:
+        return None
+    if (lines := _evidence(evidence, index, bearing)) or not named:
+        return lines
+    # Smeared lines leave humps and no peaks.
+    band_hz = evidence.spectra.layout.bands_hz[-1]
+    return Evidence((), "envelope", band_hz, 0, _amplitude(evidence, index))
 
 
-def still_shows(evidence: BearingEvidence, latest: Spectra, named: frozenset[str]) -> bool:
-    """Whether the latest window still has the lines behind a verdict on the averaged spectra."""
+def still_shows(evidence: BearingEvidence, latest: Spectra, defect: str | None) -> bool:
+    """Whether the latest window still has a defect's lines; for None, those that none explains."""
     peaks, families, count = evidence.peaks, evidence.families, evidence.peaks.envelope_count
-    # With no defect named, the verdict rests on the lines that nothing explains.
-    groups = [families.leftover[:count]] if not named else []
-    for defect in named:
-        own = (families.candidates.comb == DEFECTS.index(defect)) * families.share
-        shares = np.bincount(families.candidates.peak, own, peaks.order.size)
-        groups.append((shares * peaks.weight)[:count])
+    weights = evidence.harmonic_shares(defect) * peaks.weight if defect else families.leftover
     at = (peaks.order[:count] * (ENVELOPE_PADDING * latest.turns) + 0.5).astype(np.intp)
-    rows = peaks.row[:count]
+    rows, counted = peaks.row[:count], weights[:count] ** 2
     now, mean = (
         s.envelope.reshape(-1, s.envelope.shape[-1])[rows, at] for s in (latest, evidence.spectra)
     )
-    return all(weights**2 @ now >= FADED_BELOW * (weights**2 @ mean) for weights in groups)
+    return bool(counted @ now >= FADED_BELOW * (counted @ mean))

@@ -21,6 +21,8 @@ NARROW_GROWTH = np.array([0.012, 0.02, 0])  # for each order of its centre, as s
 BROAD_HUMP = np.array([0.17, 0.33, 0.3])  # in multiples of the ball's fault frequency
 BURST_ORDERS = ((0.1, 0.3), (0.3, 0.95), (1.05, 2.5))  # bursts lift the floor here; 1x is left out
 FAR_FLOOR = (2.5, 4)  # in multiples of BPFI: the floor that bursts are compared with
+# With no geometry: the widths in orders of a hump and of its floor, and where one is sought.
+FREE_HUMP, BALL_ORDERS = (0.2, 1.0), (2.8, 13.0)
 LOG_BIAS = 0.55  # over the averages: about how far the mean logarithm of noise lies below its mean
 
 Span = tuple[float, float]
@@ -74,3 +76,15 @@ def hump_features(spectra: Spectra, peaks: Peaks, ratio: float, bearing: Bearing
     by_band = contrasts.reshape(-1, widths.size, matrix.shape[1])
     by_band[:, :, -1] += widths + LOG_BIAS / peaks.averaged
     return np.concatenate([contrasts.sum(axis=0) / len(contrasts), contrasts.max(axis=0)])
+
+
+def highest_hump(spectra: Spectra, peaks: Peaks) -> float:
+    """The order at which a ball would best account for a hump, and for another at twice that."""
+    points, logs = ENVELOPE_PADDING * spectra.turns, peaks.envelope_logs.mean(axis=0)
+    core, floor = (
+        np.convolve(logs - logs.mean(), np.full(size, 1 / size), "same")
+        for size in (min(logs.size, round(width * points) | 1) for width in FREE_HUMP)
+    )
+    at, contrast = np.arange(*(round(order * points) for order in BALL_ORDERS)), core - floor
+    first, second = (contrast.take(h * at, mode="clip") * (h * at < logs.size) for h in (1, 2))
+    return float(at[(first + 0.5 * second).argmax()] / points)

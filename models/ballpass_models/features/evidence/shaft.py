@@ -6,7 +6,6 @@ from functools import lru_cache
 import numpy as np
 
 from ballpass_models.arrays import Floats, Indices
-from ballpass_models.bearing import Bearing
 from ballpass_models.features.spectra.peaks import Peaks
 
 REACH = 0.036  # the search, as a share of the stated speed: the 3 % that it may be off, and more
@@ -26,6 +25,8 @@ ERROR_SCALE = 0.6  # takes the mean tolerance of the harmonics to the usual erro
 _TRIAL_RATIOS = np.linspace(1 - REACH, 1 + REACH, 145)  # in steps of 0.05 %
 _PENALTY = EDGE_PENALTY * ((_TRIAL_RATIOS - 1) / REACH) ** 2
 
+Orders = tuple[float, ...]
+
 
 @dataclass(frozen=True, slots=True)
 class Shaft:
@@ -44,6 +45,10 @@ class Shaft:
         return sum(self.votes[:3]) > FOUND_ABOVE
 
     @property
+    def is_sure(self) -> bool:
+        return self.anchored and self.support > SURE_ABOVE
+
+    @property
     def uncertainty(self) -> float:
         """From 1 where the shaft does not show, falling steeply to 0 where it shows clearly."""
         return 1 / (1 + (self.support / HALF_TRUSTED) ** 4)
@@ -54,21 +59,21 @@ class Shaft:
 
 
 @lru_cache(maxsize=64)
-def harmonic_weights(bearing: Bearing) -> Floats:
+def harmonic_weights(fault_orders: Orders) -> Floats:
     """How much each shaft harmonic counts, from zero: high ones less, as chance hits them more.
 
     The first row leaves out those that may be a defect's, and the second counts them a little.
     """
     harmonic = np.arange(1, HARMONICS + 1)
     clear = np.ones(HARMONICS, bool)
-    for order in bearing.fault_orders.values():
+    for order in fault_orders:
         nearest = np.maximum(1, np.rint(harmonic / order)) * order
         clear &= np.abs(nearest / harmonic - 1) > AMBIGUOUS_WITHIN
     weights = np.where(clear, 1, [[0.0], [AMBIGUOUS_VOTE]]) * harmonic**-0.5
     return np.pad(weights, ((0, 0), (1, 0)))
 
 
-def harmonic_votes(peaks: Peaks, bearing: Bearing) -> tuple[Indices, Indices, Floats]:
+def harmonic_votes(peaks: Peaks, fault_orders: Orders) -> tuple[Indices, Indices, Floats]:
     """The peaks that could be shaft harmonics, which harmonic each is, and both rows of votes."""
     harmonic = np.rint(peaks.order).astype(np.intp)
     close = np.abs(peaks.order - harmonic) < PEAK_REACH * harmonic
@@ -76,7 +81,7 @@ def harmonic_votes(peaks: Peaks, bearing: Bearing) -> tuple[Indices, Indices, Fl
     # The root lets many harmonics outvote one tall peak, which may be mains hum.
     vote = np.sqrt(peaks.weight)
     vote[: peaks.envelope_count] *= ENVELOPE_VOTE
-    return near, harmonic[near], harmonic_weights(bearing)[:, harmonic[near]] * vote[near]
+    return near, harmonic[near], harmonic_weights(fault_orders)[:, harmonic[near]] * vote[near]
 
 
 def best_speed(votes: Floats, fit: Floats) -> tuple[int, float, Floats]:
@@ -90,8 +95,8 @@ def best_speed(votes: Floats, fit: Floats) -> tuple[int, float, Floats]:
     return best, supports.item(row, best), votes[row]
 
 
-def find_shaft(peaks: Peaks, bearing: Bearing) -> Shaft:
-    near, harmonic, votes = harmonic_votes(peaks, bearing)
+def find_shaft(peaks: Peaks, fault_orders: Orders) -> Shaft:
+    near, harmonic, votes = harmonic_votes(peaks, fault_orders)
     ratio, tolerance = peaks.order[near] / harmonic, peaks.tolerance[near] / harmonic
     fit = np.maximum(0, 1 - ((_TRIAL_RATIOS[:, None] - ratio) / tolerance) ** 2)
     best, support, votes = best_speed(votes, fit)

@@ -5,13 +5,15 @@ import numpy as np
 from ballpass_models.arrays import Floats, Indices
 from ballpass_models.features.evidence.combs import CAGE
 from ballpass_models.features.evidence.families import Families
-from ballpass_models.features.evidence.shaft import CLEAR_ABOVE, SURE_ABOVE, Shaft
+from ballpass_models.features.evidence.shaft import CLEAR_ABOVE, Shaft
 from ballpass_models.features.evidence.vector import NAMES, BearingEvidence
 from ballpass_models.features.spectra.peaks import Peaks
 
 DAMAGE_DEPTH = 0.25  # of a comb: about where the simulator's labels turn from sound to damaged
 MIN_LINE_DEPTH = 0.6 * DAMAGE_DEPTH  # a comb needs one line so deep
 BURSTS_ABOVE = 2.2  # the logarithm of how far a tumbling ball lifts the floor at low orders
+# With no geometry, these raise a doubt. The orders are those of any cage, once and twice.
+BALL_BURSTS, BALL_CAGE_DEPTH, CAGE_ORDERS = 2.0, 2 * DAMAGE_DEPTH, (0.33, 0.93)
 NOISE_POWER = 4  # times the floor: what noise adds to a peak that is the highest of several bands
 MIN_WEIGHT, MIN_FUNDAMENTAL_WEIGHT = 0.5, 1.3  # of a peak in a comb, and of the comb's first
 MIN_FAULT_ORDER = 1.3  # no bearing defect strikes less often, but other shafts do
@@ -66,10 +68,21 @@ def comb_membership(order: Floats, tolerance: Floats, fundamentals: Indices) -> 
     return np.asarray(member * np.where(harmonic == 1, FUNDAMENTAL_SHARE, 1))
 
 
+def may_hide_a_ball(evidence: BearingEvidence) -> bool:
+    """Whether bursts, or a deep line at a cage's rate, could be a ball whose order is not known."""
+    peaks, count = evidence.peaks, evidence.peaks.envelope_count
+    order = peaks.order[:count] / evidence.shaft.ratio
+    of_cage = (
+        (order > CAGE_ORDERS[0]) & (order < CAGE_ORDERS[1]) & (peaks.weight[:count] > MIN_WEIGHT)
+    )
+    cage_depth = (peaks.amplitude[:count] * of_cage).max(initial=0)
+    return bool(cage_depth > BALL_CAGE_DEPTH or evidence.vector[_BURSTS].mean() > BALL_BURSTS)
+
+
 def has_unexplained_impacts(evidence: BearingEvidence) -> bool:
     """Whether lines or bursts as deep as a defect's fit neither shaft nor cage."""
     peaks, shaft, count = evidence.peaks, evidence.shaft, evidence.peaks.envelope_count
-    speed_is_sure = shaft.anchored and shaft.support > SURE_ABOVE
+    speed_is_sure = shaft.is_sure
     # At a sure speed, bursts with no ball's lines are cavitation or loose parts. Otherwise they
     # may be a ball whose lines were sought in the wrong place.
     if not speed_is_sure and evidence.vector[_BURSTS].mean() > BURSTS_ABOVE:

@@ -54,6 +54,19 @@ class BearingEvidence:
     excess: Floats
     """(rows, defects, harmonics): the squared depth of modulation that is each defect's own."""
 
+    def harmonic_shares(self, defect: str) -> Floats:
+        """For each peak, the share of it that is a harmonic of that defect."""
+        candidates = self.families.candidates
+        own = (candidates.comb == DEFECTS.index(defect)) * self.families.share
+        return np.bincount(candidates.peak, own, self.peaks.order.size).astype(float)
+
+    def share_of(self, defect: str) -> Floats:
+        """For each peak, the share of it that is a harmonic or a sideband of that defect."""
+        sidebands = self.families.defects[DEFECTS.index(defect)].sidebands
+        shares = self.harmonic_shares(defect) + sidebands / (self.peaks.weight + 1e-6)
+        # A peak that is mostly one cause's is wholly so: a tall one's remainder would still count.
+        return np.minimum(2 * shares, 1)
+
 
 def _names(prefix: str, names: str) -> list[str]:
     return [prefix + name for name in names.split()]
@@ -199,7 +212,12 @@ NAMES = (
 
 def find_evidence(spectra: Spectra, bearing: Bearing) -> BearingEvidence:
     peaks = find_peaks(spectra)
-    shaft = find_shaft(peaks, bearing)
+    return weigh_peaks(
+        spectra, peaks, find_shaft(peaks, (*bearing.fault_orders.values(),)), bearing
+    )
+
+
+def weigh_peaks(spectra: Spectra, peaks: Peaks, shaft: Shaft, bearing: Bearing) -> BearingEvidence:
     families = find_families(peaks, shaft, bearing)
     weight, power = harmonic_tables(peaks, families)
     excess = excess_power(spectra, peaks, families, power)

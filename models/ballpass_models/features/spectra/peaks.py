@@ -1,9 +1,9 @@
 """The peaks that stand above the noise. Heights and levels are natural logarithms of power."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,6 +59,11 @@ class Peaks:
     floor_cell: int
     averaged: float
     """How many independent windows the noise shows were averaged."""
+
+    def without(self, claimed: Floats) -> Self:
+        """With that share of each peak taken by some other cause."""
+        left = 1 - claimed
+        return replace(self, weight=self.weight * left, amplitude=self.amplitude * np.sqrt(left))
 
 
 @lru_cache(maxsize=16)

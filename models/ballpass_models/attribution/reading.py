@@ -1,0 +1,121 @@
+"""What the classifiers make of one bearing, and what is concluded from several such readings."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ballpass_models.bearing import Bearing
+from ballpass_models.defects import DEFECTS
+from ballpass_models.diagnosis import Evidence, InferredBearing, Reason
+from ballpass_models.features.evidence.explanation import explain, still_shows
+from ballpass_models.features.evidence.families import Family
+from ballpass_models.features.evidence.free_comb import ANY_FAULT_ORDERS
+from ballpass_models.features.evidence.passing import without_passing
+from ballpass_models.features.evidence.shaft import Shaft, find_shaft
+from ballpass_models.features.evidence.vector import BearingEvidence, weigh_peaks
+from ballpass_models.features.sets import Observation
+from ballpass_models.features.spectra.peaks import Peaks, find_peaks
+from ballpass_models.features.spectra.transform import Spectra
+from ballpass_models.inference import Model
+from ballpass_models.machinery import Machinery
+from ballpass_models.observer import Observer
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    observation: Observation
+    probabilities: dict[str, float]
+    defects: frozenset[str]
+    refusal: Reason | None = None
+    """Why the classifiers gave no answer."""
+    doubted: frozenset[str] = frozenset()
+    """Defects that the classifiers see, but at an order too unsure to name them by."""
+    name: str | None = None
+    inferred: InferredBearing | None = None
+    guessed: bool = False
+    """Its bearing was tried only to see whether anything shows, so its lines prove nothing."""
+
+    @property
+    def evidence(self) -> BearingEvidence:
+        return self.observation.evidence
+
+    def family(self, defect: str) -> Family:
+        return self.evidence.families.defects[DEFECTS.index(defect)]
+
+
+class Reader:
+    """Holds what all readings share: the peaks, less those of vanes and teeth, and the shaft."""
+
+    def __init__(self, model: Model, observer: Observer, machinery: Machinery) -> None:
+        self.model, self._observer, self.spectra = model, observer, observer.mean
+        self.peaks = find_peaks(self.spectra)
+        self.shaft = find_shaft(self.peaks, machinery.fault_orders or ANY_FAULT_ORDERS)
+        for order in machinery.passing_orders:
+            self.peaks = without_passing(self.peaks, self.shaft, order)
+
+    def read(
+        self,
+        bearing: Bearing,
+        peaks: Peaks | None = None,
+        shaft: Shaft | None = None,
+        name: str | None = None,
+    ) -> Reading:
+        evidence = weigh_peaks(self.spectra, peaks or self.peaks, shaft or self.shaft, bearing)
+        observation = self._observer.observation(bearing, evidence)
+        vector = self.model.features.vector(observation)
+        # onnxruntime answers confidently whatever it is given.
+        if not np.isfinite(vector[self.model.columns]).all():
+            return Reading(observation, {}, frozenset(), "sensor_fault")
+        prediction = self.model.predict(vector)
+        if prediction.defects is None:
+            return Reading(
+                observation, prediction.probabilities, frozenset(), "ambiguous", name=name
+            )
+        return Reading(observation, prediction.probabilities, prediction.defects, name=name)
+
+
+def nearest(readings: list[Reading]) -> dict[str, Reading]:
+    """For each defect, the reading that comes nearest to it among those that do not see it.
+
+    A defect that any reading doubts is left out: nothing can be said either way.
+    """
+    found = {}
+    for defect in DEFECTS:
+        clear = [r for r in readings if defect in r.probabilities.keys() - r.defects]
+        if clear and not any(defect in reading.doubted for reading in readings):
+            found[defect] = max(clear, key=lambda reading: reading.probabilities[defect])
+    return found
+
+
+@dataclass(frozen=True, slots=True)
+class Attribution:
+    lead: Reading
+    """The one that tells of the shaft."""
+    readings: dict[str, Reading]
+    """The one that speaks for each defect, named or not. A defect left out was not judged."""
+    defects: frozenset[str] = frozenset()
+    reason: Reason | None = None
+
+    @property
+    def probabilities(self) -> dict[str, float]:
+        return {d: self.readings[d].probabilities[d] for d in DEFECTS if d in self.readings}
+
+    def evidence(self) -> dict[str, Evidence]:
+        explained = {}
+        for defect in filter(self.readings.__contains__, DEFECTS):
+            reading = self.readings[defect]
+            bearing, named = reading.observation.bearing, defect in self.defects
+            if not reading.guessed and (found := explain(reading.evidence, bearing, defect, named)):
+                explained[defect] = replace(
+                    found,
+                    order=round(bearing.fault_orders[defect], 4),
+                    bearing=reading.name,
+                    inferred=reading.inferred,
+                )
+        return explained
+
+    def still_shows(self, latest: Spectra) -> bool:
+        """Whether the latest window still has the lines behind this verdict on the average."""
+        if not self.defects:
+            return not self.reason or still_shows(self.lead.evidence, latest, None)
+        return all(still_shows(self.readings[d].evidence, latest, d) for d in self.defects)
