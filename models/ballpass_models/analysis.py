@@ -16,13 +16,16 @@ from ballpass_models.diagnosis import Diagnosis, Levels, Reason
 from ballpass_models.errors import ModelError
 from ballpass_models.features.spectra.levels import pool_levels
 from ballpass_models.features.spectra.presence import why_no_machine
+from ballpass_models.features.speed.resampling import Rotation
 from ballpass_models.findings import find_all
 from ballpass_models.findings.check import Measurement, ZoneLimits
 from ballpass_models.findings.velocity import DEFAULT_LIMITS_MM_S, zone_of
+from ballpass_models.follower import Follower
 from ballpass_models.inference import Model, shipped_model
 from ballpass_models.machinery import Bearings, Machinery
 from ballpass_models.observer import MEMORY_WINDOWS, Observer, is_too_short, window_frames
 from ballpass_models.quality import STOPPED_BELOW_G, stop_level
+from ballpass_models.speed_range import ShaftHz, check_speed, is_range, limits_hz, middle_hz
 
 MAX_CHANNELS = 64  # more rows than this are surely an array that needs transposing
 FADED_WINDOWS = 2  # in a row without a verdict's lines restart the average; one may be chance
@@ -41,52 +44,59 @@ class Analyser:
     def __init__(self, model: Model, machinery: Machinery) -> None:
         self.model, self.machinery = model, machinery
         self.observer = Observer(machinery.sizing_order)
+        self.follower = Follower(self.observer, [one for _, one in machinery.bearings])
         self._faded_windows, self._rms = 0, 0.0
 
     def forget(self) -> None:
-        self.observer.forget()
+        self.follower.forget()
 
     def update(
         self,
         samples: Samples,
         rate_hz: float,
-        shaft_hz: float,
+        shaft_hz: ShaftHz,
         stopped_below_g: float | None = STOPPED_BELOW_G,
         unfit: Reason | None = None,
+        rotation: Rotation | None = None,
     ) -> Diagnosis:
         """Judge a window shaped (channels, n). The arguments are those of `add`."""
-        if refusal := self.add(samples, rate_hz, shaft_hz, stopped_below_g, unfit):
+        if refusal := self.add(samples, rate_hz, shaft_hz, stopped_below_g, unfit, rotation):
             return refusal
         rms, rms_before = self.observer.levels.rms, self._rms
         self._rms = rms
         if rms < COLLAPSED_BELOW * rms_before:
-            self.observer.keep_only_latest()
+            self.follower.keep_only_latest(shaft_hz)
         found = self.attribute()
         # One loud window would linger in the average, and keep up its verdict for many more.
         shows = found.still_shows(self.observer.latest)
         self._faded_windows = 0 if shows else self._faded_windows + 1
         if self._faded_windows < FADED_WINDOWS:
-            return self.judge(found)
+            return self.conclude(found, shaft_hz)
         self._faded_windows = 0
-        self.observer.keep_only_latest()
-        return self.judge(self.attribute())
+        self.follower.keep_only_latest(shaft_hz)
+        return self.conclude(self.attribute(), shaft_hz)
 
     def add(
         self,
         samples: Samples,
         rate_hz: float,
-        shaft_hz: float,
+        shaft_hz: ShaftHz,
         stopped_below_g: float | None,
         unfit: Reason | None = None,
+        rotation: Rotation | None = None,
     ) -> Diagnosis | None:
         """Take in a window; or say why its bearing cannot be judged, with its levels if it has any.
 
         `stopped_below_g` is None for samples that are not in g. `unfit` is the caller's own reason,
-        such as a speed that is only a guess. A machine that is heard is taken in however faint.
+        such as a speed that is only a guess. `rotation` is a tachometer's. A machine that is heard
+        is taken in however faint.
         """
         observer, stopped_below = self.observer, stopped_below_g or 0.0
-        outside = None if unfit else self._outside_model(samples, rate_hz, shaft_hz)
-        if fault := observer.measure(samples, rate_hz, shaft_hz, stopped_below):
+        # A range passes here if either end does, and `conclude` checks the speed that is found.
+        ends = [self._outside_model(samples, rate_hz, hz) for hz in sorted({*limits_hz(shaft_hz)})]
+        outside = None if unfit or None in ends else ends[0]
+        expected_hz = self.follower.expected_hz(shaft_hz)
+        if fault := observer.measure(samples, rate_hz, expected_hz, stopped_below):
             return Diagnosis("unknown", outside or fault)
         if outside == "too_short":  # and so too short to tell a shaft's line from drift
             return Diagnosis("unknown", outside, levels=observer.levels)
@@ -98,7 +108,7 @@ class Analyser:
             # Hum and drift have levels too, but they are not the machine's.
             theirs = silence == "sensor_fault" or (outside and silence == "stopped")
             return Diagnosis("unknown", reason, levels=None if theirs else observer.levels)
-        observer.accept()
+        self.follower.accept(shaft_hz, rotation)
         return None
 
     def _outside_model(self, samples: Samples, rate_hz: float, shaft_hz: float) -> Reason | None:
@@ -108,11 +118,34 @@ class Analyser:
         long_enough = self.model.features.long_enough(frames / rate_hz, shaft_hz)
         return None if long_enough and not is_too_short(frames, rate_hz, shaft_hz) else "too_short"
 
-    def attribute(self) -> Attribution:
+    def attribute(self, ratio: float = 1.0) -> Attribution:
         """What the windows so far show. There must have been one."""
-        return attribute(self.model, self.observer, self.machinery)
+        return attribute(self.model, self.observer, self.machinery, ratio)
 
-    def judge(self, found: Attribution) -> Diagnosis:
+    def conclude(self, found: Attribution, shaft_hz: ShaftHz) -> Diagnosis:
+        """The verdict, as far as what is known of the speed lets it stand."""
+        follower = self.follower
+        unknown = Diagnosis("unknown", "speed_unknown", levels=self.observer.levels)
+        if not found.defects and (follower.moved or not found.reason) and follower.smeared:
+            return unknown
+        rivals = [self.attribute(ratio) for ratio in follower.rivals]
+        if found.defects:
+            # A speed that leaves the impacts unexplained is no rival to one that explains them.
+            rivals = [rival for rival in rivals if rival.reason != "unexplained"]
+        if any(rival.defects != found.defects for rival in rivals):
+            return unknown
+        verdict, seen = self._verdict(found), found.lead.observation
+        if not is_range(shaft_hz):
+            return verdict
+        by_comb = found.defects and self.machinery.bearings
+        known = not rivals and (follower.shaft_found or by_comb)
+        # With no speed, the model must cover the whole range.
+        for hz in [seen.shaft_hz] if known else limits_hz(shaft_hz):
+            if outside := self._outside_model(seen.samples, seen.rate_hz, hz):
+                return replace(unknown, reason=outside)
+        return verdict if known else _without_speed(verdict)
+
+    def _verdict(self, found: Attribution) -> Diagnosis:
         if found.reason == "sensor_fault":
             return Diagnosis("unknown", found.reason)
         return Diagnosis(
@@ -125,6 +158,16 @@ class Analyser:
             levels=self.observer.levels,
             evidence=found.evidence(),
         )
+
+
+def _without_speed(verdict: Diagnosis) -> Diagnosis:
+    """Less all that rests on the speed at which it was reached."""
+    evidence = {
+        defect: replace(lines, order=None, inferred=None)
+        for defect, lines in verdict.evidence.items()
+        if defect in verdict.defects
+    }
+    return replace(verdict, shaft_hz=None, shaft_seen=False, evidence=evidence)
 
 
 def _sum_up(verdicts: list[Diagnosis], share: float) -> Diagnosis:
@@ -168,7 +211,7 @@ def diagnose_windows(
     windows: Iterable[Samples],
     frames: int,
     rate_hz: float,
-    shaft_hz: float,
+    shaft_hz: ShaftHz,
     machinery: Machinery,
     model: Model,
     stopped_below_g: float | None = STOPPED_BELOW_G,
@@ -179,7 +222,8 @@ def diagnose_windows(
     count = frames // size
     pooled = model.features.pooled
     stretch = math.ceil(count / math.ceil(count / MEMORY_WINDOWS)) if pooled and count else 1
-    analyser, quietest = Analyser(model, machinery), stop_level(stopped_below_g, shaft_hz)
+    analyser = Analyser(model, machinery)
+    quietest = stop_level(stopped_below_g, middle_hz(shaft_hz))
     verdicts: list[Diagnosis] = []
     unfit: Counter[Reason] = Counter()
     running: list[Levels] = []
@@ -197,7 +241,7 @@ def diagnose_windows(
         if levels := refusal.levels if refusal else analyser.observer.levels:
             (resting if refusal and refusal.reason == "stopped" else running).append(levels)
         if analyser.observer.count and (index % stretch == 0 or index == count):
-            verdict = analyser.judge(analyser.attribute())
+            verdict = analyser.conclude(analyser.attribute(), shaft_hz)
             # So faint a signal proves no bearing sound, but a defect's lines in it still count.
             faint = not verdict.defects and running[-1].rms < quietest
             verdicts.append(Diagnosis("unknown", "stopped") if faint else verdict)
@@ -219,7 +263,7 @@ def diagnose_windows(
 def diagnose(
     samples: ArrayLike,
     rate_hz: float,
-    shaft_hz: float,
+    shaft_hz: ShaftHz,
     bearing: Bearings = None,
     model: Model | None = None,
     *,
@@ -228,7 +272,8 @@ def diagnose(
 ) -> Diagnosis:
     """Name the defects in a recording in g, shaped (n,) or (channels, n).
 
-    `shaft_hz` may be 3 % off. `model` is one from `load_model`, or None for the shipped one.
+    `shaft_hz` may be 3 % off, or be the lowest and the highest speed. A speed that moves is
+    followed. `model` is one from `load_model`, or None for the shipped one.
     `bearing` is one `Bearing`, a dict of them by name, or None to infer the geometry. `vanes` and
     `teeth` count those of an impeller or a gear on the shaft.
     A signal that cannot be judged gives the state `unknown`, with a reason.
@@ -241,13 +286,13 @@ def diagnose(
             f"samples must be shaped (n,) or (channels, n) with at most {MAX_CHANNELS} "
             f"channels, not {array.shape}; transpose an array with a column for each channel"
         )
-    for name, value in (("rate_hz", rate_hz), ("shaft_hz", shaft_hz)):
-        if not 0 < value < math.inf:
-            raise ModelError(f"{name} must be a positive number, not {value}")
+    if not 0 < rate_hz < math.inf:
+        raise ModelError(f"rate_hz must be a positive number, not {rate_hz}")
+    shaft_hz = check_speed("shaft_hz", shaft_hz)
     model, machinery = model or shipped_model(), Machinery.of(bearing, vanes, teeth)
     if problem := model.incompatibility(len(array), None, None, None):
         raise ModelError(problem)
-    rate_hz, shaft_hz, frames = float(rate_hz), float(shaft_hz), array.shape[1]
+    rate_hz, frames = float(rate_hz), array.shape[1]
     size = window_frames(model.features, frames, rate_hz, shaft_hz)
     windows = (
         np.ascontiguousarray(array[:, start : start + size], np.float32)

@@ -7,8 +7,11 @@ from ballpass_models.features.evidence.vector import BearingEvidence, find_evide
 from ballpass_models.features.sets import FeatureSet, Observation
 from ballpass_models.features.spectra.layout import max_fault_frequency_hz
 from ballpass_models.features.spectra.levels import levels
-from ballpass_models.features.spectra.transform import Spectra, compute_spectra
+from ballpass_models.features.spectra.peaks import Peaks, find_peaks
+from ballpass_models.features.spectra.transform import Demodulated, Spectra, demodulate, spectra_of
+from ballpass_models.features.speed.resampling import Rotation, to_shaft_angle
 from ballpass_models.quality import GatedWindow, inspect, stop_level
+from ballpass_models.speed_range import ShaftHz, middle_hz
 
 MIN_TURNS = 9.5  # the shipped model learnt from windows of 10 turns and more
 MIN_FRAMES = 512  # fewer leave too few bins for bands and noise floors
@@ -27,8 +30,9 @@ def is_too_short(frames: int, rate_hz: float, shaft_hz: float) -> bool:
     return frames < max(MIN_FRAMES, shortest_window_s(shaft_hz) * rate_hz - 1)
 
 
-def window_frames(features: FeatureSet, frames: int, rate_hz: float, shaft_hz: float) -> int:
+def window_frames(features: FeatureSet, frames: int, rate_hz: float, speed: ShaftHz) -> int:
     """The length of the equal windows into which a recording is cut."""
+    shaft_hz = middle_hz(speed)
     if features.pooled:
         return max(1, frames // max(1, round(frames / rate_hz * shaft_hz / RECORDING_TURNS)))
     return max(1, min(frames, round(features.window_s(shaft_hz) * rate_hz)))
@@ -43,11 +47,13 @@ class Observer:
     mean: Spectra
     window: GatedWindow
     """The latest one. Its spectra and levels follow."""
+    demodulated: Demodulated
     latest: Spectra
     levels: Levels
 
     def __init__(self, fault_order: float) -> None:
         self._fault_order = fault_order
+        self._peaks: tuple[Spectra, Peaks] | None = None
         self.count = 0
 
     def forget(self) -> None:
@@ -68,17 +74,54 @@ class Observer:
         window = inspect(samples, stopped_below)
         if isinstance(window, str):
             return window
-        # Spectra that cannot show the bearing, for the rate or for the length, still give levels.
-        fault_hz = max(shaft_hz * self._fault_order, MIN_TURNS * rate_hz / frames)
-        order = min(fault_hz, max_fault_frequency_hz(rate_hz)) / shaft_hz
         self._samples, self.window = samples, window
-        self.latest = compute_spectra(window.centred, rate_hz, shaft_hz, order)
+        self._transform(window.centred, rate_hz, shaft_hz)
         self.levels = levels(window, self.latest)
         return None
 
+    def _transform(self, centred: Samples, rate_hz: float, shaft_hz: float) -> None:
+        # Spectra that cannot show the bearing, for the rate or for the length, still give levels.
+        fault_hz = max(shaft_hz * self._fault_order, MIN_TURNS * rate_hz / self.frames)
+        fault_hz = min(fault_hz, max_fault_frequency_hz(rate_hz))
+        self.demodulated = demodulate(centred, rate_hz, fault_hz)
+        self.latest = spectra_of(self.demodulated, shaft_hz)
+
+    def _transform_again(self) -> None:
+        centred = self._samples - self._samples.mean(axis=1, keepdims=True)
+        self._transform(centred, self.latest.layout.rate_hz, self.latest.shaft_hz)
+
+    @property
+    def frames(self) -> int:
+        return int(self._samples.shape[1])
+
+    @property
+    def continues(self) -> bool:
+        """Whether there is a mean that the latest window can join."""
+        return bool(self.count) and self.mean.resembles(self.latest)
+
+    def resample(self, rotation: Rotation) -> None:
+        """Put the latest window in equal steps of shaft angle. Its levels stay as measured."""
+        self._samples = to_shaft_angle(self._samples, rotation)
+        self._transform_again()
+
+    def rescale(self, ratio: float) -> None:
+        """The shaft turns `ratio` times as fast as was thought, in all the spectra."""
+        self.mean, self.latest = self.mean.at_speed(ratio), self.latest.at_speed(ratio)
+
+    def resize(self) -> None:
+        """Begin the mean again from the latest window, with bands that suit its speed."""
+        self._transform_again()
+        self.keep_only_latest()
+
+    def peaks(self, spectra: Spectra) -> Peaks:
+        """The last answer is kept: one window's evidence is what the next is compared with."""
+        if not self._peaks or self._peaks[0] is not spectra:
+            self._peaks = spectra, find_peaks(spectra)
+        return self._peaks[1]
+
     def accept(self) -> None:
         """Take the latest window into the mean."""
-        if self.count and self.mean.resembles(self.latest):
+        if self.continues:
             self.count += 1
             self.mean = self.mean.blend(self.latest, 1 / min(self.count, MEMORY_WINDOWS))
         else:
@@ -102,11 +145,11 @@ class Observer:
         return self.observation(bearing, find_evidence(self.mean, bearing))
 
     def observation(self, bearing: Bearing, evidence: BearingEvidence) -> Observation:
-        spectra = self.mean
+        spectra = evidence.spectra
         return Observation(
             samples=self._samples,
             rate_hz=spectra.layout.rate_hz,
-            shaft_hz=spectra.turns * spectra.layout.bin_hz * evidence.shaft.ratio,
+            shaft_hz=spectra.shaft_hz * evidence.shaft.ratio,
             bearing=bearing,
             evidence=evidence,
         )

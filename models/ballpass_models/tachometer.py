@@ -1,31 +1,24 @@
-"""From a tachometer's pulses to shaft speed, and from equal times to equal angles."""
+"""From a tachometer's pulses to shaft speed, and to how it turned."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import fft
 
-from ballpass_models.arrays import Floats, Samples
+from ballpass_models.arrays import Floats
+from ballpass_models.features.speed.resampling import Rotation
 
 MIN_TURNS = 3
 FALLS_BELOW, RISES_ABOVE = 0.4, 0.6  # of the swing: hysteresis, so noise on an edge counts once
 MAX_GAP_RATIO = 1.5  # derived: halfway to the ratio of 2 that one missed pulse gives
-# Linear interpolation between the original samples would dull high frequencies periodically, and
-# that would show in the envelope as modulation. After upsampling the loss is under 2 %.
-_UPSAMPLING = 8
 
 
 @dataclass(frozen=True, slots=True)
-class Rotation:
-    """How the shaft turned during a window."""
-
+class MeasuredRotation(Rotation):
     shaft_hz: float
     """The mean."""
     change: float
     """The fastest turn's speed less the slowest's, over the mean."""
-    marks: NDArray[np.float64]
-    """Positions, in samples, with equal angles between them; they reach past both ends."""
 
 
 def find_pulses(signal: Floats, least_swing: float) -> NDArray[np.float64]:
@@ -43,7 +36,7 @@ def find_pulses(signal: Floats, least_swing: float) -> NDArray[np.float64]:
 
 def measure_rotation(
     pulses: NDArray[np.float64], frames: int, rate_hz: float, pulses_per_turn: float
-) -> Rotation | None:
+) -> MeasuredRotation | None:
     """None if the pulses are too few or too ragged to trust, as when one is missed."""
     # Whole turns only: the teeth of a wheel are never evenly spaced.
     step = max(1, round(pulses_per_turn))
@@ -66,21 +59,4 @@ def measure_rotation(
     turns = (last - first) * step / pulses_per_turn
     # Each edge is known only to a sample, so periods differ by two samples at a steady speed.
     change = max(0.0, float(np.ptp(periods)) - 2) / float(periods.mean())
-    return Rotation(float(turns * rate_hz / (frames - 1)), change, marks)
-
-
-def to_shaft_angle(samples: Samples, rotation: Rotation) -> Samples:
-    """The same number of samples, as if the shaft had turned at its mean speed throughout."""
-    frames = samples.shape[1]
-    steps = np.arange(len(rotation.marks))
-    first, last = np.interp([0, frames - 1], rotation.marks, steps)
-    places = _UPSAMPLING * np.interp(np.linspace(first, last, frames), steps, rotation.marks)
-    before = np.maximum(places, 0).astype(np.intp)
-    share = (places - before).astype(np.float32)
-    length = fft.next_fast_len(frames, real=True)
-    result = np.empty_like(samples)
-    for target, channel in zip(result, samples, strict=True):
-        mean = channel.mean()
-        fine = fft.irfft(fft.rfft(channel - mean, length), _UPSAMPLING * length)
-        target[:] = _UPSAMPLING * (fine[before] + share * (fine[before + 1] - fine[before])) + mean
-    return result
+    return MeasuredRotation(marks, float(turns * rate_hz / (frames - 1)), change)

@@ -67,7 +67,8 @@ def test_the_envelope_of_two_tones_is_their_beat():
 def test_a_shallow_modulation_of_power_reads_as_its_depth():
     plan = layout.plan_layout(RATE_HZ, RATE_HZ, 160)
     phase = 2 * np.pi * 100 * np.arange(plan.taper.size) / plan.taper.size
-    found = transform.modulation_spectra(np.float32([[7 + 0.7 * np.cos(phase)]]), plan)[0, 0]
+    level = transform.log_envelopes(np.float32([[7 + 0.7 * np.cos(phase)]]))
+    found = transform.modulation_spectra(level, plan)[0, 0]
     assert found.argmax() == 100 * layout.ENVELOPE_PADDING
     assert math.sqrt(found.max()) == pytest.approx(0.1, rel=0.01)
 

@@ -10,9 +10,10 @@ from ballpass.acquisition.windows import Sizes, Window
 from ballpass.config.point_settings import PointSettings, TachometerSettings, TopicSettings
 from ballpass.problems import Problems
 from ballpass_models.diagnosis import Reason
+from ballpass_models.features.speed.resampling import Rotation
 from ballpass_models.inference import Model
 from ballpass_models.observer import shortest_window_s
-from ballpass_models.tachometer import Rotation, find_pulses, measure_rotation
+from ballpass_models.tachometer import find_pulses, measure_rotation
 
 # Lines smear when the speed changes by more than this during a window.
 STEADY_WITHIN = 0.02

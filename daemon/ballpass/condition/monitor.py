@@ -29,8 +29,6 @@ from ballpass_models.defects import state_name
 from ballpass_models.diagnosis import RANKS, Diagnosis, Reason, Severity
 from ballpass_models.findings.velocity import zone_of
 from ballpass_models.inference import Model
-from ballpass_models.quality import inspect
-from ballpass_models.tachometer import to_shaft_angle
 
 # After a longer loss of signal, earlier evidence no longer counts.
 LONG_LOSS_S = 10.0
@@ -131,14 +129,11 @@ class Monitor:
         settings, unfit = self.settings, speed.reason
         samples = window.samples[: len(settings.channels)]
         stopped_below_g = settings.stopped_below_g if window.in_g else None
-        if speed.rotation:
-            # Resampling would round off a clipped crest and put ripples on a flat stretch.
-            if isinstance(fault := inspect(samples, stopped_below_g or 0.0), str):
-                return Diagnosis("unknown", fault)
-            samples = to_shaft_angle(samples, speed.rotation)
         if speed.reason == "stopped":
             unfit = None if self.speed.steady_hz else "speed_unknown"
-        found = self._analyser.update(samples, window.rate_hz, shaft_hz, stopped_below_g, unfit)
+        found = self._analyser.update(
+            samples, window.rate_hz, shaft_hz, stopped_below_g, unfit, speed.rotation
+        )
         guessed = speed.reason == "stopped" and not settings.rpm
         if guessed and found.probabilities and not found.shaft_seen:
             return Diagnosis("unknown", "speed_unknown", levels=found.levels)

@@ -12,6 +12,10 @@ from ballpass_models.machinery import Machinery
 from ballpass_models.observer import Observer
 
 
-def attribute(model: Model, observer: Observer, machinery: Machinery) -> Attribution:
-    reader = Reader(model, observer, machinery)
+def attribute(
+    model: Model, observer: Observer, machinery: Machinery, ratio: float = 1.0
+) -> Attribution:
+    """Of the observer's mean, if the shaft turns at `ratio` times the speed that it was given."""
+    spectra = observer.mean if ratio == 1 else observer.mean.at_speed(ratio)
+    reader = Reader(model, observer, machinery, spectra)
     return choose(reader, machinery) if machinery.bearings else infer(reader)

@@ -14,7 +14,7 @@ from ballpass_models.features.evidence.passing import without_passing
 from ballpass_models.features.evidence.shaft import Shaft, find_shaft
 from ballpass_models.features.evidence.vector import BearingEvidence, weigh_peaks
 from ballpass_models.features.sets import Observation
-from ballpass_models.features.spectra.peaks import Peaks, find_peaks
+from ballpass_models.features.spectra.peaks import Peaks
 from ballpass_models.features.spectra.transform import Spectra
 from ballpass_models.inference import Model
 from ballpass_models.machinery import Machinery
@@ -46,9 +46,11 @@ class Reading:
 class Reader:
     """Holds what all readings share: the peaks, less those of vanes and teeth, and the shaft."""
 
-    def __init__(self, model: Model, observer: Observer, machinery: Machinery) -> None:
-        self.model, self._observer, self.spectra = model, observer, observer.mean
-        self.peaks = find_peaks(self.spectra)
+    def __init__(
+        self, model: Model, observer: Observer, machinery: Machinery, spectra: Spectra
+    ) -> None:
+        self.model, self._observer, self.spectra = model, observer, spectra
+        self.peaks = observer.peaks(spectra)
         self.shaft = find_shaft(self.peaks, machinery.fault_orders or ANY_FAULT_ORDERS)
         for order in machinery.passing_orders:
             self.peaks = without_passing(self.peaks, self.shaft, order)

@@ -4,10 +4,25 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ballpass_models.arrays import Samples
+from ballpass_models.arrays import Floats, Samples
 from ballpass_models.bearing import Bearing
 from ballpass_models.simulator.machine import typical_machine
 from ballpass_models.simulator.render import render
+from ballpass_models.speed_range import ShaftHz, limits_hz
+
+# A drive takes this long from one end of its range to the other and back. Its controller also
+# hunts, by this share of the range and with this period.
+ROAM_S, HUNT_SHARE, HUNT_S = 60.0, 0.02, 3.7
+
+
+def speed_course(shaft_hz: ShaftHz, seconds: Floats, seed: int = 0) -> Floats:
+    """The speed at those times: steady, or roaming through a range from a place drawn by `seed`."""
+    low, high = limits_hz(shaft_hz)
+    roam, hunt = np.random.default_rng(seed).uniform(size=2)
+    place = (1 - HUNT_SHARE) * np.cos(2 * np.pi * (seconds / ROAM_S + roam))
+    place += HUNT_SHARE * np.cos(2 * np.pi * (seconds / HUNT_S + hunt))
+    course: Floats = low + (high - low) * (1 + place) / 2
+    return course
 
 
 def simulate(
@@ -15,12 +30,12 @@ def simulate(
     *,
     rate_hz: float,
     seconds: float,
-    shaft_hz: float,
+    shaft_hz: ShaftHz,
     bearing: Bearing,
     seed: int = 0,
 ) -> Samples:
     """One channel, in g, of an ordinary machine whose defects are well developed."""
     machine = typical_machine(frozenset(defects), bearing, rate_hz)
-    speed_hz = np.full(round(seconds * rate_hz), shaft_hz)
+    speed_hz = speed_course(shaft_hz, np.arange(round(seconds * rate_hz)) / rate_hz, seed)
     samples: Samples = render(machine, speed_hz, rate_hz, np.random.default_rng(seed))[0]
     return samples

@@ -78,7 +78,7 @@ def _misstated(
         shift = bearing.bpfo * rng.uniform(-0.008, 0.008)
         spin = bearing.bsf * rng.uniform(0.992, 1.008)
         bearing = replace(bearing, bpfi=bearing.bpfi - shift, bpfo=bearing.bpfo + shift, bsf=spin)
-    return find_evidence(replace(spectra, turns=spectra.turns * factor), bearing)
+    return find_evidence(spectra.at_speed(factor), bearing)
 
 
 def _weight(machine: Machine, defects: frozenset[str]) -> float:

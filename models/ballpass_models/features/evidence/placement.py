@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ballpass_models.bearing import Bearing
+from ballpass_models.bearing import MAX_ELEMENTS, Bearing
 from ballpass_models.features.evidence import free_comb
 from ballpass_models.features.evidence.combs import BALL
 from ballpass_models.features.evidence.explanation import MIN_SCORE
@@ -70,7 +70,7 @@ def element_counts(order: float, race: str) -> list[int]:
     """Those that a bearing with this race could have, the likeliest first."""
     sign = 1 if race == "BPFO" else -1
     low, high = sorted(2 * order + sign * gap for gap in (MIN_GAP, MAX_GAP))
-    counts = range(max(MIN_ELEMENTS, math.ceil(low)), math.floor(high) + 1)
+    counts = range(max(MIN_ELEMENTS, math.ceil(low)), min(MAX_ELEMENTS, math.floor(high)) + 1)
     return sorted(counts, key=lambda count: abs(abs(count - 2 * order) - USUAL_GAP))
 
 
@@ -87,7 +87,9 @@ def with_either_race(order: float) -> dict[str, Bearing]:
 def with_ball(order: float) -> Bearing:
     """A usual bearing, with no contact angle, whose ball strikes at that order."""
     ratio = (math.hypot(order, 2) - order) / 2  # derived: d / D from order = (1 - ratio²) / ratio
-    return Bearing.from_geometry(max(MIN_ELEMENTS, round(USUAL_GAP / ratio)), ratio, 1)
+    return Bearing.from_geometry(
+        min(max(MIN_ELEMENTS, round(USUAL_GAP / ratio)), MAX_ELEMENTS), ratio, 1
+    )
 
 
 def _partner(peaks: Peaks, comb: FreeComb, race: str) -> Partner | None:

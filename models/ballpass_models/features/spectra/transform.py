@@ -24,6 +24,18 @@ Complexes = NDArray[np.complex64]
 
 
 @dataclass(frozen=True, slots=True)
+class Demodulated:
+    """One window, with the phases that its spectra leave out."""
+
+    low_spectrum: Complexes
+    """(channels, bins): its Fourier coefficients, as far as the raw spectrum reaches."""
+    log_envelopes: Floats
+    """(channels, bands, points): over time, less their means."""
+    coarse: Floats
+    layout: Layout
+
+
+@dataclass(frozen=True, slots=True)
 class Spectra:
     """The spectra of one window, or the weighted mean of those of several."""
 
@@ -39,6 +51,10 @@ class Spectra:
     averaged: float = 1.0
     """How many independent windows the mean is worth."""
 
+    @property
+    def shaft_hz(self) -> float:
+        return self.turns * self.layout.bin_hz
+
     def resembles(self, newer: Self) -> bool:
         """Whether the two are alike enough, in bands and in resolution, to be averaged."""
         return (
@@ -46,6 +62,10 @@ class Spectra:
             and self.layout.rate_hz == newer.layout.rate_hz
             and 1 / MAX_STRETCH < self.turns / newer.turns < MAX_STRETCH
         )
+
+    def at_speed(self, ratio: float) -> Self:
+        """The same spectra, in orders of a shaft that turns `ratio` times as fast."""
+        return replace(self, turns=self.turns * ratio)
 
     def blend(self, newer: Self, share: float) -> Self:
         """The mean in which `newer` has that share, order by order, on the axes of `newer`."""
@@ -101,42 +121,59 @@ def squared_envelopes(spectrum: Complexes, layout: Layout) -> Floats:
     return power
 
 
-def modulation_spectra(power: Floats, layout: Layout) -> Floats:
-    """The squared depth of modulation of `squared_envelopes`, which are overwritten.
+def log_envelopes(power: Floats) -> Floats:
+    """The logarithm of `squared_envelopes`, which are overwritten, less its mean.
 
     The logarithm keeps a single shock, or the stronger of two defects, from drowning the rest.
     """
-    average = np.full((layout.taper.size, 1), 1 / layout.taper.size, np.float32)
+    average = np.full((power.shape[-1], 1), 1 / power.shape[-1], np.float32)
     power += COMPRESSION_KNEE * (power @ average) + 1e-20
-    level = np.log(power, out=power)
+    level: Floats = np.log(power, out=power)
     level -= level @ average
+    return level
+
+
+def modulation_spectra(level: Floats, layout: Layout) -> Floats:
+    """The squared depth of modulation of `log_envelopes`."""
     # Derived: the knee divides the logarithm's slope at the mean power by this factor.
-    level *= (1 + COMPRESSION_KNEE) * layout.taper
-    lines = fft.rfft(level, ENVELOPE_PADDING * layout.taper.size)
+    tapered = level * ((1 + COMPRESSION_KNEE) * layout.taper)
+    lines = fft.rfft(tapered, ENVELOPE_PADDING * layout.taper.size)
     depth: Floats = np.abs(lines[..., : layout.envelope_points])
     return depth * depth
 
 
-def compute_spectra(
-    centred: Samples, rate_hz: float, shaft_hz: float, fault_order: float
-) -> Spectra:
-    """Of a window shaped (channels, n) with its mean removed, which is overwritten.
+def demodulate(centred: Samples, rate_hz: float, fault_frequency_hz: float) -> Demodulated:
+    """Of a window shaped (channels, n) with its mean removed, whose ends are overwritten.
 
-    The spectra are sized for impacts at up to about `fault_order` times the shaft speed.
+    The bands are sized for impacts at up to about that frequency.
     """
-    step = math.ceil(LAYOUTS_PER_OCTAVE * math.log2(shaft_hz * fault_order))
+    step = math.ceil(LAYOUTS_PER_OCTAVE * math.log2(fault_frequency_hz))
     layout = plan_layout(centred.shape[1], rate_hz, 2 ** (step / LAYOUTS_PER_OCTAVE))
     signal = centred[:, -layout.length :]
     # The FFT joins the two ends, and a step between them would be the window's sharpest impact.
     signal[:, : layout.fade_in.size] *= layout.fade_in
     signal[:, -layout.fade_in.size :] *= layout.fade_in[::-1]
     spectrum = fft.rfft(signal, norm="forward")
-    raw_spectrum = hann_power(spectrum, layout.raw_bins)
+    low_spectrum = spectrum[:, : layout.raw_bins + 1].copy()
 
     count = spectrum.shape[1] // layout.cell_bins
     cells = spectrum[:, : count * layout.cell_bins].reshape(len(signal), count, -1)
     magnitude = np.abs(cells)
     coarse = 2 * np.einsum("ijk,ijk->ij", magnitude, magnitude)
     cells *= whitening_gain(magnitude)
-    envelope = modulation_spectra(squared_envelopes(cells.reshape(len(signal), -1), layout), layout)
-    return Spectra(raw_spectrum, envelope, coarse, layout, shaft_hz / layout.bin_hz)
+    level = log_envelopes(squared_envelopes(cells.reshape(len(signal), -1), layout))
+    return Demodulated(low_spectrum, level, coarse, layout)
+
+
+def spectra_of(window: Demodulated, shaft_hz: float) -> Spectra:
+    layout = window.layout
+    raw_spectrum = hann_power(window.low_spectrum, layout.raw_bins)
+    envelope = modulation_spectra(window.log_envelopes, layout)
+    return Spectra(raw_spectrum, envelope, window.coarse, layout, shaft_hz / layout.bin_hz)
+
+
+def compute_spectra(
+    centred: Samples, rate_hz: float, shaft_hz: float, fault_order: float
+) -> Spectra:
+    """Sized for impacts at up to about `fault_order` times the shaft speed."""
+    return spectra_of(demodulate(centred, rate_hz, shaft_hz * fault_order), shaft_hz)

@@ -1,0 +1,129 @@
+"""Keeps a point's spectra in true shaft orders while its speed moves, or is known only roughly."""
+
+from collections.abc import Sequence
+
+from ballpass_models.bearing import Bearing
+from ballpass_models.features.evidence.shaft import REACH, SURE_ABOVE
+from ballpass_models.features.speed.lines import hump_depth, speed_change, unsteady_share
+from ballpass_models.features.speed.resampling import Rotation
+from ballpass_models.features.speed.search import propose_speeds
+from ballpass_models.features.speed.tracking import track_speed
+from ballpass_models.observer import Observer
+from ballpass_models.speed_range import ShaftHz, is_range, limits_hz, middle_hz
+
+# The speed is tracked if this share of the lines is smeared or has moved. It is small, as mains and
+# neighbours stay sharp whatever the shaft does.
+UNSTEADY_ABOVE = 0.1
+# Some steady machines have broad or crowded lines. A share that proved to be no change of speed is
+# excused up to a limit, and less with each window, so that it is tried again now and then.
+MAX_EXCUSED, EXCUSE_DECAY = 0.5, 0.98
+HIDING_HUMP = 0.25  # a hump in the envelope is this deep if it holds the line of a damaged bearing
+MAX_DEPARTURE = 1.25  # a stated speed is followed this far; a shaft that goes further needs a range
+MIN_VOTES = 1.5  # with fewer, lines that chance could make would move a stated speed
+RESIZE_BEYOND = 1.1  # about one step of the spectra's layouts
+
+
+class Follower:
+    """Takes an observer's latest window into its mean, at the speed that the vibration shows.
+
+    The guide is a range, or one speed: stated, from a topic or from a tachometer. A steady shaft is
+    left exactly as one speed describes it.
+    """
+
+    rivals: list[float]
+    """Speeds that the lines hardly tell from the one taken, as multiples of it."""
+    shaft_found: bool
+    """The speed was sought, and the shaft's own lines gave it."""
+
+    def __init__(self, observer: Observer, bearings: Sequence[Bearing]) -> None:
+        self._observer, self._bearings = observer, bearings
+        self._excused, self._steady = 0.0, True
+        self.forget()
+
+    def forget(self) -> None:
+        self._observer.forget()
+        self._departure = 1.0  # the shaft's speed over the middle of the guide
+        # The lowest and highest speeds that the guide did not foretell, over the present one.
+        self._passed = (1.0, 1.0)
+
+    @property
+    def moved(self) -> bool:
+        """The speed has changed in a way that only the vibration showed."""
+        return self._passed[0] < self._passed[1]
+
+    @property
+    def smeared(self) -> bool:
+        """The mean has a hump that could be a defect's line, spread by a speed not followed."""
+        observer = self._observer
+        return not self._steady and hump_depth(observer.peaks(observer.mean)) > HIDING_HUMP
+
+    def expected_hz(self, guide: ShaftHz) -> float:
+        return self._departure * middle_hz(guide)
+
+    def accept(self, guide: ShaftHz, rotation: Rotation | None = None) -> None:
+        """The window must have been measured at `expected_hz`. A tachometer gives `rotation`."""
+        observer = self._observer
+        if rotation:
+            observer.resample(rotation)
+        else:
+            self._follow(guide)
+        observer.accept()
+        self._locate(guide)
+
+    def keep_only_latest(self, guide: ShaftHz) -> None:
+        self._observer.keep_only_latest()
+        self._locate(guide)
+
+    def _follow(self, guide: ShaftHz) -> None:
+        """Undo any change of speed within the latest window, then any since the earlier ones."""
+        observer = self._observer
+        earlier = observer.peaks(observer.mean if observer.count else observer.latest)
+        # Spectra with other bands cannot be compared point by point, only peak by peak.
+        comparable = observer.continues or not observer.count
+        unsteady = unsteady_share(earlier, observer.latest) if comparable else 1.0
+        self._steady = unsteady < UNSTEADY_ABOVE
+        self._excused *= EXCUSE_DECAY
+        if unsteady < UNSTEADY_ABOVE + self._excused:
+            return
+        if rotation := track_speed(observer.demodulated, observer.latest.shaft_hz, observer.frames):
+            observer.resample(rotation)
+            self._pass(*rotation.extremes)
+        change: float | None = 1.0
+        if observer.count:
+            change = speed_change(earlier, observer.peaks(observer.latest))
+        if change is None and (self.moved or is_range(guide)):
+            observer.forget()
+        elif change and change != 1:
+            observer.latest = observer.latest.at_speed(change)
+            self._departure *= change
+            self._passed = (self._passed[0] / change, self._passed[1] / change)
+            self._pass(1.0, 1.0)
+        self._excused = min(unsteady, MAX_EXCUSED) if not rotation and change == 1 else 0.0
+
+    def _pass(self, lowest: float, highest: float) -> None:
+        lowest, highest = min(lowest, self._passed[0]), max(highest, self._passed[1])
+        self._passed = max(lowest, 1 / MAX_DEPARTURE), min(highest, MAX_DEPARTURE)
+
+    def _locate(self, guide: ShaftHz) -> None:
+        """Seek the speed in the mean: within a range, or around one speed that has moved."""
+        observer, stated = self._observer, not is_range(guide)
+        self.rivals, self.shaft_found = [], False
+        if stated and not self.moved:
+            return
+        low, high = (hz / self.expected_hz(guide) for hz in limits_hz(guide))
+        if stated:
+            # It is near some speed that the shaft has passed through.
+            low, high = low / self._passed[1], high / self._passed[0]
+        low, high = low / (1 + REACH), high * (1 + REACH)
+        best, *rivals = propose_speeds(
+            observer.peaks(observer.mean), low, high, self._bearings, centred=stated
+        )
+        if stated and best.votes < MIN_VOTES:
+            ratio = min(max(1.0, low), high)
+        else:
+            ratio, self.shaft_found = best.ratio, best.shaft_votes > SURE_ABOVE
+            self.rivals = [rival.ratio / ratio for rival in rivals]
+        self._departure *= ratio
+        observer.rescale(ratio)
+        if observer.count == 1 and not 1 / RESIZE_BEYOND < ratio < RESIZE_BEYOND:
+            observer.resize()
