@@ -14,7 +14,9 @@ REASONS: dict[Reason, str] = {
     "speed_unknown": "the shaft's speed is unknown or changing; check the speed input, if any",
     "too_short": "it holds fewer than ten turns of the shaft",
     "out_of_range": "the model does not cover this speed or rate",
-    "unexplained": "strong vibration fits neither shaft nor bearing; check rpm and geometry",
+    "unexplained": (
+        "strong vibration fits neither shaft nor bearing; check the rpm and give the right geometry"
+    ),
     "ambiguous": "the classifiers abstain; use another model",
     "internal_error": "the analysis failed; the log has the details",
 }

@@ -44,13 +44,9 @@ def _read_placed(reader: Reader, comb: FreeComb, placed: Placement) -> Reading:
 def _guess(reader: Reader, reading: Reading, defect: str) -> Reading:
     """Of a bearing that was made up to put that one defect on some lines."""
     shows = reading.probabilities.get(defect, 0) > DOUBT_SHARE * reader.model.thresholds[defect]
-    return replace(
-        reading,
-        probabilities={d: p for d, p in reading.probabilities.items() if d not in reading.defects},
-        defects=frozenset(),
-        doubted=frozenset({defect} if shows else ()),
-        guessed=True,
-    )
+    # Any other defect that is seen counts too: a site model may know one by its spectrum alone.
+    doubted = reading.defects | {defect} if shows else reading.defects
+    return replace(reading, defects=frozenset(), doubted=doubted, guessed=True)
 
 
 def _read_unplaced(reader: Reader, comb: FreeComb) -> list[Reading]:

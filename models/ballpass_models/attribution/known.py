@@ -77,6 +77,8 @@ def _open_claims(readings: list[Reading], settled: set[tuple[str | None, str]]) 
 
 def _share_out(reader: Reader, readings: list[Reading]) -> dict[str, Reading]:
     """The reading behind each defect that is named. `readings` is brought up to date."""
+    if len(readings) == 1:
+        return dict.fromkeys(readings[0].defects, readings[0])
     named: dict[str, Reading] = {}
     settled: set[tuple[str | None, str]] = set()
     while (claims := _open_claims(readings, settled)) and (winners := _settle(claims)):

@@ -8,14 +8,17 @@ from numpy.typing import NDArray
 
 from ballpass_models.arrays import Floats, Indices
 from ballpass_models.defects import DEFECTS
+from ballpass_models.features.evidence.combs import FIT_WIDTH
 from ballpass_models.features.evidence.families import shaft_harmonic_fit, share_left_by_shaft
 from ballpass_models.features.evidence.shaft import HARMONICS, MAX_TOLERANCE, Shaft, find_shaft
+from ballpass_models.features.evidence.unexplained import ON_LINE
 from ballpass_models.features.evidence.vector import BearingEvidence
 from ballpass_models.features.spectra.layout import ENVELOPE_PADDING
 from ballpass_models.features.spectra.peaks import Peaks
 from ballpass_models.features.spectra.transform import Spectra
 
-MIN_ORDER = 2.02  # derived: the outer race of a bearing with six balls, the fewest in common use
+# Derived: the outer race of a bearing with six balls, and the inner race of one with fifty rollers.
+MIN_ORDER, MAX_ORDER = 2.02, 26.5
 # Until the comb is known, any shaft harmonic from the third may be a line of it.
 ANY_FAULT_ORDERS = tuple(range(3, HARMONICS + 1))
 MIN_WEIGHT = 0.5  # of a fundamental, after the shaft has claimed its share
@@ -29,7 +32,8 @@ MAX_TONES, LIKE_WEIGHT = 9, 0.6
 TONE_HARMONICS = np.array([3, 4, 5])  # in the raw spectrum; a sound bearing hums at the first two
 MODULATED_HARMONICS = np.array([1, 2, 3])  # sidebands are measured round these
 MAX_SHAFT_STEPS = 5  # a comb's own sidebands reach so far
-MIN_MODULATOR_ORDER, MIN_MODULATOR_WEIGHT = 0.25, 0.3  # no cage is slower
+MIN_MODULATOR_ORDER = 0.25  # no cage is slower
+MIN_MODULATOR_WEIGHT = 0.3  # low, as its sidebands are the real test
 MAX_MODULATOR_SHARE = 0.75  # of the comb's order; a faster line's lower sideband is lost near zero
 
 
@@ -53,9 +57,28 @@ class FreeComb:
 def _on_harmonics(
     peaks: Peaks, orders: Floats, error: Floats, numbers: Indices
 ) -> NDArray[np.bool_]:
-    """(combs, harmonics, peaks): whether a peak is that harmonic of that fundamental."""
+    """(combs, harmonics, peaks): whether a peak is that harmonic of that fundamental.
+
+    `error` is each fundamental's tolerance, of which a true line is usually off by half.
+    """
     miss = np.abs(peaks.order - np.multiply.outer(orders, numbers)[..., None])
     return miss < peaks.tolerance + 0.5 * np.multiply.outer(error, numbers)[..., None]
+
+
+def _could_be_race(order: Floats) -> NDArray[np.bool_]:
+    return (order > MIN_ORDER) & (order < MAX_ORDER)
+
+
+def _shaft_beside(peaks: Peaks, comb: FreeComb) -> Shaft:
+    """The shaft again, now that it is known which harmonics may be the comb's.
+
+    A comb near a whole order has all its sidebands near whole orders too, where they would pull
+    the shaft's speed towards themselves. So those in the envelope are set aside.
+    """
+    off_shaft = shaft_harmonic_fit(peaks, comb.shaft) < ON_LINE
+    sidebands = is_own_line(peaks, comb) & off_shaft & comb.shaft.anchored
+    sidebands[peaks.envelope_count :] = False
+    return find_shaft(peaks.without(sidebands.astype(float)), (comb.order,))
 
 
 def _weight_left_by_shaft(peaks: Peaks, shaft: Shaft) -> Floats:
@@ -66,11 +89,12 @@ def find_free_comb(peaks: Peaks, shaft: Shaft) -> FreeComb | None:
     """In the envelope spectra."""
     weight = _weight_left_by_shaft(peaks, shaft)
     weight[peaks.envelope_count :] = 0
-    fundamentals = ((weight > MIN_WEIGHT) & (peaks.order > MIN_ORDER)).nonzero()[0]
+    fundamentals = ((weight > MIN_WEIGHT) & _could_be_race(peaks.order)).nonzero()[0]
     if not fundamentals.size:
         return None
     numbers = np.arange(1, ENVELOPE_SHARES.size + 1)
     on = _on_harmonics(peaks, peaks.order[fundamentals], peaks.tolerance[fundamentals], numbers)
+    # Noise has a depth too, so a peak counts fully only from a weight of 1.
     depths = on * peaks.amplitude * weight / np.maximum(peaks.weight, 1)
     deepest = depths.max(axis=2)
     # Impacts make no overtone deeper than their fundamental, so any excess is another comb's.
@@ -81,14 +105,9 @@ def find_free_comb(peaks: Peaks, shaft: Shaft) -> FreeComb | None:
     precision = deepest[best] * (numbers / peaks.tolerance[members]) ** 2
     order = float(precision @ (peaks.order[members] / numbers) / precision.sum())
     comb = FreeComb(order, peaks.row.item(fundamentals[best]), shaft)
-    own = is_own_line(peaks, comb)
-    rivals = fundamentals[own[fundamentals] & (scores > RIVAL_SHARE * scores[best])]
-    # A comb near a whole order has all its sidebands near whole orders too, where they would pull
-    # the shaft's speed towards themselves.
-    sidebands = own & (shaft_harmonic_fit(peaks, shaft) < 0.5) & shaft.anchored
-    sidebands[peaks.envelope_count :] = False
-    shaft = find_shaft(peaks.without(1.0 * sidebands), (order,))
-    return replace(comb, shaft=shaft, highest_rival=float(peaks.order[rivals].max(initial=0)))
+    rivals = is_own_line(peaks, comb)[fundamentals] & (scores > RIVAL_SHARE * scores[best])
+    highest_rival = float(peaks.order[fundamentals[rivals]].max(initial=0))
+    return replace(comb, shaft=_shaft_beside(peaks, comb), highest_rival=highest_rival)
 
 
 def find_tone_comb(peaks: Peaks, shaft: Shaft) -> float | None:
@@ -96,7 +115,7 @@ def find_tone_comb(peaks: Peaks, shaft: Shaft) -> float | None:
     weight = _weight_left_by_shaft(peaks, shaft)
     weight[: peaks.envelope_count] = 0
     lowest = TONE_HARMONICS[0]
-    seeds = ((weight > MIN_WEIGHT) & (peaks.order > lowest * MIN_ORDER)).nonzero()[0]
+    seeds = ((weight > MIN_WEIGHT) & _could_be_race(peaks.order / lowest)).nonzero()[0]
     orders = peaks.order[seeds] / lowest
     on = _on_harmonics(peaks, orders, peaks.tolerance[seeds] / lowest, TONE_HARMONICS)
     tones = (on * weight).max(axis=2, initial=0)
@@ -125,7 +144,7 @@ def is_own_line(peaks: Peaks, comb: FreeComb) -> NDArray[np.bool_]:
     shaft, harmonics = comb.shaft, np.array([[-1], [0], [1], [2]])
     beside = peaks.order - harmonics * comb.order
     steps = np.rint(beside / shaft.ratio)
-    width = 1.3 * peaks.tolerance + np.abs(steps) * min(2 * shaft.error, MAX_TOLERANCE)
+    width = FIT_WIDTH * peaks.tolerance + np.abs(steps) * min(2 * shaft.error, MAX_TOLERANCE)
     in_reach = (np.abs(steps) <= MAX_SHAFT_STEPS) | (harmonics == 0)
     return np.asarray((in_reach & (np.abs(beside - steps * shaft.ratio) < width)).any(axis=0))
 

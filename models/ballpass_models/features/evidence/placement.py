@@ -24,14 +24,16 @@ from ballpass_models.features.spectra.transform import Spectra
 # of 40 degrees takes a quarter off.
 MIN_GAP, USUAL_GAP, MAX_GAP = 1.3, 1.95, 2.9
 MIN_ELEMENTS = 6
-# Only bearings of six balls strike less often, and the other shaft of a gear or belt often does.
-MIN_RACE_ORDER = 2.45
+# Only the races of a bearing with six balls strike less often than these, and are rarer than what
+# else does: the other shaft of a gear or a belt, and an outer race under unbalance.
+MIN_RACE_ORDER, MIN_INNER_ORDER = 2.45, 4.2
 MAX_SPEED_ERROR = 0.002  # a looser speed would let any line pass for the other race's
 
 # Three cues each give the logarithm of the odds for an inner race against an outer one.
 # The order: under 3.75 an inner race would need fewer than six elements, and under 4.2 exactly six.
-# From there to 5.7 it is one of 7 to 9 balls, the commonest bearings.
-ODDS_BY_ORDER = ((3.75, -9.0), (4.2, -2.5), (5.7, 0.6), (math.inf, -0.3))
+# From there to 5.7 it is one of 7 to 9 balls, the commonest bearings. Above that, outer races
+# lead slightly, as they fail more often.
+ODDS_BY_ORDER = ((3.75, -9.0), (MIN_INNER_ORDER, -2.5), (5.7, 0.6), (math.inf, -0.3))
 # The modulation: an inner race's flaw passes through the load zone once a turn. Unbalance also
 # loads an outer race once a turn, and an axial load an inner race evenly, so neither end is sure.
 MODULATIONS, ODDS_BY_MODULATION = (0.05, 0.2, 0.5), (-2.2, 0.0, 2.0)
@@ -46,7 +48,7 @@ MAX_OTHER_MODULATION = 0.12
 MAX_UNEVENNESS = 0.2  # unequal elements do give a race sidebands, at multiples of its order over n
 UNEVEN_BINS = 0.3  # how near to such a multiple they lie
 VANE_TONE_HEIGHT = 6.5  # 28 dB; vane pass towers over the raw spectrum
-MAX_VANES = 9  # of common pumps
+MAX_USUAL_VANES = 9  # of common pumps
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,16 +110,30 @@ def _partner(peaks: Peaks, comb: FreeComb, race: str) -> Partner | None:
     return max(partners, key=lambda partner: partner.weight, default=None)
 
 
-def _is_uneven(comb: FreeComb, spacing: float, elements: int, tolerance: float) -> bool:
-    """Whether sidebands so far apart could come from differences between so many elements."""
-    step = comb.order / elements
-    return abs(spacing - round(spacing / step) * step) < tolerance
+def _inner_odds(comb: FreeComb, modulation: float, inner: Partner | None, outer: Partner) -> float:
+    highest = max(comb.order, comb.highest_rival) / comb.shaft.ratio
+    by_order = next(odds for below, odds in ODDS_BY_ORDER if highest < below)
+    by_modulation = float(np.interp(modulation, MODULATIONS, ODDS_BY_MODULATION))
+    for_inner, for_outer = (min(p.weight, MAX_PARTNER_ODDS) if p else 0 for p in (inner, outer))
+    return by_order + by_modulation + for_inner - for_outer
+
+
+def _has_foreign_sidebands(
+    spectra: Spectra, peaks: Peaks, comb: FreeComb, modulation: float, partner: Partner
+) -> bool:
+    """Whether it has sidebands that no race makes, and that are deeper than the shaft's."""
+    if partner.in_envelope and partner.weight > MAX_PARTNER_ODDS:
+        return False  # two damaged races modulate each other
+    depth, spacing = free_comb.other_modulation(spectra, peaks, comb)
+    step = comb.order / partner.elements
+    uneven = abs(spacing - round(spacing / step) * step) < UNEVEN_BINS / spectra.turns
+    return depth > max(modulation, MAX_UNEVENNESS if uneven else MAX_OTHER_MODULATION)
 
 
 def _may_be_vanes(peaks: Peaks, comb: FreeComb) -> bool:
     """A loud tone near a whole order, when nothing else shows just where the whole orders lie."""
     whole, count = round(comb.shaft_order), peaks.envelope_count
-    if comb.shaft.is_sure or whole > MAX_VANES or abs(comb.order / whole - 1) > REACH:
+    if comb.shaft.is_sure or whole > MAX_USUAL_VANES or abs(comb.order / whole - 1) > REACH:
         return False
     on_tone = np.abs(peaks.order[count:] - comb.order) < 2 * peaks.tolerance[count:]
     return bool((peaks.height[count:] * on_tone).max(initial=0) > VANE_TONE_HEIGHT)
@@ -136,22 +152,14 @@ def place(spectra: Spectra, peaks: Peaks, comb: FreeComb) -> Placement | None:
     if order < MIN_RACE_ORDER or not outer:
         return None
     modulation = free_comb.shaft_modulation(spectra, peaks, comb)
-    highest = max(order, comb.highest_rival / comb.shaft.ratio)
-    odds = next(odds for below, odds in ODDS_BY_ORDER if highest < below)
-    odds += float(np.interp(modulation, MODULATIONS, ODDS_BY_MODULATION))
-    odds += min(inner.weight if inner else 0, MAX_PARTNER_ODDS) - min(
-        outer.weight, MAX_PARTNER_ODDS
-    )
-    if abs(odds) < DECISIVE_ODDS:
+    odds = _inner_odds(comb, modulation, inner, outer)
+    if odds <= -DECISIVE_ODDS:
+        race, partner = "BPFO", outer
+    elif odds >= DECISIVE_ODDS and inner and order >= MIN_INNER_ORDER:
+        race, partner = "BPFI", inner
+    else:
         return None
-    race, partner = ("BPFI", inner) if odds > 0 else ("BPFO", outer)
-    if not partner or (race == "BPFI" and order < ODDS_BY_ORDER[1][0]):
-        return None
-
-    depth, spacing = free_comb.other_modulation(spectra, peaks, comb)
-    uneven = _is_uneven(comb, spacing, partner.elements, UNEVEN_BINS / spectra.turns)
-    foreign = depth > max(modulation, MAX_UNEVENNESS if uneven else MAX_OTHER_MODULATION)
-    if foreign and not (partner.in_envelope and partner.weight > MAX_PARTNER_ODDS):
+    if _has_foreign_sidebands(spectra, peaks, comb, modulation, partner):
         return None
     if not partner.weight and (_may_be_vanes(peaks, comb) or _is_electrical(spectra, comb)):
         return None
@@ -163,6 +171,7 @@ def likeliest_defect(spectra: Spectra, peaks: Peaks, comb: FreeComb) -> str | No
     modulation = free_comb.shaft_modulation(spectra, peaks, comb)
     if free_comb.other_modulation(spectra, peaks, comb)[0] > max(modulation, MAX_UNEVENNESS):
         return "BSF"
+    # One cue has to do here, but the stated geometry leaves only these two choices.
     odds = np.interp(modulation, MODULATIONS, ODDS_BY_MODULATION)
     return None if abs(odds) < DECISIVE_ODDS / 2 else "BPFI" if odds > 0 else "BPFO"
 
