@@ -1,12 +1,14 @@
 """`simulate`, `diagnose` and `train`, as a user types them."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import soundfile
 
 from ballpass.cli.commands.simulate import simulate
+from ballpass.datasets.labelled import Excerpt, load_recordings
 from ballpass.datasets.manifest import read_manifest
 from ballpass.errors import InputError
 from ballpass_drivers.recordings.wav_writer import write_wav
@@ -86,3 +88,11 @@ def test_a_verdict_that_rests_on_an_assumed_unit_says_so(rows, tmp_path):
     assert "Note: 'stopped' rests on the assumed unit" in quiet
     stated = json.loads(ballpass("diagnose", files[1], *DESCRIBED, "--unit", "g", "--json").stdout)
     assert (stated["severity"], stated["units"], stated["notes"]) == ("alarm", ["g"], [])
+
+
+def test_training_is_told_once_what_was_left_out_of_its_recordings(rows, tmp_path):
+    samples, rate_hz = soundfile.read(rows[0].path)
+    write_wav(tmp_path / "a.wav", np.stack([samples, samples]), rate_hz, ["g", "V"], ["de", "tach"])
+    excerpt = Excerpt(replace(rows[0], path=tmp_path / "a.wav"))
+    loaded = load_recordings([excerpt, excerpt], lambda *_: None)
+    assert loaded.notes == {"left out, as not known to be acceleration: 'tach'": excerpt.name}

@@ -48,6 +48,8 @@ class Loaded:
     """For each recording that is unfit, its name and why."""
     fingerprints: list[str]
     """Of each of the recordings."""
+    notes: dict[str, str]
+    """What was left out in reading them, with the first recording that it is true of."""
 
 
 def read_labelled(path: Path) -> Manifest:
@@ -100,7 +102,7 @@ def _unfit(labelled: LabelledRecording) -> str | None:
 
 def load_recordings(excerpts: Sequence[Excerpt], progress: Progress) -> Loaded:
     """`excerpts` is not empty."""
-    loaded = Loaded([], [], [])
+    loaded = Loaded([], [], [], {})
     for done, excerpt in enumerate(excerpts, 1):
         if not (bearing := excerpt.row.machinery.only_bearing):
             loaded.skipped.append(
@@ -114,6 +116,8 @@ def load_recordings(excerpts: Sequence[Excerpt], progress: Progress) -> Loaded:
             else:
                 loaded.recordings.append(labelled)
                 loaded.fingerprints.append(fingerprint(recording))
+            for note in recording.notes:
+                loaded.notes.setdefault(note, labelled.name)
         progress("Reading recordings", done, len(excerpts))
     if not loaded.recordings:
         manifest = excerpts[0].row.manifest

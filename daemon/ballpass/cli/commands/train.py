@@ -72,6 +72,8 @@ def train(
     save_model(Model(card, model.graphs), out)
     count = sum(card.trained_on.get("recordings", {}).values()) or len(loaded.recordings)
     print(f"Trained on {count} recordings; skipped {listed.unlabelled} unlabelled.")
+    for note, name in loaded.notes.items():
+        print(f"Note on {name}: {note}.")
     for line in (*(f"Skipped {problem}." for problem in loaded.skipped), *notes):
         print(line)
     for name, sentences in card.rules.items() if rules else ():
