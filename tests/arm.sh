@@ -12,9 +12,10 @@ usual_tests=(tests/models tests/released tests/end_to_end/test_replays.py::test_
 unpack_debian() {
     local state=$root/apt keys=/usr/share/keyrings/debian-archive-keyring.gpg
     mkdir -p "$state"/{lists,archives}/partial
+    touch "$state/status"
     echo "deb [signed-by=$keys] http://deb.debian.org/debian bookworm main" >"$state/sources.list"
     local apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64
-        -o Dir::State="$state" -o Dir::State::status=/dev/null -o Dir::Cache="$state"
+        -o Dir::State="$state" -o Dir::State::status="$state/status" -o Dir::Cache="$state"
         -o Dir::Etc::SourceList="$state/sources.list" -o Dir::Etc::SourceParts=-
         -o APT::Sandbox::User="$(id -un)")
     "${apt[@]}" update
