@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # Debian packages that the tests run against.
 SYSTEM_PACKAGES := gcc
 SYSTEM_PACKAGES += libc6-dev libasound2-dev libportaudio2
-SYSTEM_PACKAGES += mosquitto
+SYSTEM_PACKAGES += mosquitto mbpoll
 SYSTEM_PACKAGES += chromium
 SYSTEM_PACKAGES += openssl systemd
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
@@ -52,13 +52,23 @@ pins: $(VENV)/dev.installed
 schemas: $(VENV)/dev.installed
 	$(BIN)/python -m ballpass.outputs.schemas docs/schemas
 
-$(VENV)/node.installed: | $(BIN)/python
+$(VENV)/node.installed: Makefile | $(BIN)/python
 	@command -v npm >/dev/null || $(MAKE) system-packages SYSTEM_PACKAGES=npm
 	npm install --silent --no-save --no-audit --no-fund --ignore-scripts --prefix $(VENV) \
-		sparkplug-payload@1.0.3
+		sparkplug-payload@1.0.3 node-opcua-client@2.182.2
 	@touch $@
 
-test: $(VENV)/node.installed
+# Unpacked, since installing Debian 12's package would start a Prometheus server. Debian 13 has a
+# package for promtool alone.
+$(BIN)/promtool: | system-packages $(BIN)/python
+	$(SUDO) apt-get update -qq
+	mkdir -p $(VENV)/prometheus && cd $(VENV)/prometheus && \
+		{ apt-get download -qq promtool 2>/dev/null || apt-get download -qq prometheus; } && \
+		dpkg-deb --extract *.deb .
+	mv $(VENV)/prometheus/usr/bin/promtool $@
+	rm -r $(VENV)/prometheus
+
+test: $(VENV)/node.installed $(BIN)/promtool
 
 # Repeats the papers' protocols, and puts the tables in docs/explanation/papers-results.md.
 papers: $(VENV)/train.installed

@@ -171,5 +171,7 @@ class HealthMessage(msgspec.Struct, frozen=True, kw_only=True):
     clock_synchronised: bool | None
     problems: list[str] = []
     """One line for each fault of the store or the broker that still stands."""
+    blind: dict[str, str] = {}
+    """The points that have long had no verdict, each with the cause and its remedy."""
     count: int
     valid_for_s: int

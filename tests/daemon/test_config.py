@@ -110,6 +110,14 @@ def test_a_file_from_notepad_reads_the_same(folder):
         ("[mqtt]", "[a.b]\n" * 60_000, "at most 100,000 dots and brackets"),
         ("5.415", "4.775", "bearing: bpfi + bpfo is the number of rolling elements, which cannot"),
         ('[mqtt]\nhost = "127.0.0.1"\nport = 1883', '[sparkplug]\ngroup = "g"', "needs a broker"),
+        ("[mqtt]", '[modbus]\nhost = "plc.invalid"\n[mqtt]', "so list allowed_clients"),
+        ("[mqtt]", '[modbus]\nallowed_clients = ["plc"]\n[mqtt]', "takes addresses, and networks"),
+        ("[mqtt]", '[opcua]\nhost = "plc.invalid"\n[mqtt]', 'so state security = "encrypt" or'),
+        ("[mqtt]", '[opcua]\nsecurity = "encrypt"\n[mqtt]', "needs cert_file, username and"),
+        ("[mqtt]", '[opcua]\nusername = "me"\n[mqtt]', 'a login need security = "encrypt"'),
+        ("[mqtt]", '[opcua]\nhost = "a.invalid"\nsecurity = "none"\n[mqtt]', "true under [opcua]"),
+        ("[mqtt]", '[notify]\nurls_file = "urls"\n[mqtt]', "allow_replay = true under [notify]"),
+        ("[0]", "[0]\nmodbus_unit = 248", "modbus_unit: expected a whole number <= 247"),
     ],
     ids=lambda text: text[:20],
 )
@@ -123,6 +131,13 @@ def test_a_fault_names_the_file_the_key_and_the_cause(folder, old, new, words):
 @pytest.mark.parametrize("name", ["Pumpe Su\u0308d", "cafe\u0301", "पंखा", "ปั๊มน้ำ"])
 def test_a_name_may_have_combining_marks(folder, name):
     assert load(folder, BASIC.replace("pump-house", name)).settings.node == name
+
+
+def test_two_points_cannot_share_a_modbus_unit(folder):
+    point = BASIC[BASIC.index("[points.") :] + "modbus_unit = 7\n"
+    text = f"{BASIC}modbus_unit = 7\n{point.replace('motor-de', 'fan')}[modbus]"
+    with pytest.raises(InputError, match=r"fan\.modbus_unit: point motor-de has it too"):
+        load(folder, text)
 
 
 def test_a_replay_may_be_allowed_off_this_host(folder):

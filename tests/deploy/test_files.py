@@ -98,6 +98,14 @@ def test_the_fleet_broker_keeps_a_backlog_for_an_absent_telegraf(fleet, tmp_path
         wait_until(lambda: len(telegraf.messages) == 1201, "the whole backlog")
 
 
+def test_the_fleet_broker_fills_a_batch_that_is_not_yet_acknowledged(fleet):
+    broker, authority, login = fleet
+    with Subscriber(broker, "ballpass/#", tls=authority.client_context("telegraf")) as telegraf:
+        telegraf.client.manual_ack_set(True)
+        publish_all(login("pump"), "ballpass/pump/p/trend", [b"{}"] * 1000)
+        wait_until(lambda: len(telegraf.messages) == 1000, "a whole batch", timeout=20)
+
+
 def test_the_telegraf_configuration_names_fields_that_exist():
     (consumer,) = tomllib.loads((DEPLOY / "telegraf/ballpass.conf").read_text())["inputs"][
         "mqtt_consumer"

@@ -5,14 +5,14 @@ import subprocess
 
 
 class Authority:
-    def __init__(self, folder):
+    def __init__(self, folder, *, with_key_usage=True):
         self.folder = folder
         folder.mkdir(parents=True, exist_ok=True)
         self.file = folder / "ca.crt"
         self._openssl(
             *self._new_key("ca"),
             *("-x509", "-days", "3650", "-out", "ca.crt"),
-            *("-addext", "keyUsage=critical,keyCertSign"),
+            *("-addext", "keyUsage=critical,keyCertSign") * with_key_usage,
         )
 
     def issue(self, name, *, expired=False, address="127.0.0.1"):

@@ -35,7 +35,7 @@ class CheckResult:
     """The fault is the configuration's, not the equipment's."""
 
 
-def examine(config: Config) -> Iterator[CheckResult]:
+def examine(config: Config, *, with_trials: bool = False) -> Iterator[CheckResult]:
     """What would stop `run` from starting raises `InputError`, as it does there."""
     sources = {name: config.build_source(name) for name in config.sources}
     guard_replay(config, [name for name, source in sources.items() if source.replayed])
@@ -63,6 +63,8 @@ def examine(config: Config) -> Iterator[CheckResult]:
     with config.named_in_errors():
         outputs = configured(config.settings).values()
         probes = {key: p for output in outputs for key, p in output.probes(config.settings).items()}
+        for output in outputs if with_trials else ():
+            probes |= output.trials(config.settings)
     if console := config.settings.console:
         probes["console"] = partial(_probe_console, console)
     for key, probe in probes.items():

@@ -13,8 +13,15 @@ from typing import Any
 import msgspec
 
 from ballpass.config.console_settings import ConsoleSettings
-from ballpass.config.output_settings import MetricsSettings, MqttSettings, SparkplugSettings
-from ballpass.config.point_settings import BearingSettings, PointSettings
+from ballpass.config.output_settings import (
+    MetricsSettings,
+    ModbusSettings,
+    MqttSettings,
+    NotifySettings,
+    OpcUaSettings,
+    SparkplugSettings,
+)
+from ballpass.config.point_settings import MAX_MODBUS_UNIT, BearingSettings, PointSettings
 from ballpass.config.storage_settings import CaptureSettings, StoreSettings
 from ballpass.config.tables import Settings, TableError, convert, nearest, read_toml
 from ballpass.errors import InputError
@@ -38,6 +45,9 @@ class NodeSettings(Settings, frozen=True, kw_only=True):
     mqtt: MqttSettings | None = None
     sparkplug: SparkplugSettings | None = None
     metrics: MetricsSettings | None = None
+    modbus: ModbusSettings | None = None
+    opcua: OpcUaSettings | None = None
+    notify: NotifySettings | None = None
     console: ConsoleSettings | None = None
     store: StoreSettings = msgspec.field(default_factory=StoreSettings)
     captures: CaptureSettings = msgspec.field(default_factory=CaptureSettings)
@@ -129,6 +139,8 @@ def load_config(path: Path, *, needs_points: bool = True) -> Config:
                 raise TableError(f"points.{name}.source", cause)
             if (point.speed or point.running) and not settings.mqtt:
                 raise TableError(f"points.{name}", "its topics need a broker: add [mqtt]")
+        if settings.modbus:
+            _check_units(points)
     except TableError as error:
         raise InputError(f"{path}: {error}") from error
     return Config(path, settings, sources, points)
@@ -181,6 +193,16 @@ def _point(key: str, table: dict[str, Any], catalogue: Catalogue, folder: Path) 
         bearing=None if point.bearing is None else bearing(f"{key}.bearing", point.bearing),
         bearings={n: bearing(f"{key}.bearings.{n}", one) for n, one in point.bearings.items()},
     )
+
+
+def _check_units(points: dict[str, PointSettings]) -> None:
+    if len(points) > MAX_MODBUS_UNIT:
+        raise TableError("modbus", f"it has units for at most {MAX_MODBUS_UNIT} points")
+    owners: dict[int, str] = {}
+    for name, point in points.items():
+        if point.modbus_unit and owners.setdefault(point.modbus_unit, name) != name:
+            cause = f"point {owners[point.modbus_unit]} has it too"
+            raise TableError(f"points.{name}.modbus_unit", cause)
 
 
 def _source(name: str, table: dict[str, Any], folder: Path) -> SourceConfig:

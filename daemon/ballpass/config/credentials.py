@@ -8,17 +8,17 @@ from functools import lru_cache
 from pathlib import Path
 
 from ballpass.config.console_settings import ConsoleSettings
-from ballpass.config.output_settings import BrokerSettings
+from ballpass.config.output_settings import BrokerSettings, NotifySettings, OpcUaSettings
 from ballpass.errors import InputError
 
 MAX_FILE_BYTES = 2**22
-MIN_CONSOLE_PASSWORD = 8
+MIN_PASSWORD = 8
 
 
 def credentials(settings: BrokerSettings) -> tuple[str | None, ssl.SSLContext | None]:
     """Read afresh for each connection, so that a renewed file needs no restart."""
     files = tuple(
-        _read(key, getattr(settings, key)) for key in ("ca_file", "cert_file", "key_file")
+        read_file(key, getattr(settings, key)) for key in ("ca_file", "cert_file", "key_file")
     )
     return read_password(settings), _context(settings, hash(files)) if settings.tls else None
 
@@ -26,11 +26,11 @@ def credentials(settings: BrokerSettings) -> tuple[str | None, ssl.SSLContext | 
 def console_credentials(settings: ConsoleSettings) -> tuple[str | None, ssl.SSLContext | None]:
     try:
         password, file = read_password(settings), settings.password_file
-        if password and len(password) < MIN_CONSOLE_PASSWORD:
+        if password and len(password) < MIN_PASSWORD:
             raise InputError(
                 f"password_{'file' if file else 'credential'}: "
                 f"{file or settings.password_credential}: "
-                f"the password needs at least {MIN_CONSOLE_PASSWORD} characters"
+                f"the password needs at least {MIN_PASSWORD} characters"
             )
         server = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         return password, _with_certificate(server, settings) if settings.tls else None
@@ -38,13 +38,8 @@ def console_credentials(settings: ConsoleSettings) -> tuple[str | None, ssl.SSLC
         raise InputError(f"console.{error}") from error
 
 
-def read_password(settings: BrokerSettings | ConsoleSettings) -> str | None:
-    key, file = "password_file", settings.password_file
-    if settings.password_credential:
-        key, folder = "password_credential", os.environ.get("CREDENTIALS_DIRECTORY")
-        if not folder:
-            raise InputError(f"{key}: systemd passed none: the unit needs LoadCredential=")
-        file = Path(folder, settings.password_credential)
+def read_password(settings: BrokerSettings | ConsoleSettings | OpcUaSettings) -> str | None:
+    key, file = _secret_file("password", settings.password_file, settings.password_credential)
     if not file:
         return None
     with _naming(key, file), file.open(encoding="utf-8-sig") as text:
@@ -54,7 +49,26 @@ def read_password(settings: BrokerSettings | ConsoleSettings) -> str | None:
     return password
 
 
-def _read(key: str, file: Path | None) -> bytes:
+def read_urls(settings: NotifySettings) -> tuple[str, dict[int, str]]:
+    """The key and the file, for errors, and the URLs by their lines' numbers."""
+    key, file = _secret_file("urls", settings.urls_file, settings.urls_credential)
+    with _naming(key, file):
+        lines = [line.strip() for line in read_file(key, file).decode("utf-8-sig").splitlines()]
+    urls = {number: line for number, line in enumerate(lines, 1) if line[:1] not in ("", "#")}
+    return f"{key}: {file}", urls
+
+
+def _secret_file(name: str, file: Path | None, credential: str | None) -> tuple[str, Path | None]:
+    """The key that was given, and the file that it means."""
+    if not credential:
+        return f"{name}_file", file
+    key, folder = f"{name}_credential", os.environ.get("CREDENTIALS_DIRECTORY")
+    if not folder:
+        raise InputError(f"{key}: systemd passed none: the unit needs LoadCredential=")
+    return key, Path(folder, credential)
+
+
+def read_file(key: str, file: Path | None) -> bytes:
     if not file:
         return b""
     with _naming(key, file), file.open("rb") as opened:
@@ -66,6 +80,10 @@ def _context(settings: BrokerSettings, _contents: int) -> ssl.SSLContext:
     """Cached, since parsing the system's authorities at every retry would keep a Pi busy."""
     with _naming("ca_file", settings.ca_file):
         context = ssl.create_default_context(cafile=settings.ca_file)
+    # Python 3.13 turned both of these on. The first refuses an authority that lacks optional
+    # extensions, as one made by Mosquitto's recipe does. The chain and the name are still checked.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     return _with_certificate(context, settings)
 
 
@@ -73,7 +91,7 @@ def _with_certificate(
     context: ssl.SSLContext, settings: BrokerSettings | ConsoleSettings
 ) -> ssl.SSLContext:
     if settings.cert_file:
-        _read("key_file", settings.key_file)
+        read_file("key_file", settings.key_file)
         with _naming("cert_file", settings.cert_file):
             # Without a password OpenSSL would prompt for one.
             context.load_cert_chain(settings.cert_file, settings.key_file, password="")

@@ -1,4 +1,4 @@
-"""The tables [mqtt], [sparkplug] and [metrics]."""
+"""The outputs' tables."""
 
 import ipaddress
 import re
@@ -10,6 +10,7 @@ from msgspec import Meta
 from ballpass.config.tables import Settings
 
 Port = Annotated[int, Meta(ge=1, le=65535)]
+Credential = Annotated[str, Meta(pattern=r"^[\w.-]+$")]
 
 
 def is_loopback(host: str) -> bool:
@@ -42,7 +43,7 @@ class BrokerSettings(Settings, frozen=True, kw_only=True):
     key_file: Path | None = None
     username: Annotated[str, Meta(min_length=1, max_length=1000)] | None = None
     password_file: Path | None = None
-    password_credential: Annotated[str, Meta(pattern=r"^[\w.-]+$")] | None = None
+    password_credential: Credential | None = None
 
     def __post_init__(self) -> None:
         _check_host(self.host)
@@ -99,3 +100,66 @@ class MetricsSettings(Settings, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         _check_host(self.host)
+
+
+class ServerSettings(Settings, frozen=True, kw_only=True):
+    host: str = "127.0.0.1"
+    port: Port
+    allow_replay: bool = False
+
+    def __post_init__(self) -> None:
+        _check_host(self.host)
+
+
+class ModbusSettings(ServerSettings, frozen=True, kw_only=True):
+    # The standard's port, 502, needs a privilege that the service does not have.
+    port: Port = 5020
+    allowed_clients: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (self.allowed_clients or is_loopback(self.host)):
+            raise ValueError(f"others can reach {self.host}, so list allowed_clients")
+        for client in self.allowed_clients:
+            try:
+                ipaddress.ip_network(client)
+            except ValueError as error:
+                form = "takes addresses, and networks such as 10.1.2.0/24"
+                raise ValueError(f"allowed_clients {form}, not {client[:100]!r}") from error
+
+
+class OpcUaSettings(ServerSettings, frozen=True, kw_only=True):
+    port: Port = 4840
+    security: Literal["none", "encrypt"] | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
+    username: Annotated[str, Meta(min_length=1, max_length=1000)] | None = None
+    password_file: Path | None = None
+    password_credential: Credential | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.security is None and not is_loopback(self.host):
+            raise ValueError(
+                f'others can reach {self.host}, so state security = "encrypt" or security = "none"'
+            )
+        if self.password_file and self.password_credential:
+            raise ValueError("give password_file or password_credential, not both")
+        needed = (self.cert_file, self.username, self.password_file or self.password_credential)
+        if self.security == "encrypt" and not all(needed):
+            raise ValueError('security = "encrypt" needs cert_file, username and password_file')
+        if self.security != "encrypt" and (any(needed) or self.key_file):
+            raise ValueError('a certificate and a login need security = "encrypt"')
+
+
+class NotifySettings(Settings, frozen=True, kw_only=True):
+    urls_file: Path | None = None
+    urls_credential: Credential | None = None
+    remind_every_hours: Annotated[float, Meta(ge=0)] = 4.0
+    """0 sends no reminders."""
+    digest_every_s: Annotated[float, Meta(ge=1)] = 300.0
+    allow_replay: bool = False
+
+    def __post_init__(self) -> None:
+        if bool(self.urls_file) == bool(self.urls_credential):
+            raise ValueError("give one of urls_file and urls_credential")

@@ -13,6 +13,7 @@ from ballpass_models.findings.velocity import DEFAULT_LIMITS_MM_S, ISO_LIMITS_MM
 from ballpass_models.machinery import MAX_BEARINGS, MAX_TEETH, MAX_VANES, Machinery
 from ballpass_models.quality import STOPPED_BELOW_G
 
+MAX_MODBUS_UNIT = 247
 Positive = Annotated[float, Meta(gt=0)]
 Channel = Annotated[int, Meta(ge=0, lt=1024)]
 Rpm = Annotated[float, Meta(ge=1, le=500_000)]
@@ -82,6 +83,7 @@ class PointSettings(Settings, frozen=True, kw_only=True):
     teeth: Annotated[int, Meta(ge=2, le=MAX_TEETH)] | None = None
     machine: str | None = None
     model: Path | None = None
+    modbus_unit: Annotated[int, Meta(ge=1, le=MAX_MODBUS_UNIT)] | None = None
 
     rpm: Rpm | None = None
     speed: SpeedSettings | None = None

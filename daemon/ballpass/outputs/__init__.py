@@ -1,11 +1,12 @@
 """Everything that tells the outside world. `output.py` says what an output must do."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, cast
 
 from ballpass.config.config import NodeSettings
+from ballpass.errors import needs_extra
 from ballpass.messages import DiagnosisMessage, HealthMessage
 from ballpass.outputs.output import AnyStamped, Callback, Latest, Output, Stamped
 from ballpass.store import Store
@@ -19,6 +20,9 @@ __all__ = ["OUTPUTS", "Callback", "Outputs", "configured"]
 # that a port in use stops the daemon before it has told a broker that it is online.
 OUTPUTS = {
     "metrics": "ballpass.outputs.metrics:Metrics",
+    "modbus": "ballpass.outputs.modbus:Modbus",
+    "opcua": "ballpass.outputs.opcua:OpcUa",
+    "notify": "ballpass.outputs.notices:Notices",
     "mqtt": "ballpass.outputs.mqtt:PlainMqtt",
     "sparkplug": "ballpass.outputs.sparkplug:EdgeNode",
 }
@@ -26,7 +30,12 @@ OUTPUTS = {
 
 def configured(settings: NodeSettings) -> dict[str, type[Output]]:
     """Imports the outputs that have a table, and no others."""
-    return {name: resolve_name(path) for name, path in OUTPUTS.items() if getattr(settings, name)}
+    outputs = {}
+    for name, path in OUTPUTS.items():
+        if getattr(settings, name):
+            with needs_extra(name, f"[{name}]"):
+                outputs[name] = resolve_name(path)
+    return outputs
 
 
 class Outputs:
@@ -40,7 +49,7 @@ class Outputs:
         }
         self._all = list(named.values())
         self._mqtt = cast("Link | None", named.get("mqtt"))
-        store.set_consumers({name: output.consumes for name, output in named.items()})
+        store.set_consumers({k: kinds for o in self._all for k, kinds in o.consumers.items()})
         store.on_outbox = self._wake_consumers
 
     def start(self) -> None:
@@ -54,7 +63,10 @@ class Outputs:
         self._latest.health = Stamped(None, message, time.monotonic())
         self._changed(self._latest.health)
 
-    def set_points(self, points: Iterable[str]) -> None:
+    def set_points(
+        self, points: Iterable[str], modbus_units: Mapping[str, int] | None = None
+    ) -> None:
+        self._latest.modbus_units = modbus_units or {}
         self._latest.set_points(points)
         self._changed(None)
 
@@ -89,5 +101,5 @@ class Outputs:
 
     def _wake_consumers(self) -> None:
         for output in self._all:
-            if output.consumes:
+            if output.consumers:
                 output.wake()

@@ -4,11 +4,13 @@ import re
 
 import msgspec
 
-from ballpass.levels import LEVELS
+from ballpass.messages import DiagnosisMessage
+from ballpass.outputs.values import VALUES, Value, readings
 from ballpass_models.defects import PARTS
 
 # Users' dashboards know this entity by another name than the level's label.
 _NAMES = {"rms_g": "Acceleration"}
+MAX_STATE_CHARACTERS = 255
 
 
 def _identifier(node: str, point: str) -> str:
@@ -21,32 +23,53 @@ def topic(prefix: str, node: str, point: str) -> str:
     return f"{prefix}/device/{_identifier(node, point)}/config"
 
 
+def values(message: DiagnosisMessage) -> bytes:
+    """The payload that the entities read."""
+    flat = {value.path: reading.value for value, reading in readings(message).items()}
+    return msgspec.json.encode(
+        {path: v[:MAX_STATE_CHARACTERS] if isinstance(v, str) else v for path, v in flat.items()}
+    )
+
+
+def _flag(root: str, defect: str) -> dict[str, object]:
+    """It reads the flag's own topic, where `true` never expires."""
+    return {
+        "platform": "binary_sensor",
+        "name": f"{PARTS[defect].capitalize()} defect",
+        "device_class": "problem",
+        "state_topic": f"{root}/defect/{defect}",
+        # Home Assistant reads "None" as unknown; it would ignore `null` and stay at "OK".
+        "value_template": "{{ {'true': 'ON', 'false': 'OFF'}.get(value, 'None') }}",
+    }
+
+
+def _entity(root: str, value: Value) -> dict[str, object]:
+    name = _NAMES.get(value.name, value.label)
+    entity: dict[str, object] = {
+        "platform": "sensor",
+        "name": f"{name} {value.member[1]}" if value.member else name,
+        "state_topic": f"{root}/values",
+        "value_template": f"{{{{ value_json['{value.path}'] }}}}",
+    }
+    if value.kind is bool:
+        entity |= {"platform": "binary_sensor", "payload_on": "True", "payload_off": "False"}
+    if value.kind is float:
+        entity["state_class"] = "measurement"
+    if value.unit:
+        entity["unit_of_measurement"] = value.unit
+    if value.name == "count":  # It would fill the recorder's database.
+        entity["enabled_by_default"] = False
+    return entity
+
+
 def device(node: str, point: str) -> bytes:
     from importlib.metadata import version
 
     identifier, root = _identifier(node, point), f"ballpass/{node}/{point}"
-    components: dict[str, dict[str, object]] = {
-        defect: {
-            "platform": "binary_sensor",
-            "name": f"{part.capitalize()} defect",
-            "device_class": "problem",
-            "state_topic": f"{root}/defect/{defect}",
-            # Home Assistant reads "None" as unknown; it would ignore `null` and stay at "OK".
-            "value_template": "{{ {'true': 'ON', 'false': 'OFF'}.get(value, 'None') }}",
-        }
-        for defect, part in PARTS.items()
-    }
-    for key in ("diagnosis", "severity", "reason", *LEVELS):
-        components[key] = {
-            "platform": "sensor",
-            "name": key.capitalize(),
-            "state_topic": f"{root}/diagnosis",
-            "value_template": f"{{{{ value_json.{key} }}}}",
-        }
-    for key, level in LEVELS.items():
-        components[key] |= {"name": _NAMES.get(key, level.label), "state_class": "measurement"}
-        if level.unit:
-            components[key]["unit_of_measurement"] = level.unit
+    components = {defect: _flag(root, defect) for defect in PARTS}
+    for value in VALUES:
+        if value.name != "defect":
+            components[value.path.replace("/", "_")] = _entity(root, value)
     return msgspec.json.encode(
         {
             "device": {"identifiers": [identifier], "name": f"{node} {point}", "model": "ballpass"},

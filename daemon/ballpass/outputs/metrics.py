@@ -1,7 +1,7 @@
 """Prometheus metrics, computed from the latest messages only when they are scraped."""
 
 from collections.abc import Iterator
-from typing import get_args
+from functools import partial
 from wsgiref.simple_server import WSGIServer
 
 from prometheus_client import CollectorRegistry, ProcessCollector, start_http_server
@@ -10,24 +10,23 @@ from prometheus_client.registry import Collector
 
 from ballpass.config.config import NodeSettings
 from ballpass.errors import InputError
-from ballpass.levels import LEVELS
 from ballpass.messages import DiagnosisMessage
-from ballpass.outputs.output import Latest, Output, Stamped
+from ballpass.outputs.output import Latest, Output, Probe, Stamped
+from ballpass.outputs.server import try_port
+from ballpass.outputs.values import VALUES, present_readings
 from ballpass.store import Store
-from ballpass_models.diagnosis import Severity, State
 
 Sample = tuple[str, dict[str, str], float | None]
+# A sentence would make a new series with each figure in it. And `_count` belongs to histograms.
+_LEFT_OUT = ("why", "count")
 _HELP = {
-    "defect": "1 while the flag is raised, 0 while it is known to be down, else absent",
-    "defect_probability": "The classifier's output for the latest window",
-    "state": "1 for the point's state",
-    "severity": "1 for the point's severity",
+    **{value.name: value.meaning for value in VALUES if value.name not in _LEFT_OUT},
     "diagnosis_age_seconds": "Since the point's latest diagnosis",
-    **{name: level.meaning for name, level in LEVELS.items()},
+    "blind": "1 while the point has long had no verdict, and not for a stop",
     "source_up": "1 while the source gives samples",
     "source_rate_hz": "The source's real sample rate",
     "source_lost_samples_total": "Samples lost since the start",
-    "outbox_depth": "Messages that wait for the broker",
+    "outbox_depth": "Messages that wait for the broker or a receiver",
     "outbox_dropped_total": "Messages that a full outbox dropped since the start",
     "problems": "Faults listed in the health message",
     "clock_synchronised": "1 while the kernel's clock follows NTP",
@@ -40,6 +39,11 @@ class Metrics(Output, Collector):
         assert settings.metrics
         self._settings = settings.metrics
         self._server: WSGIServer | None = None
+
+    @classmethod
+    def probes(cls, settings: NodeSettings) -> dict[str, Probe]:
+        assert settings.metrics
+        return {"metrics": partial(try_port, settings.metrics.host, settings.metrics.port)}
 
     def start(self) -> None:
         registry, host, port = CollectorRegistry(), self._settings.host, self._settings.port
@@ -78,6 +82,8 @@ class Metrics(Output, Collector):
                 yield "source_up", {"source": source}, found.state == "running"
                 yield "source_rate_hz", {"source": source}, found.rate_hz
                 yield "source_lost_samples_total", {"source": source}, found.lost_samples
+            for point in self._latest.points:
+                yield "blind", {"point": point}, point in health.blind
             yield "outbox_depth", {}, health.outbox_depth
             yield "outbox_dropped_total", {}, health.outbox_dropped
             yield "problems", {}, len(health.problems)
@@ -85,16 +91,15 @@ class Metrics(Output, Collector):
 
 
 def _of_point(update: Stamped[DiagnosisMessage]) -> Iterator[Sample]:
-    message = update.message.aged(update.age_s)
+    """A number is itself, and absent if unknown. A word is a label, with 1 for the present one."""
     yield "diagnosis_age_seconds", {}, update.age_s
-    for state in get_args(State):
-        yield "state", {"state": state}, state == message.state
-    for severity in get_args(Severity):
-        yield "severity", {"severity": severity}, severity == message.severity
-    for defect, flag in message.defects.items():
-        yield "defect", {"defect": defect}, flag
-    for defect, probability in message.probabilities.items():
-        yield "defect_probability", {"defect": defect}, probability
-    if not update.expired:
-        for level in LEVELS:
-            yield level, {}, getattr(message, level)
+    for value, (found, _) in present_readings(update).items():
+        labels = dict([value.member] if value.member else [])
+        if value.name in _LEFT_OUT:
+            continue
+        if value.kind is not str:
+            yield value.name, labels, None if found is None else float(found)
+            continue
+        key = "severity" if value.name in labels else value.name
+        for word in filter(None, value.words or [found]):
+            yield value.name, labels | {key: str(word)}, word == found

@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -21,7 +21,7 @@ from ballpass.outputs.link import REFUSED_RETRY_S, Link
 from ballpass.outputs.occupant import occupant
 from ballpass.outputs.output import AnyStamped, Latest
 from ballpass.store import Store
-from ballpass.store.outbox import PLAIN_MQTT
+from ballpass.store.outbox import PLAIN_MQTT, Kind
 from ballpass_models.defects import DEFECTS
 
 MAX_QUEUED = 2048
@@ -46,7 +46,6 @@ class _Retained:
 
 
 class PlainMqtt(Link):
-    consumes = ("event", "trend")
     _name = "mqtt"
 
     def __init__(self, settings: NodeSettings, latest: Latest, store: Store) -> None:
@@ -61,6 +60,10 @@ class PlainMqtt(Link):
         if self._replayed and not self._replay_allowed and settings.mqtt.protocol == "5":
             self.subscribe(f"{self._root}/status", lambda *_: None)  # for `_deliver`
         self._on_connected()
+
+    @property
+    def consumers(self) -> Mapping[str, Collection[Kind]]:
+        return {PLAIN_MQTT: ("event", "trend")}
 
     @classmethod
     def brokers(cls, settings: NodeSettings) -> dict[str, BrokerSettings]:
@@ -206,6 +209,8 @@ class PlainMqtt(Link):
         if confirm:
             self._confirm_at[root] = now + CONFIRM_EVERY_S
         yield _Retained(f"{root}/diagnosis", msgspec.json.encode(message), until, confirm)
+        if self._settings.home_assistant:
+            yield _Retained(f"{root}/values", home_assistant.values(message), until, confirm)
 
     def _announce(self, points: tuple[str, ...]) -> Iterator[_Retained]:
         """Clear what removed points and former names left on the broker, and describe the rest."""
@@ -215,7 +220,7 @@ class PlainMqtt(Link):
             if node != self._node:
                 topics += [f"ballpass/{node}/health", f"ballpass/{node}/status"]
             if self._settings.home_assistant:
-                topics.append(self._discovery_topic(node, point))
+                topics += [f"ballpass/{node}/{point}/values", self._discovery_topic(node, point)]
             left = set(topics)
             for topic in topics:
                 self._values.pop(topic, None)

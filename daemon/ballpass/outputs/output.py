@@ -1,10 +1,11 @@
 """What every output is given, and what it must do. No call to an output waits for the network."""
 
+import logging
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
-from typing import ClassVar, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from ballpass.config.config import NodeSettings
 from ballpass.messages import DiagnosisMessage, HealthMessage
@@ -43,11 +44,20 @@ class Stamped(Generic[Message]):
 AnyStamped = Stamped[DiagnosisMessage | HealthMessage]
 
 
+def silence(*libraries: str) -> None:
+    """Keep their loggers out of our log: they quote secrets, or let any client flood it."""
+    for library in libraries:
+        logging.getLogger(library).addHandler(logging.NullHandler())
+        logging.getLogger(library).propagate = False
+
+
 class Latest:
     """The node's points and its newest messages. All outputs read it, from any thread."""
 
     def __init__(self, points: Iterable[str]) -> None:
         self.points = tuple(points)
+        self.modbus_units: Mapping[str, int] = {}
+        """Of the points that state one."""
         self.health: Stamped[HealthMessage] | None = None
         self._diagnoses: dict[str, Stamped[DiagnosisMessage]] = {}
 
@@ -71,16 +81,23 @@ class Latest:
 class Output(ABC):
     """Building one only checks its settings, and raises `InputError`; `start` opens sockets."""
 
-    consumes: ClassVar[tuple[Kind, ...]] = ()
-    """The outbox keeps these kinds for it, under its name in `OUTPUTS`, until it acknowledges."""
-
     def __init__(self, settings: NodeSettings, latest: Latest, store: Store) -> None:
         self.problems = Problems()
         self._node, self._latest, self._store = settings.node, latest, store
 
+    @property
+    def consumers(self) -> Mapping[str, Collection[Kind]]:
+        """The outbox keeps these kinds under each name, until they are acknowledged."""
+        return {}
+
     @classmethod
     def probes(cls, settings: NodeSettings) -> dict[str, Probe]:
         """What `ballpass check` tries, by the key in the configuration."""
+        return {}
+
+    @classmethod
+    def trials(cls, settings: NodeSettings) -> dict[str, Probe]:
+        """Probes that people will notice, which `check` tries only when asked."""
         return {}
 
     @classmethod  # noqa: B027 (optional)

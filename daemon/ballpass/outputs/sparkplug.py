@@ -89,7 +89,7 @@ class EdgeNode(Link):
     def _death(self) -> tuple[str, bytes, bool]:
         now_ms = _now_ms()
         metrics = [Metric("bdSeq", wire.INT64, self._bd_seq, now_ms)]
-        return self._topic("NDEATH"), wire.encode(metrics, now_ms, None, typed=True), False
+        return self._topic("NDEATH"), wire.encode(metrics, now_ms, None), False
 
     def _on_connected(self) -> None:
         self._began_at = time.monotonic()
@@ -118,7 +118,9 @@ class EdgeNode(Link):
         if not self._host_is_there(connection, now) or not connection.idle:
             return False
         updates = self._updates
-        if not self._born or (self._rebirth_asked and now - self._born_at > REBIRTH_EVERY_S):
+        if self._rebirth_asked and now - self._born_at < REBIRTH_EVERY_S:
+            return False  # No data may go between a request for a rebirth and the births.
+        if not self._born or self._rebirth_asked:
             self._publish_birth(connection, now)
         self._report(connection)
         if self._backfill:
@@ -236,8 +238,7 @@ class EdgeNode(Link):
         *,
         historical: bool = False,
     ) -> None:
-        typed = kind.endswith("BIRTH")
-        payload = wire.encode(metrics, _now_ms(), self._seq, typed=typed, historical=historical)
+        payload = wire.encode(metrics, _now_ms(), self._seq, historical=historical)
         self._seq = (self._seq + 1) % 256
         connection.publish(self._topic(kind, device), payload)
 

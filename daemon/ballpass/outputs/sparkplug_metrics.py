@@ -4,59 +4,46 @@ from ballpass.levels import LEVELS
 from ballpass.messages import DiagnosisMessage, HealthMessage
 from ballpass.outputs.output import Stamped
 from ballpass.outputs.sparkplug_payload import BAD, BOOLEAN, DOUBLE, GOOD, INT64, STRING, Metric
+from ballpass.outputs.values import VALUES, Reading, Value, readings
 from ballpass.store.history import TrendRow, unix_s
 from ballpass_models.defects import DEFECTS
 
-# By the name of the field in a diagnosis.
-_VERDICT = {
-    "state": ("State", STRING),
-    "reason": ("Reason", STRING),
-    "diagnosis": ("Diagnosis", STRING),
-    "severity": ("Severity", STRING),
-    "acknowledged": ("Acknowledged", BOOLEAN),
-    "anomaly": ("Anomaly", BOOLEAN),
-    "velocity_zone": ("Velocity Zone", STRING),
-    "model": ("Model", STRING),
-    "replayed": ("Replayed", BOOLEAN),
+_DATATYPES = {bool: BOOLEAN, int: INT64, float: DOUBLE, str: STRING}
+# The path of the value that each figure of a stored trend sums up.
+_FIGURES = {
+    **{name: name for name in LEVELS},
+    **{f"probability_{defect}": f"defect_probability/{defect}" for defect in DEFECTS},
+    **{f"rms_g_{defect}": f"defect_rms_g/{defect}" for defect in DEFECTS},
 }
-# Such as "Crest Factor" and "Velocity mm_s": a slash would make a folder.
-_LEVELS = {
-    name: " ".join(
-        [
-            *(word[0].upper() + word[1:] for word in level.label.split()),
-            level.unit.replace("/", "_"),
-        ]
-    ).strip()
-    for name, level in LEVELS.items()
-}
-_PROBABILITIES = {f"probability_{defect}": f"Probability/{defect}" for defect in DEFECTS}
-_BAD_SIGNAL = ("sensor_fault", "clipped")
+
+
+def _name(value: Value) -> str:
+    """Such as "Crest Factor" and "Velocity mm_s". A slash makes a folder."""
+    words = [word[0].upper() + word[1:] for word in value.label.split()]
+    name = " ".join([*words, value.unit.replace("/", "_")]).strip()
+    return f"{name}/{value.member[1]}" if value.member else name
+
+
+_NAMES = {value.path: _name(value) for value in VALUES}
 
 
 def device_metrics(message: DiagnosisMessage) -> list[Metric]:
     time_ms = round(1000 * unix_s(message.time))
-    metrics = [
-        Metric(name, datatype, getattr(message, field), time_ms)
-        for field, (name, datatype) in _VERDICT.items()
+    return [
+        Metric(_NAMES[value.path], _DATATYPES[value.kind], found.value, time_ms, _quality(found))
+        for value, found in readings(message).items()
     ]
-    # Unknown values get a bad quality: many hosts read a null as false or 0, which means healthy.
-    for defect in DEFECTS:
-        for name, datatype, value in (
-            (f"Defect/{defect}", BOOLEAN, message.defects.get(defect)),
-            (f"Probability/{defect}", DOUBLE, message.probabilities.get(defect)),
-        ):
-            metrics.append(Metric(name, datatype, value, time_ms, BAD if value is None else GOOD))
-    for field, name in _LEVELS.items():
-        value = getattr(message, field)
-        bad = value is None or (field != "rpm" and message.reason in _BAD_SIGNAL)
-        metrics.append(Metric(name, DOUBLE, value, time_ms, BAD if bad else GOOD))
-    return metrics
+
+
+def _quality(reading: Reading) -> int:
+    """Many hosts read a null as false or 0, which means healthy. A word speaks for itself."""
+    return GOOD if reading.quality == "good" or reading.value == "unknown" else BAD
 
 
 def trend_metrics(row: TrendRow) -> list[Metric]:
     return [
-        Metric(name, DOUBLE, row.figures[figure], round(1000 * row.time_s))
-        for figure, name in (_LEVELS | _PROBABILITIES).items()
+        Metric(_NAMES[path], DOUBLE, row.figures[figure], round(1000 * row.time_s))
+        for figure, path in _FIGURES.items()
         if row.figures[figure] is not None
     ]
 

@@ -65,15 +65,15 @@ _Payload = _payload_class()
 
 
 def encode(
-    metrics: list[Metric], time_ms: int, seq: int | None, *, typed: bool, historical: bool = False
+    metrics: list[Metric], time_ms: int, seq: int | None, *, historical: bool = False
 ) -> bytes:
-    """Births and deaths are `typed`. Data should leave the datatype out."""
+    """The specification would leave the datatype out of data, but Tahu's decoder needs it."""
     payload = _Payload(timestamp=time_ms, seq=seq)
     for metric in metrics:
         entry = payload.metrics.add(
             name=metric.name,
             timestamp=metric.time_ms,
-            datatype=metric.datatype if typed else None,
+            datatype=metric.datatype,
             is_historical=historical or None,
         )
         if metric.value is None:

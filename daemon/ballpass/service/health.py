@@ -59,7 +59,13 @@ class Health:
         self._clock = ClockWatch()
 
     def update(
-        self, sources: dict[str, SourceHealth], problems: list[str], now: float, *, force: bool
+        self,
+        sources: dict[str, SourceHealth],
+        problems: list[str],
+        blind: dict[str, str],
+        now: float,
+        *,
+        force: bool,
     ) -> bool:
         """Returns whether it published."""
         store, outputs = self._sinks.store, self._sinks.outputs
@@ -79,6 +85,7 @@ class Health:
             outbox_dropped=store.outbox_dropped,
             clock_synchronised=clock_synchronised(),
             problems=problems,
+            blind=blind,
             count=self._count,
             valid_for_s=VALID_FOR_S,
         )

@@ -82,6 +82,12 @@ class Point:
     def awaited(self) -> int:
         return min([self._windower.awaited, *self._capturing.awaited])
 
+    @property
+    def blindness(self) -> str | None:
+        """Why it has long had no verdict."""
+        cause = self._blindness.problem(self.monitor, time.monotonic())
+        return cause if self.monitor.reason else None
+
     def announce(self, cause: Cause = "change") -> None:
         self._send(self.monitor.repeat(time.time(), cause))
 

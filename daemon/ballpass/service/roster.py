@@ -112,7 +112,8 @@ class Roster:
             for name, flags in self._machines.items():
                 for gone in [point for point in flags if (name, point) not in members]:
                     del flags[gone]
-            self._sinks.outputs.set_points([plan.name for plan in plans])
+            units = {plan.name: unit for plan in plans if (unit := plan.settings.modbus_unit)}
+            self._sinks.outputs.set_points([plan.name for plan in plans], units)
             for place, plan in enumerate(plans):
                 settings, point = plan.settings, old.pop(plan.name, None)
                 machine = self._machines[settings.machine] if settings.machine else None

@@ -189,7 +189,8 @@ class Service:
         for point in points:
             problems += point.problems.lines() + point.monitor.speed.problems.lines()
         sources = {name: source.health() for name, source in self._sources.items()}
-        if self.roster.health.update(sources, problems, now, force=force):
+        blind = {point.name: cause for point in points if (cause := point.blindness)}
+        if self.roster.health.update(sources, problems, blind, now, force=force):
             states = Counter(point.latest[0].state for point in points)
             self._notifier.status(", ".join(f"{n} {state}" for state, n in sorted(states.items())))
 

@@ -1,6 +1,6 @@
-"""The outbox: events and trends that a consumer has yet to take. The store calls it under its lock.
+"""The outbox: what a consumer has yet to take. The store calls it under its lock.
 
-Each point has a lane for its events and one for its trends, with consecutive positions. Each
+Each point has a lane for each kind, with consecutive positions. Each
 consumer has a cursor in every lane of the kinds that it takes, and a message leaves once all
 cursors have passed it. A message waits in memory until it is saved. So it can be sent even while
 the disk is full, and one that is acknowledged at once is never written at all.
@@ -10,11 +10,12 @@ import sqlite3
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 import msgspec
 
-Kind = Literal["event", "trend"]
+Kind = Literal["trend", "event", "notice"]
+"""In the order in which a full outbox drops them."""
 LaneKey = tuple[str, Kind]
 Entry = tuple[int, bytes]
 Cursors = dict[str, int]
@@ -100,20 +101,20 @@ class Outbox:
 
     def add(self, point: str, kind: Kind, payload: bytes) -> bool:
         """Return whether another message was dropped to make room."""
-        events, trends = self._lane(point, "event"), self._lane(point, "trend")
-        lane, dropped = events if kind == "event" else trends, self.dropped.total()
+        lanes: dict[Kind, Lane] = {each: self._lane(point, each) for each in get_args(Kind)}
+        lane, dropped = lanes[kind], self.dropped.total()
         if not lane.cursors:
             return False
         lane.tail += 1
         lane.unsaved.append((lane.tail, payload))
         # An event becomes sendable only after its write, so that none is sent and then forgotten.
-        trends.sendable = trends.tail
+        lanes["trend"].sendable = lanes["trend"].tail
         # Each consumer has the limit to itself, so that an absent one costs the others nothing.
         for consumer in lane.cursors:
-            if events.depth(consumer) + trends.depth(consumer) > self._max_per_point:
-                victim = trends if trends.depth(consumer) else events
-                self.dropped["trend" if victim is trends else "event"] += 1
-                victim.advance(consumer, victim.cursors[consumer] + 1)
+            if sum(each.depth(consumer) for each in lanes.values()) > self._max_per_point:
+                victim = next(each for each in lanes if lanes[each].depth(consumer))
+                self.dropped[victim] += 1
+                lanes[victim].advance(consumer, lanes[victim].cursors[consumer] + 1)
         if len(lane.unsaved) > MAX_UNSAVED:
             self.dropped[kind] += 1
             position, _ = lane.unsaved.popleft()

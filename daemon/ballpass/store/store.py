@@ -93,6 +93,13 @@ class Store:
         self._writer.when_rested()
         self.on_outbox()
 
+    def add_notice(self, point: str, notice: bytes) -> None:
+        """It is for the outbox alone; the history has the events behind it."""
+        with self._lock:
+            if self._outbox.add(point, "notice", notice):
+                self._problems.report("full", "the outbox is full and drops its oldest notices")
+        self._writer.within(0)
+
     def save_state(self, point: str, state: bytes) -> None:
         with self._lock:
             self._set("states", point, state)

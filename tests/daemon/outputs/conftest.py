@@ -27,3 +27,17 @@ def build(store, broker):
     yield build
     for outputs in built:
         outputs.close()
+
+
+@pytest.fixture
+def alone(store):
+    """Makes the outputs of the node `n` from these tables, with no broker."""
+    built = []
+
+    def alone(points, store=store, **tables):
+        built.append(Outputs(NodeSettings(node="n", **tables), points, store))
+        return built[-1]
+
+    yield alone
+    for outputs in built:
+        outputs.close()

@@ -1,3 +1,4 @@
+import ssl
 import time
 
 import pytest
@@ -228,6 +229,20 @@ def test_tls_checks_the_authority_and_the_name(tmp_path):
                 probe(MqttSettings(port=broker.port, **keys))
     with pytest.raises(RunError, match="Connection refused"):
         probe(MqttSettings(port=free_port()))
+
+
+def test_an_authority_without_extensions_works_on_every_python(tmp_path, monkeypatch):
+    def as_in_python_3_13(create=ssl.create_default_context, **keys):
+        context = create(**keys)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    monkeypatch.setattr(ssl, "create_default_context", as_in_python_3_13)
+    authority = Authority(tmp_path, with_key_usage=False)
+    with Mosquitto(tmp_path, *authority.broker_options()) as broker:
+        assert "connected" in probe(
+            MqttSettings(port=broker.port, tls=True, ca_file=authority.file)
+        )
 
 
 @pytest.mark.parametrize("key", ["password_file", "ca_file", "cert_file"])

@@ -3,36 +3,27 @@
 import json
 import os
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
 from ballpass.config.output_settings import BrokerSettings, SparkplugSettings
 from ballpass.outputs import sparkplug, sparkplug_payload
 from support.broker import Mosquitto, Subscriber, free_port, wait_until
+from support.clients import MODULES, needs_npm
 from support.daemon import simulated
 from support.messages import START_S, diagnosis, event, health, trend
 
-MODULES = Path(sys.prefix, "node_modules")
-# The package's friendly decoder cannot read a metric without a datatype, so data uses its raw one.
 SCRIPT = """
 const tahu = require("sparkplug-payload").get("spBv1.0");
-const proto = require("sparkplug-payload/lib/sparkplugPayloadProto");
-const { Payload } = proto.org.eclipse.tahu.protobuf;
-const decode = ([kind, hex]) => {
-    const bytes = Buffer.from(hex, "hex");
-    const raw = Payload.toObject(Payload.decode(bytes), { longs: Number, arrays: true });
-    const friendly = kind.endsWith("BIRTH") ? tahu.decodePayload(bytes).metrics : [];
-    return { ...raw, types: Object.fromEntries(friendly.map((m) => [m.name, m.type])) };
-};
+const plain = (key, value) => (value?.toNumber ? value.toNumber() : value);
+const decode = (hex) => tahu.decodePayload(Buffer.from(hex, "hex"));
 const rebirth = (value) => Buffer.from(tahu.encodePayload(
     { timestamp: 1, metrics: [{ name: "Node Control/Rebirth", type: "Boolean", value }] }
 )).toString("hex");
 const input = JSON.parse(require("fs").readFileSync(0));
-console.log(JSON.stringify(Array.isArray(input) ? input.map(decode) : rebirth(input)));
+console.log(JSON.stringify(Array.isArray(input) ? input.map(decode) : rebirth(input), plain));
 """
-pytestmark = pytest.mark.skipif(not MODULES.is_dir(), reason="make test installs the decoder")
+pytestmark = needs_npm("sparkplug-payload")
 
 
 def tahu(request):
@@ -45,17 +36,14 @@ class Decoded:
     def __init__(self, message, payload):
         self.kind, self.payload = message.topic.split("/")[2], payload
         self.metrics = {metric["name"]: metric for metric in payload["metrics"]}
-        self.values = {
-            name: next((value for key, value in metric.items() if key.endswith("Value")), None)
-            for name, metric in self.metrics.items()
-        }
+        self.values = {name: metric["value"] for name, metric in self.metrics.items()}
 
 
 def heard(host):
     """All from the edge node, checked against the rules that hold for every session."""
     host.sync()
     messages = [m for m in host.on("spBv1.0/g/#") if "/NCMD/" not in m.topic]
-    payloads = tahu([[m.topic.split("/")[2], m.payload.hex()] for m in messages])
+    payloads = tahu([message.payload.hex() for message in messages])
     found, born, seq = [], {}, None
     for message, payload in zip(messages, payloads, strict=True):
         found.append(one := Decoded(message, payload))
@@ -70,9 +58,8 @@ def heard(host):
             born = (born if device else {}) | {device: one.metrics.keys()}
         assert one.metrics.keys() <= born[device]
         for metric in payload["metrics"]:
-            assert ("datatype" in metric) == one.kind.endswith("BIRTH")
+            assert metric["type"] in ("Boolean", "Double", "Int64", "String")
             assert metric["timestamp"] > 10**12
-            assert metric.get("isNull", False) != any(key.endswith("Value") for key in metric)
     return found
 
 
@@ -102,7 +89,7 @@ def test_a_session_from_birth_to_death(build, broker, host, protocol):
     outputs.health(health(outbox_depth=7))
     wait_until(lambda: outputs.delivered)
     say(outputs, diagnosis("unknown", reason="source_lost"))
-    say(outputs, diagnosis("BPFO"))
+    say(outputs, diagnosis("BPFO", likely_source={"BPFO": "q"}, why=["Worn."]))
     outputs.close()
 
     birth, device, normal, slower, node, lost, back, death, *_ = session = heard(host)
@@ -111,17 +98,18 @@ def test_a_session_from_birth_to_death(build, broker, host, protocol):
     )
     assert birth.values["bdSeq"] == death.values["bdSeq"] == 0
     assert birth.values["Node Control/Rebirth"] is False
-    assert birth.payload["types"]["bdSeq"] == "Int64"
-    types = device.payload["types"]
+    assert birth.metrics["bdSeq"]["type"] == "Int64"
+    types = {name: metric["type"] for name, metric in device.metrics.items()}
     assert (types["Defect/BPFO"], types["RMS g"], types["State"]) == ("Boolean", "Double", "String")
-    bad = {"keys": ["Quality"], "values": [{"type": 3, "intValue": 0}]}
+    bad = {"Quality": {"type": "Int32", "value": 0}}
     assert device.metrics["Defect/BPFO"]["properties"] == bad
     assert normal.values["Defect/BPFO"] is False
     assert "properties" not in normal.metrics["Defect/BPFO"]
     assert slower.values == {"Speed rpm": 1500}
     assert node.values["Health/Outbox Depth"] == 7
     assert not lost.values
-    assert back.values["Defect/BPFO"] is True
+    whole = ("Defect/BPFO", "Likely Source/BPFO", "Defect RMS g/BSF", "Severity Code", "Why")
+    assert [back.values[name] for name in whole] == [True, "q", 0, 2, "Worn."]
     assert not broker.retained("spBv1.0/#")
 
 
@@ -141,6 +129,23 @@ def test_rebirth_and_the_wrapping_of_both_counters(build, store, host):
     build(sparkplug=SparkplugSettings(group="g", edge_node="e")).start()
     wait_until(lambda: len(host.on("+/g/NBIRTH/e")) == 3)
     assert [m.values["bdSeq"] for m in heard(host) if m.kind == "NBIRTH"] == [255, 255, 0]
+
+
+def test_no_data_goes_between_a_request_for_rebirth_and_the_births(build, host, monkeypatch):
+    monkeypatch.setattr(sparkplug, "REBIRTH_EVERY_S", 1000)
+    outputs = build(sparkplug=SparkplugSettings(group="g"))
+    outputs.diagnosis("p", diagnosis())
+    outputs.start()
+    wait_until(lambda: outputs.delivered)
+    # The second command's report shows that the first has arrived.
+    for payload in (bytes.fromhex(tahu(True)), b"\xff\xff"):
+        host.publish("spBv1.0/g/NCMD/n", payload)
+    wait_until(lambda: outputs.problems)
+    outputs.diagnosis("p", diagnosis("BPFO"))
+    assert [message.kind for message in heard(host)] == ["NBIRTH", "DBIRTH"]
+    monkeypatch.undo()
+    wait_until(lambda: outputs.delivered)
+    assert [message.kind for message in heard(host)] == ["NBIRTH", "DBIRTH"] * 2
 
 
 def test_the_primary_host_gates_births_and_gets_what_it_missed(build, store, host):

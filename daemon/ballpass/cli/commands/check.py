@@ -5,8 +5,8 @@ from pathlib import Path
 from ballpass.errors import InputError, RunError
 
 
-def check(config: Path, /) -> None:
-    """Validate a configuration, read each source, try each model and the broker, say what to fix.
+def check(config: Path, /, *, notify: bool = False) -> None:
+    """Validate a configuration, read each source, try each model and output, say what to fix.
 
     Stop the daemon first: most devices serve one program at a time.
 
@@ -14,12 +14,17 @@ def check(config: Path, /) -> None:
     ----------
     config
         The TOML configuration.
+    notify
+        Also send a trial notice to each receiver of the notify table.
     """
     from ballpass.cli.checkup import examine
     from ballpass.config.config import load_config
 
     faults = []
-    for finding in examine(load_config(config)):
+    loaded = load_config(config)
+    if notify and not loaded.settings.notify:
+        raise loaded.error("notify", "this table is missing, so there is nobody to send a trial to")
+    for finding in examine(loaded, with_trials=notify):
         print(f"{finding.mark:<5}{finding.key}: {finding.text}", flush=True)
         faults += [finding] if finding.mark == "FIX" else []
     if faults:

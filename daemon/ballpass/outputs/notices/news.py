@@ -1,0 +1,77 @@
+"""What is worth a notice, given what people have been told. It has no clock, thread or disk."""
+
+from typing import Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from ballpass.messages import DiagnosisMessage
+from ballpass_models.diagnosis import RANKS, Severity
+
+Subject = Literal["alarm", "reminder", "warning", "blind", "watched", "recovered"]
+"""The most urgent first."""
+
+
+class Notice(msgspec.Struct, frozen=True):
+    subject: Subject
+    time: str
+    why: str
+    replayed: bool
+
+
+class Told(msgspec.Struct, frozen=True):
+    """What people know of one point."""
+
+    severity: Severity = "unknown"
+    causes: frozenset[str] = frozenset()
+    """The raised flags and the findings."""
+    blind: bool = False
+    troubled: bool = False
+    """They were told of a warning or an alarm, and not yet of its end."""
+    at_s: float = 0.0
+    """When they last heard of that, by the wall clock."""
+    replayed: bool = False
+
+
+def news(
+    told: Told,
+    message: DiagnosisMessage,
+    blindness: str | None,
+    now_s: float,
+    remind_every_s: float,
+) -> tuple[Told, Notice | None]:
+    """`blindness` is the cause, if the point has long had no verdict."""
+    if told.replayed != message.replayed:
+        told = Told(replayed=message.replayed)
+    causes, rank = frozenset((*message.raised, *message.findings)), RANKS[message.severity]
+    worse = rank > RANKS[told.severity] or (rank and causes - told.causes)
+    # A step down that is no recovery passes in silence, but the next step up is news again.
+    told = replace(told, severity=message.severity if rank else "unknown", causes=causes)
+    why = " ".join(message.why)
+
+    def notice(subject: Subject, why: str = "") -> Notice:
+        return Notice(subject, message.time, why, message.replayed)
+
+    if worse:
+        told = replace(told, troubled=True, at_s=now_s, blind=told.blind and bool(message.reason))
+        subject: Subject = "alarm" if message.severity == "alarm" else "warning"
+        return told, notice(subject, " ".join([why, *_likely_sources(message)]))
+    if told.troubled and message.severity == "ok":
+        return replace(told, troubled=False, blind=False), notice("recovered")
+    if blindness and message.reason not in (None, "stopped") and not told.blind:
+        held = f" Its {message.severity} still stands." if rank else ""
+        return replace(told, blind=True), notice("blind", f"It has had {blindness}.{held}")
+    if told.blind and not message.reason:
+        return replace(told, blind=False), notice("watched", why or "No defect is found.")
+    # If the clock has stepped back, an early reminder is better than none.
+    unheeded = message.severity == "alarm" and not message.acknowledged
+    if unheeded and 0 < remind_every_s <= abs(now_s - told.at_s):
+        return replace(told, at_s=now_s), notice("reminder", why)
+    return told, None
+
+
+def _likely_sources(message: DiagnosisMessage) -> list[str]:
+    return [
+        f"{defect} most likely comes from {source}."
+        for defect, source in message.likely_source.items()
+    ]
