@@ -45,6 +45,8 @@ def assert_diagnosed_at_real_rates(plant, asked_hz, real_hz):
         "ballpass/test/health", lambda m: all(s["rate_hz"] for s in m.json["sources"].values())
     ).json
     for driver, rate_hz in real_hz.items():
+        # An event is written to disk first, so it follows its diagnosis.
+        plant.subscriber.wait_for(f"+/+/{driver}/event", lambda m: m.json["state"] == "defect")
         assert {name for name, _ in plant.story(driver)} - {"unknown"} == {DEFECTS[driver]}
         source = health["sources"][driver]
         assert (source["requested_rate_hz"], source["rate_hz"]) == pytest.approx(
