@@ -111,6 +111,8 @@ def _levels(condition: Condition) -> Iterator[tuple[str, str]]:
 def _defect_row(subject: Subject, defect: str) -> str:
     condition = subject.condition
     flag = condition.defects[defect]
+    if condition.probabilities[defect] is None:  # it was not judged, as a ball with no geometry
+        flag = flag or None
     order = subject.machinery.fault_order(defect, condition.evidence.get(defect))
     fault_frequency_hz = order and condition.shaft_hz and order * condition.shaft_hz
     cells = (

@@ -214,3 +214,15 @@ def test_signed_in_over_tls_each_page_says_that_alarms_are_not_delivered(serve, 
     press(page, "Log out")
     expect(page.get_by_label("Password")).to_be_visible()
     expect(banner).to_have_count(0)
+
+
+def test_with_no_geometry_the_page_and_its_report_leave_the_ball_unjudged(serve, browse):
+    client = serve("worn", point={"bearing": ()})
+    page = browse(f"{client.url}#/point/worn")
+    expect(page.locator(".defect", has_text="Outer race")).to_contain_text("geometry is inferred")
+    expect(page.locator(".defect", has_text="BSF")).to_contain_text("Unknown")
+    capture = client.roster.captures.find("worn")[0].id
+    for subject in ("points/worn", f"captures/{capture}"):
+        page.goto(f"{client.url}api/{subject}/report.html")
+        expect(page.get_by_role("row", name="Outer race (BPFO) Found")).to_contain_text("inferred")
+        expect(page.get_by_role("row", name="Ball (BSF) Unknown")).to_be_visible()

@@ -32,8 +32,9 @@ export function verdict(found, grade, { status, onsets = {}, extra = [], past = 
 }
 
 function defectRow({ message, sentences, thresholds }, grade, defect, onset, past) {
-  const flag = message.defects[defect];
   const probability = message.probabilities[defect];
+  // A flag that is down says nothing of a defect that was not judged, as a ball with no geometry.
+  const flag = message.defects[defect] || (probability == null ? null : message.defects[defect]);
   const own = words.flagGrade(flag, grade);
   const limit = `Probability; a window names the defect from ${words.fixed(thresholds[defect], 2)}`;
   const bar = h("progress", {
