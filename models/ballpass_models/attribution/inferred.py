@@ -28,14 +28,14 @@ def _read_placed(reader: Reader, comb: FreeComb, placed: Placement) -> Reading:
     """With only those defects that may be named; the others that show are doubted."""
     bearing, partner = placed.bearing, placed.partner
     reading = reader.read(bearing, shaft=comb.shaft)
-    races = RACES if partner.in_envelope else (placed.race,)
     named = {
-        r for r in races if r in reading.defects and reading.probabilities[r] >= MIN_PROBABILITY
+        r for r in RACES if r in reading.defects and reading.probabilities[r] >= MIN_PROBABILITY
     }
     if placed.race not in named:  # the other race's order rests on this one's
         named = set()
+    both = partner.weight > 0 or len(named) == len(RACES)
     inferred = InferredBearing(
-        partner.elements, round(bearing.bpfi, 3), round(bearing.bpfo, 3), partner.weight > 0
+        partner.elements, round(bearing.bpfi, 3), round(bearing.bpfo, 3), both
     )
     doubted = reading.defects - named
     return replace(reading, defects=frozenset(named), doubted=doubted, inferred=inferred)
