@@ -18,6 +18,8 @@ class Level:
     """How a trend sums up its windows."""
     decimals: int | None = None
     """For display. None is three significant figures."""
+    optional: bool = False
+    """Not every machine has it, so pages leave it out while it is null."""
 
     @property
     def needs_g(self) -> bool:
@@ -38,6 +40,31 @@ class LevelFields(msgspec.Struct, frozen=True, kw_only=True):
     ] = None
     velocity_mm_s: Annotated[
         float | None, Level("Velocity", "mm/s", "RMS velocity", "velocity_mm_s", "rms", decimals=2)
+    ] = None
+    shaft_1x_mm_s: Annotated[
+        float | None, Level("1x", "mm/s", "RMS velocity at shaft speed", "shaft_1x_mm_s", "rms")
+    ] = None
+    shaft_2x_mm_s: Annotated[
+        float | None,
+        Level("2x", "mm/s", "RMS velocity at twice shaft speed", "shaft_2x_mm_s", "rms"),
+    ] = None
+    vane_pass_mm_s: Annotated[
+        float | None,
+        Level(
+            "Vane pass", "mm/s", "RMS velocity at vane pass", "vane_pass_mm_s", "rms", optional=True
+        ),
+    ] = None
+    gear_mesh_mm_s: Annotated[
+        float | None,
+        Level(
+            "Gear mesh", "mm/s", "RMS velocity at gear mesh", "gear_mesh_mm_s", "rms", optional=True
+        ),
+    ] = None
+    high_frequency_g: Annotated[
+        float | None,
+        Level(
+            "High frequency", "g", "RMS of the high-frequency floor", "high_frequency_rms", "rms"
+        ),
     ] = None
 
 

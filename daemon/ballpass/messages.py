@@ -81,6 +81,7 @@ class Condition(LevelFields, frozen=True):
             "evidence": found.evidence,
             "velocity_zone": found.velocity_zone,
             "findings": found.findings,
+            "anomaly": found.anomaly,
             "why": causes(dict.fromkeys(found.defects), found.findings),
         }
         return cls(model=model, **own | levels | fields)

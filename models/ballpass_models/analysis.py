@@ -2,11 +2,12 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ballpass_models.arrays import Samples
 from ballpass_models.attribution import attribute
@@ -14,12 +15,16 @@ from ballpass_models.attribution.reading import Attribution
 from ballpass_models.defects import DEFECTS
 from ballpass_models.diagnosis import Diagnosis, Levels, Reason
 from ballpass_models.errors import ModelError
+from ballpass_models.features.evidence.free_comb import ANY_FAULT_ORDERS
+from ballpass_models.features.evidence.shaft import find_shaft
+from ballpass_models.features.signature import measure_signature, pool_signatures, top_order
 from ballpass_models.features.spectra.levels import pool_levels
 from ballpass_models.features.spectra.presence import why_no_machine
+from ballpass_models.features.spectra.transform import Spectra
 from ballpass_models.features.speed.resampling import Rotation
-from ballpass_models.findings import find_all
-from ballpass_models.findings.check import Measurement, ZoneLimits
-from ballpass_models.findings.velocity import DEFAULT_LIMITS_MM_S, zone_of
+from ballpass_models.findings.check import ZoneLimits
+from ballpass_models.findings.recording import as_baseline, with_findings
+from ballpass_models.findings.velocity import DEFAULT_LIMITS_MM_S
 from ballpass_models.follower import Follower
 from ballpass_models.inference import Model, shipped_model
 from ballpass_models.machinery import Bearings, Machinery
@@ -43,7 +48,7 @@ class Analyser:
 
     def __init__(self, model: Model, machinery: Machinery) -> None:
         self.model, self.machinery = model, machinery
-        self.observer = Observer(machinery.sizing_order)
+        self.observer = Observer(machinery.sizing_order, top_order(machinery))
         self.follower = Follower(self.observer, [one for _, one in machinery.bearings])
         self._faded_windows, self._rms = 0, 0.0
 
@@ -71,10 +76,10 @@ class Analyser:
         shows = found.still_shows(self.observer.latest)
         self._faded_windows = 0 if shows else self._faded_windows + 1
         if self._faded_windows < FADED_WINDOWS:
-            return self.conclude(found, shaft_hz)
+            return self.conclude(found, shaft_hz, self.observer.latest)
         self._faded_windows = 0
         self.follower.keep_only_latest(shaft_hz)
-        return self.conclude(self.attribute(), shaft_hz)
+        return self.conclude(self.attribute(), shaft_hz, self.observer.latest)
 
     def add(
         self,
@@ -104,12 +109,28 @@ class Analyser:
         silence = why_no_machine(observer.window.centred, observer.latest, in_g)
         if silence and observer.levels.rms < stopped_below:
             silence = "stopped"
+        if outside == "out_of_range" and not silence:
+            return self._without_bearing(shaft_hz, rotation)
         if reason := outside or silence or unfit:
             # Hum and drift have levels too, but they are not the machine's.
             theirs = silence == "sensor_fault" or (outside and silence == "stopped")
             return Diagnosis("unknown", reason, levels=None if theirs else observer.levels)
         self.follower.accept(shaft_hz, rotation)
         return None
+
+    def _without_bearing(self, shaft_hz: ShaftHz, rotation: Rotation | None) -> Diagnosis:
+        """Of a window that the model does not cover. The shaft's lines need far less of a rate."""
+        observer, levels = self.observer, self.observer.levels
+        if is_too_short(observer.frames, observer.latest.layout.rate_hz, middle_hz(shaft_hz)):
+            return Diagnosis("unknown", "out_of_range", levels=levels)
+        self.follower.accept(shaft_hz, rotation)
+        peaks = observer.peaks(observer.mean)
+        shaft = find_shaft(peaks, self.machinery.fault_orders or ANY_FAULT_ORDERS)
+        if not is_range(shaft_hz) or (self.follower.shaft_found and not self.follower.rivals):
+            signature = measure_signature(observer.latest, peaks, shaft, self.machinery)
+            levels = replace(levels, signature=signature)
+        self.forget()
+        return Diagnosis("unknown", "out_of_range", shaft_seen=shaft.anchored, levels=levels)
 
     def _outside_model(self, samples: Samples, rate_hz: float, shaft_hz: float) -> Reason | None:
         channels, frames = samples.shape
@@ -122,8 +143,11 @@ class Analyser:
         """What the windows so far show. There must have been one."""
         return attribute(self.model, self.observer, self.machinery, ratio)
 
-    def conclude(self, found: Attribution, shaft_hz: ShaftHz) -> Diagnosis:
-        """The verdict, as far as what is known of the speed lets it stand."""
+    def conclude(self, found: Attribution, shaft_hz: ShaftHz, spectra: Spectra) -> Diagnosis:
+        """The verdict, as far as what is known of the speed lets it stand.
+
+        Its signature is measured on `spectra`: the latest window's, or the mean.
+        """
         follower = self.follower
         unknown = Diagnosis("unknown", "speed_unknown", levels=self.observer.levels)
         if not found.defects and (follower.moved or not found.reason) and follower.smeared:
@@ -134,7 +158,7 @@ class Analyser:
             rivals = [rival for rival in rivals if rival.reason != "unexplained"]
         if any(rival.defects != found.defects for rival in rivals):
             return unknown
-        verdict, seen = self._verdict(found), found.lead.observation
+        verdict, seen = self._verdict(found, spectra), found.lead.observation
         if not is_range(shaft_hz):
             return verdict
         by_comb = found.defects and self.machinery.bearings
@@ -145,17 +169,20 @@ class Analyser:
                 return replace(unknown, reason=outside)
         return verdict if known else _without_speed(verdict)
 
-    def _verdict(self, found: Attribution) -> Diagnosis:
+    def _verdict(self, found: Attribution, spectra: Spectra) -> Diagnosis:
         if found.reason == "sensor_fault":
             return Diagnosis("unknown", found.reason)
+        shaft, peaks = found.lead.evidence.shaft, self.observer.peaks(self.observer.mean)
+        orders = [found.readings[d].family(d).order / shaft.ratio for d in found.defects]
+        signature = measure_signature(spectra, peaks, shaft, self.machinery, orders)
         return Diagnosis(
             state="unknown" if found.reason else "defect" if found.defects else "normal",
             reason=found.reason,
             defects=found.defects,
             probabilities=found.probabilities,
             shaft_hz=found.lead.observation.shaft_hz,
-            shaft_seen=found.lead.evidence.shaft.anchored,
-            levels=self.observer.levels,
+            shaft_seen=shaft.anchored,
+            levels=replace(self.observer.levels, signature=signature),
             evidence=found.evidence(),
         )
 
@@ -167,7 +194,8 @@ def _without_speed(verdict: Diagnosis) -> Diagnosis:
         for defect, lines in verdict.evidence.items()
         if defect in verdict.defects
     }
-    return replace(verdict, shaft_hz=None, shaft_seen=False, evidence=evidence)
+    levels = verdict.levels and replace(verdict.levels, signature=None)
+    return replace(verdict, shaft_hz=None, shaft_seen=False, evidence=evidence, levels=levels)
 
 
 def _sum_up(verdicts: list[Diagnosis], share: float) -> Diagnosis:
@@ -198,13 +226,13 @@ def _sum_up(verdicts: list[Diagnosis], share: float) -> Diagnosis:
     )
 
 
-def _with_findings(verdict: Diagnosis, levels: Levels, limits_mm_s: ZoneLimits) -> Diagnosis:
-    """What the levels of a running machine show, in g, whether or not its bearing was judged."""
-    measured = Measurement(
-        levels=levels, in_g=True, zone_limits_mm_s=limits_mm_s, flagged=bool(verdict.defects)
-    )
-    zone = zone_of(levels.velocity_mm_s, limits_mm_s)
-    return replace(verdict, velocity_zone=zone, findings=find_all(measured))
+def _pooled(windows: list[Levels], stretches: list[Diagnosis]) -> Levels:
+    """A stretch has a signature; so has a window that the model does not cover."""
+    if len(windows) == len(stretches) == 1 and stretches[0].levels:
+        return stretches[0].levels
+    parts = (*windows, *(stretch.levels for stretch in stretches))
+    signature = pool_signatures([part.signature for part in parts if part and part.signature])
+    return replace(windows[0] if len(windows) == 1 else pool_levels(windows), signature=signature)
 
 
 def diagnose_windows(
@@ -216,8 +244,12 @@ def diagnose_windows(
     model: Model,
     stopped_below_g: float | None = STOPPED_BELOW_G,
     zone_limits_mm_s: ZoneLimits = DEFAULT_LIMITS_MM_S,
+    baseline: Sequence[Diagnosis] = (),
 ) -> Diagnosis:
-    """Sum up a recording of `frames` samples that comes in blocks of `window_frames`."""
+    """Sum up a recording of `frames` samples that comes in blocks of `window_frames`.
+
+    `baseline` is of recordings with the same channels, unit and rate, when the machine was sound.
+    """
     size = window_frames(model.features, frames, rate_hz, shaft_hz)
     count = frames // size
     pooled = model.features.pooled
@@ -241,7 +273,7 @@ def diagnose_windows(
         if levels := refusal.levels if refusal else analyser.observer.levels:
             (resting if refusal and refusal.reason == "stopped" else running).append(levels)
         if analyser.observer.count and (index % stretch == 0 or index == count):
-            verdict = analyser.conclude(analyser.attribute(), shaft_hz)
+            verdict = analyser.conclude(analyser.attribute(), shaft_hz, analyser.observer.mean)
             # So faint a signal proves no bearing sound, but a defect's lines in it still count.
             faint = not verdict.defects and running[-1].rms < quietest
             verdicts.append(Diagnosis("unknown", "stopped") if faint else verdict)
@@ -254,10 +286,22 @@ def diagnose_windows(
         verdict = refused
     if not (parts := running or resting):
         return verdict
-    levels = parts[0] if len(parts) == 1 else pool_levels(parts)
-    if running and stopped_below_g is not None:
-        verdict = _with_findings(verdict, levels, zone_limits_mm_s)
-    return replace(verdict, levels=levels)
+    levels = _pooled(parts, verdicts)
+    verdict = verdict if verdict.levels is levels else replace(verdict, levels=levels)
+    in_g = stopped_below_g is not None
+    return with_findings(verdict, in_g, zone_limits_mm_s, baseline) if running else verdict
+
+
+def _as_channels(samples: ArrayLike, name: str) -> NDArray[Any]:
+    array = np.atleast_2d(np.asarray(samples))
+    if array.dtype.kind not in "fiu":
+        raise ModelError(f"{name} must be real numbers, not {array.dtype}")
+    if array.ndim != 2 or not 0 < len(array) <= MAX_CHANNELS:
+        raise ModelError(
+            f"{name} must be shaped (n,) or (channels, n) with at most {MAX_CHANNELS} "
+            f"channels, not {array.shape}; transpose an array with a column for each channel"
+        )
+    return array
 
 
 def diagnose(
@@ -269,33 +313,42 @@ def diagnose(
     *,
     vanes: int | None = None,
     teeth: int | None = None,
+    baseline: Iterable[ArrayLike] | None = None,
 ) -> Diagnosis:
     """Name the defects in a recording in g, shaped (n,) or (channels, n).
 
     `shaft_hz` may be 3 % off, or be the lowest and the highest speed. A speed that moves is
     followed. `model` is one from `load_model`, or None for the shipped one.
     `bearing` is one `Bearing`, a dict of them by name, or None to infer the geometry. `vanes` and
-    `teeth` count those of an impeller or a gear on the shaft.
+    `teeth` count those of an impeller or a gear on the shaft. `baseline` holds arrays like
+    `samples` from when the machine was sound; it serves the findings, not the bearing's verdict.
     A signal that cannot be judged gives the state `unknown`, with a reason.
     """
-    array = np.atleast_2d(np.asarray(samples))
-    if array.dtype.kind not in "fiu":
-        raise ModelError(f"samples must be real numbers, not {array.dtype}")
-    if array.ndim != 2 or not 0 < len(array) <= MAX_CHANNELS:
-        raise ModelError(
-            f"samples must be shaped (n,) or (channels, n) with at most {MAX_CHANNELS} "
-            f"channels, not {array.shape}; transpose an array with a column for each channel"
-        )
+    array = _as_channels(samples, "samples")
     if not 0 < rate_hz < math.inf:
         raise ModelError(f"rate_hz must be a positive number, not {rate_hz}")
     shaft_hz = check_speed("shaft_hz", shaft_hz)
     model, machinery = model or shipped_model(), Machinery.of(bearing, vanes, teeth)
     if problem := model.incompatibility(len(array), None, None, None):
         raise ModelError(problem)
-    rate_hz, frames = float(rate_hz), array.shape[1]
-    size = window_frames(model.features, frames, rate_hz, shaft_hz)
-    windows = (
-        np.ascontiguousarray(array[:, start : start + size], np.float32)
-        for start in range(0, frames, size)
-    )
-    return diagnose_windows(windows, frames, rate_hz, shaft_hz, machinery, model)
+    if isinstance(baseline, np.ndarray):
+        raise ModelError("baseline must be a list of arrays like samples; put this one in a list")
+
+    def judge(array: NDArray[Any], baseline: Sequence[Diagnosis] = ()) -> Diagnosis:
+        frames = array.shape[1]
+        size = window_frames(model.features, frames, rate_hz, shaft_hz)
+        windows = (
+            np.ascontiguousarray(array[:, start : start + size], np.float32)
+            for start in range(0, frames, size)
+        )
+        return diagnose_windows(
+            windows, frames, float(rate_hz), shaft_hz, machinery, model, baseline=baseline
+        )
+
+    sound = []
+    for index, given in enumerate(baseline or ()):
+        earlier = _as_channels(given, name := f"baseline[{index}]")
+        if len(earlier) != len(array):
+            raise ModelError(f"{name} has {len(earlier)} channel(s), and samples {len(array)}")
+        sound.append(as_baseline(judge(earlier), name))
+    return judge(array, sound)

@@ -70,6 +70,27 @@ class Evidence:
 
 
 @dataclass(frozen=True, slots=True)
+class Signature:
+    """The figures by which findings tell one fault of a machine from another."""
+
+    shaft_hz: float
+    figures: tuple[dict[str, float], ...]
+    """For each channel, by name. `features/signature.py` lists them."""
+    lines: frozenset[float]
+    """The whole and half orders at which the spectrum has a peak that is the shaft's own."""
+    high_band_hz: tuple[float, float]
+    vanes: int | None = None
+    teeth: int | None = None
+    cage_order: float | None = None
+    """Of a comb in the envelope that could be a cage's."""
+    cage_depth: float = 0.0
+
+    def highest(self, name: str) -> float:
+        """In any channel; 0 if it was not measured."""
+        return max([figures.get(name, 0.0) for figures in self.figures])
+
+
+@dataclass(frozen=True, slots=True)
 class Levels:
     """Overall levels in the samples' unit, the mean removed; each is its highest channel's."""
 
@@ -82,6 +103,47 @@ class Levels:
     """RMS from 10 to 1,000 Hz, or from lower for a slow shaft. Meaningful only for samples in g."""
     octaves: tuple[float, ...]
     """RMS in the octaves that start at 10, 20, 40 ... Hz, as far as the rate allows."""
+    dominant_hz: float = 0.0
+    """Where the spectrum of that velocity is highest."""
+    signature: Signature | None = None
+    """None unless the machine runs at a known speed."""
+
+    def _figure(self, name: str) -> float | None:
+        return (self.signature.highest(name) or None) if self.signature else None
+
+    @property
+    def shaft_1x_mm_s(self) -> float | None:
+        return self._figure("1x")
+
+    @property
+    def shaft_2x_mm_s(self) -> float | None:
+        return self._figure("2x")
+
+    @property
+    def vane_pass_mm_s(self) -> float | None:
+        return self._figure(f"{self.signature.vanes}x") if self.signature else None
+
+    @property
+    def gear_mesh_mm_s(self) -> float | None:
+        return self._figure(f"{self.signature.teeth}x") if self.signature else None
+
+    @property
+    def high_frequency_rms(self) -> float | None:
+        return self._figure("high floor")
+
+
+@dataclass(frozen=True, slots=True)
+class Symptom:
+    """What was measured, apart from any guess at its cause."""
+
+    quantity: str
+    value: float
+    unit: str
+    """Empty for a ratio, and for samples that are not in g."""
+    band_hz: tuple[float, float]
+    """Where in the spectrum it lies. For a single line both ends are alike."""
+    over_baseline_db: float | None = None
+    """None if it was judged by its size alone."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +153,9 @@ class Finding:
     severity: Literal["warning", "alarm"]
     headline: str
     sentence: str
+    """The symptom, its probable causes, and what to check."""
+    symptom: Symptom | None = None
+    """None only in a finding that an earlier version stored."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,6 +177,8 @@ class Diagnosis:
     """For each defect that has lines above the floor, named or not."""
     velocity_zone: Zone | None = None
     findings: dict[str, Finding] = field(default_factory=dict)
+    anomaly: bool | None = None
+    """Whether a recording's levels have left their baseline. None with none at its speed."""
 
     @property
     def name(self) -> str:

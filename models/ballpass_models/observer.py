@@ -42,6 +42,7 @@ class Observer:
     """Gates one point's windows, and averages the spectra of those that pass.
 
     `fault_order` sizes the spectra: for a bearing it is BPFI. They know nothing else of it.
+    They reach `top_order` at least, which may be a gear's mesh.
     """
 
     mean: Spectra
@@ -51,8 +52,8 @@ class Observer:
     latest: Spectra
     levels: Levels
 
-    def __init__(self, fault_order: float) -> None:
-        self._fault_order = fault_order
+    def __init__(self, fault_order: float, top_order: float = 0.0) -> None:
+        self._fault_order, self._top_order = fault_order, top_order
         self._peaks: tuple[Spectra, Peaks] | None = None
         self.count = 0
 
@@ -83,7 +84,7 @@ class Observer:
         # Spectra that cannot show the bearing, for the rate or for the length, still give levels.
         fault_hz = max(shaft_hz * self._fault_order, MIN_TURNS * rate_hz / self.frames)
         fault_hz = min(fault_hz, max_fault_frequency_hz(rate_hz))
-        self.demodulated = demodulate(centred, rate_hz, fault_hz)
+        self.demodulated = demodulate(centred, rate_hz, fault_hz, self._top_order * shaft_hz)
         self.latest = spectra_of(self.demodulated, shaft_hz)
 
     def _transform_again(self) -> None:

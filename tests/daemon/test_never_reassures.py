@@ -1,6 +1,7 @@
 """One point on simulated signals: blind, contradicted or restarted, it never gets better."""
 
-import msgspec
+from functools import cache
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 
 from ballpass.acquisition.windows import Window
 from ballpass.condition.monitor import Monitor
-from ballpass.condition.state import PointState
+from ballpass.condition.state import StoredState, decode
 from ballpass.config.point_settings import (
     BearingSettings,
     PointSettings,
@@ -19,7 +20,9 @@ from ballpass.config.point_settings import (
 from ballpass.service.blindness import Blindness
 from ballpass_models.diagnosis import RANKS
 from ballpass_models.inference import shipped_model
-from support.signals import SHAFT_HZ, SILENCES, signal, silence
+from ballpass_models.simulator import simulate
+from ballpass_models.simulator.faults import FAULTS
+from support.signals import BEARING, SHAFT_HZ, SILENCES, signal, silence
 
 RATE_HZ = 4000
 SECOND = np.arange(RATE_HZ) / RATE_HZ
@@ -28,8 +31,21 @@ TACHOMETER = {"rpm": None, "tachometer": TachometerSettings(channel=1)}
 PULSES = np.float32(5 * (SHAFT_HZ * SECOND % 1 < 0.1))
 
 
-def machine(state="normal", *, gain=1.0, unbalance_g=0.0):
+COUNTS = {"vanes": 7, "teeth": 23}
+QUICK = {"clear_after_windows": 3, "anomaly_after_s": 3, "baseline_hours": 0.001}
+
+
+@cache
+def faulty(fault, rate_hz=RATE_HZ):
+    """A pump with a gear."""
+    keys = {"rate_hz": rate_hz, "seconds": 1, "shaft_hz": SHAFT_HZ, "bearing": BEARING} | COUNTS
+    seconds = [simulate([], **keys, seed=seed, fault=fault) for seed in range(4)]
+    return lambda seed: seconds[seed % 4]
+
+
+def machine(state="normal", *, gain=1.0, unbalance_g=0.0, neighbour_g=0.0):
     shake = unbalance_g * np.sin(2 * np.pi * SHAFT_HZ * SECOND)
+    shake += neighbour_g * np.sin(2 * np.pi * 71 * SECOND)
     return lambda seed: gain * signal(state, 1, RATE_HZ, seed=seed % 8) + np.float32(shake)
 
 
@@ -46,8 +62,9 @@ class Rig:
 
     def play(self, seconds, source, pulses=PULSES, fault=None):
         for _ in range(seconds):
-            samples = np.stack([source(len(self.messages)), pulses])
-            self.take(self.monitor.analyse(Window(samples, RATE_HZ, 0.0, device_fault=fault)))
+            second = source(len(self.messages))
+            samples = np.stack([second, pulses[: second.size]])
+            self.take(self.monitor.analyse(Window(samples, second.size, 0.0, device_fault=fault)))
             self.blindness.note(self.monitor, 0.0, 1.0)
         return self.messages[-1]
 
@@ -56,7 +73,7 @@ class Rig:
         self.trends += filter(None, [update.trend])
 
     def restart(self):
-        stored = msgspec.json.decode(msgspec.json.encode(self.monitor.stored), type=PointState)
+        stored = decode(StoredState(live=self.monitor.stored).encode(0), "state").live
         self.monitor = Monitor("de", self.settings, shipped_model(), stored)
         self.take(self.monitor.repeat(0.0))
 
@@ -160,7 +177,7 @@ def test_damage_that_smears_into_noise_keeps_its_flag():
 
 def test_a_velocity_alarm_is_never_ok_and_keeps_its_acknowledgement_through_a_restart():
     rig, shaking = Rig(), machine(unbalance_g=1.2)
-    assert rig.play(5, shaking).why[0].startswith("Velocity reached 4")
+    assert "Velocity reached 4" in rig.play(5, shaking).findings["unbalance"].sentence
     rig.monitor.acknowledge(0.0)
     for upset in (rig.restart, rig.reload):
         upset()
@@ -187,6 +204,59 @@ def test_a_trend_keeps_the_worst_of_its_interval_and_how_long_was_unknown():
     assert kept == [("alarm", "normal", 0), ("unknown", "unknown", 40), ("ok", "normal", 0)]
 
 
+@pytest.mark.parametrize("clear_after_windows", [1, 6])
+def test_the_severity_holds_while_a_cause_and_vibration_take_over_from_each_other(
+    clear_after_windows,
+):
+    rig = Rig(clear_after_windows=clear_after_windows)
+    unbalanced, shaken = machine(unbalance_g=1.2), machine(neighbour_g=2)
+    names = [list(rig.play(14, source).findings) for source in (shaken, unbalanced, shaken)]
+    assert names == [["vibration"], ["unbalance"], ["vibration"]]
+    assert {message.severity for message in rig.messages[3:]} == {"alarm"}
+    assert "at 71 Hz" in rig.messages[-1].why[0]
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_finding_rises_and_falls_on_lasting_evidence_and_outlives_a_restart(fault):
+    rig = Rig(**QUICK | COUNTS)
+    rig.play(4, faulty(None))
+    assert not rig.play(1, faulty(fault)).findings
+    assert fault in rig.play(7, faulty(fault)).findings
+    rig.restart()
+    assert fault in rig.play(2, faulty(None)).findings
+    assert not rig.play(8, faulty(None)).findings
+
+
+def test_a_rate_too_low_for_the_bearing_still_learns_raises_and_clears_but_is_never_ok():
+    rig = Rig(**QUICK | COUNTS)
+    rig.play(4, faulty(None, 1000))
+    assert list(rig.play(5, faulty("vanes", 1000)).findings) == ["vanes"]
+    last = rig.play(5, faulty(None, 1000))
+    assert (last.findings, last.severity, last.reason) == ({}, "unknown", "out_of_range")
+    assert last.vane_pass_mm_s == pytest.approx(0.5, rel=0.2)
+
+
+def test_a_baseline_without_the_figures_keeps_its_levels_and_learns_them_only_while_ok():
+    rig = Rig(**QUICK | COUNTS)
+    rig.play(4, faulty(None))
+    (band,) = rig.monitor.stored.baseline.bands.values()
+    band.figures, means = [], list(band.means)
+    assert list(rig.play(8, faulty("gear")).findings) == ["vibration"]
+    assert not band.figures
+    rig.play(8, faulty(None))
+    assert list(rig.play(5, faulty("gear")).findings) == ["gear"]
+    assert band.means == means
+
+
+def test_a_grown_finding_holds_where_there_is_no_baseline_to_say_that_it_has_gone():
+    rig = Rig(**QUICK | COUNTS)
+    rig.play(4, faulty(None))
+    rig.play(5, faulty("gear"))
+    rig.reload("one")
+    rig.reload("other")
+    assert "gear" in rig.play(8, faulty("gear")).findings
+
+
 TROUBLES = {
     "defect": lambda rig: rig.play(8, machine("BPFO")),
     "grown defect": lambda rig: (
@@ -197,7 +267,7 @@ TROUBLES = {
     "zone D": lambda rig: rig.play(5, machine(unbalance_g=1.2)),
     "anomaly": lambda rig: (rig.play(4, machine()), rig.play(5, machine(gain=3))),
     "none": lambda rig: rig.play(2, machine()),
-}
+} | {f: lambda rig, f=f: (rig.play(4, faulty(None)), rig.play(5, faulty(f))) for f in FAULTS}
 UPSETS = {
     "restart": Rig.restart,
     "reload": Rig.reload,
@@ -218,14 +288,15 @@ UPSETS = {
 @given(upsets=st.lists(st.sampled_from(sorted(UPSETS)), min_size=3, max_size=10))
 def test_no_restart_reload_stop_or_sensor_fault_improves_a_point(trouble, upsets):
     # With these settings any good news would show within one upset.
-    quick = {"clear_after_windows": 3, "anomaly_after_s": 3, "baseline_hours": 0.001}
-    rig = Rig(running=RUNNING, **quick)
+    rig = Rig(running=RUNNING, **QUICK | COUNTS)
     TROUBLES[trouble](rig)
     before, seen = rig.messages[-1], len(rig.messages)
     assert (before.severity == "ok") == (trouble == "none")
+    assert trouble in before.findings or trouble not in FAULTS
     for upset in upsets:
         UPSETS[upset](rig)
     for message in rig.messages[seen:]:
         assert message.severity != "ok"
         assert RANKS[message.severity] >= RANKS[before.severity]
         assert set(message.raised) >= set(before.raised)
+        assert message.findings.keys() >= before.findings.keys()

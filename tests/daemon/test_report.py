@@ -101,7 +101,7 @@ def test_a_recording_that_cannot_be_judged_is_not_reported_as_sound(tmp_path, sa
     ("samples", "grade", "words"),
     [
         (simulated(seconds=2), "ok", "No defect found"),
-        (shaking(51, seconds=2), "alarm", "High vibration"),
+        (shaking(51, seconds=2), "alarm", "Unbalance"),
         (shaking(51, seconds=2)[:3000], "alarm", "High vibration"),
         (simulated(seconds=2) / 50, "unknown", "No verdict: stopped"),
     ],

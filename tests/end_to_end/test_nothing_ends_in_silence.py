@@ -32,7 +32,7 @@ def test_a_blind_point_is_a_problem_and_a_shaking_one_an_alarm_with_a_capture(pl
     assert problem.startswith("points.open: no verdict for over a minute (sensor_fault)")
     assert "ok" not in plant.changes("shaking/severity")
     event = next(e for e in plant.json("shaking/event") if e["severity"] == "alarm")
-    assert event["why"] == [event["findings"]["vibration"]["sentence"]]
+    assert event["why"] == [event["findings"]["unbalance"]["sentence"]]
     assert "\tshaking\tfinding\t" in ballpass("captures", plant.path).stdout
 
 

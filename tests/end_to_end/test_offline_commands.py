@@ -37,6 +37,19 @@ def test_each_simulated_state_is_diagnosed_and_a_bad_file_stops_no_other(rows, t
     assert (done.returncode, done.stderr) == (2, f"ballpass: {files[0]}: it is empty\n")
 
 
+def test_a_simulated_fault_is_named_against_a_baseline_that_is_read_alike(rows, tmp_path):
+    sound, worn = tmp_path / "sound.wav", tmp_path / "worn.wav"
+    simulate(sound, teeth=23, rate=8000, seconds=2)
+    simulate(worn, fault="gear", teeth=23, rate=8000, seconds=2, seed=1)
+    done = ballpass(
+        "diagnose", worn, rows[0].path, "--rpm", 1797, "--teeth", 23, "--baseline", sound
+    )
+    assert "WARNING: The gear-mesh line (23x) is 0." in done.stdout
+    assert f"at 4,000 Hz, but the baseline {sound} has 1 channel(s) in g at 8,000 Hz" in done.stderr
+    with pytest.raises(ValueError, match="the fault gear needs the number of teeth"):
+        simulate(worn, fault="gear")
+
+
 def test_an_unscaled_file_is_explained_and_drawn_with_no_amplitude_in_g(rows, tmp_path):
     samples, rate_hz = soundfile.read(rows[2].path)
     soundfile.write(tmp_path / "a $b$.wav", samples / np.abs(samples).max(), rate_hz, "PCM_16")

@@ -71,4 +71,6 @@ def test_a_shaking_machine_is_an_alarm_even_where_its_bearing_cannot_be_judged(
     result = judge(samples, rate_hz)
     assert (result.reason, result.velocity_zone, result.severity) == (reason, "D", "alarm")
     assert result.levels.velocity_mm_s == pytest.approx(44, rel=0.05)
-    assert "zone D" in result.findings["vibration"].sentence
+    assert (
+        "zone D" in result.findings["vibration" if reason == "too_short" else "unbalance"].sentence
+    )

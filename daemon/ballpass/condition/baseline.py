@@ -6,11 +6,9 @@ from typing import Self
 import msgspec
 
 from ballpass_models.diagnosis import Levels
-from ballpass_models.level_baseline import RMS, VELOCITY, LevelBaseline
+from ballpass_models.level_baseline import BAND_RATIO, RMS, USABLE_AFTER_S, VELOCITY, LevelBaseline
 
-BAND_RATIO = 1.1
 MAX_BANDS = 128
-USABLE_AFTER_S = 60.0
 
 
 class OverallLevel(msgspec.Struct, frozen=True):
@@ -33,7 +31,7 @@ def band_name(shaft_hz: float, rate_hz: float, levels: Levels, in_g: bool) -> st
 
 
 class Baseline(msgspec.Struct):
-    """A band is complete, and learns no more, once it has seen `complete_s` of signal."""
+    """A band is complete once it has seen `complete_s` of signal."""
 
     bands: dict[str, LevelBaseline] = {}
 
@@ -46,6 +44,5 @@ class Baseline(msgspec.Struct):
 
     def learn(self, name: str, levels: Levels, seconds: float, complete_s: float) -> None:
         """Call it for sound windows only."""
-        has_room = name in self.bands or len(self.bands) < MAX_BANDS
-        if has_room and not self.complete(name, complete_s):
-            self.bands.setdefault(name, LevelBaseline()).learn(levels, seconds)
+        if name in self.bands or len(self.bands) < MAX_BANDS:
+            self.bands.setdefault(name, LevelBaseline()).learn(levels, seconds, complete_s)

@@ -8,10 +8,13 @@ from ballpass.condition.baseline import OverallLevel
 from ballpass.condition.debounce import Debounce
 from ballpass.config.point_settings import PointSettings
 from ballpass_models.diagnosis import RANKS, Finding, Levels
+from ballpass_models.findings import overlap
 from ballpass_models.findings.check import Check, Measurement
 
 # From this octave up, at 320 Hz, the level hardly depends on how well the rotor is balanced.
 HIGH_OCTAVES = 5
+# A held finding is worded anew once its symptom has moved, or changed in size by this ratio.
+OUTDATED_RATIO = 1.4
 
 
 class HeldFinding(msgspec.Struct):
@@ -31,6 +34,13 @@ def _held_rank(held: HeldFinding | None) -> int:
     return _rank(held.finding) if held else 0
 
 
+def _outdates(now: Finding, held: Finding) -> bool:
+    new, old = now.symptom, held.symptom
+    if not (new and old and overlap(new.band_hz, old.band_hz)):
+        return True
+    return not old.value / OUTDATED_RATIO <= new.value <= old.value * OUTDATED_RATIO
+
+
 def _running_level(levels: Levels) -> OverallLevel:
     high_rms = math.hypot(*levels.octaves[HIGH_OCTAVES:]) or levels.rms
     return OverallLevel(high_rms, levels.velocity_mm_s)
@@ -43,6 +53,7 @@ class LastingFinding:
         slow_s = settings.anomaly_after_s
         self._rising = Debounce(slow_s if check.slow else settings.raise_after_windows)
         self._falling = Debounce(slow_s if check.slow else settings.clear_after_windows)
+        self._changing = Debounce(self._falling.needed)
         self._candidate: HeldFinding | None = None
         """The mildest of the findings that count towards a rise: only that much has lasted."""
 
@@ -69,7 +80,10 @@ class LastingFinding:
             self._rising.reset()
             return
         amount = seconds if self._check.slow else windows
-        found, rank = self._check.find(measured, False), _held_rank(self.held)
+        found = self._check.find(measured, False)
+        if not (found or self.held or self.pending):
+            return
+        rank = _held_rank(self.held)
         worse = _rank(found) > rank
         if found and worse and (not self.pending or _rank(found) <= _held_rank(self._candidate)):
             self._candidate = HeldFinding(found, _running_level(measured.levels), shaft_seen)
@@ -82,6 +96,9 @@ class LastingFinding:
             eased = self._check.find(measured, True)
             if self._falling.add(_rank(eased) < rank, amount):
                 self.held = msgspec.structs.replace(self.held, finding=eased) if eased else None
+            elif eased and _rank(eased) == rank:
+                outdated = self._changing.add(_outdates(eased, self.held.finding), amount)
+                self.held.finding = eased if outdated else self.held.finding
 
     def interrupt(self) -> None:
         self._falling.reset()

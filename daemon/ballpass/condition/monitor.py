@@ -55,7 +55,8 @@ class _Status(NamedTuple):
     flags: frozenset[str]
     severity: Severity
     findings: dict[str, int]
-    """The rank of each check's."""
+    """The rank of each, by name."""
+    anomaly: bool
 
 
 class Monitor:
@@ -179,8 +180,9 @@ class Monitor:
 
     def _status(self) -> _Status:
         stored, verdicts = self.stored, self._verdicts
-        findings = {key: RANKS[held.finding.severity] for key, held in stored.findings.items()}
-        return _Status(verdicts.reason, frozenset(stored.flags), verdicts.severity, findings)
+        findings = {name: RANKS[finding.severity] for name, finding in verdicts.findings.items()}
+        flags, anomaly = frozenset(stored.flags), bool(verdicts.anomaly)
+        return _Status(verdicts.reason, flags, verdicts.severity, findings, anomaly)
 
     def _update(
         self, time: float, found: Diagnosis, seconds: float = 0.0, cause: Cause = "change"

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from ballpass.condition.alarms import Flag
-from ballpass.condition.baseline import BAND_RATIO, Baseline
+from ballpass.condition.baseline import Baseline
 from ballpass.condition.findings import HeldFinding
 from ballpass.config.point_settings import PointSettings
 from ballpass.messages import refuse_newer
@@ -16,7 +16,7 @@ from ballpass_drivers.source import SourceSettings
 from ballpass_models.diagnosis import Finding
 from ballpass_models.features.spectra.levels import SLOW_SHAFT_HZ
 from ballpass_models.findings import anomaly
-from ballpass_models.level_baseline import VELOCITY
+from ballpass_models.level_baseline import BAND_RATIO, VELOCITY
 
 log = logging.getLogger(__name__)
 

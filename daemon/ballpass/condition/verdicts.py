@@ -111,7 +111,7 @@ class Verdicts:
         raised += ["alarm" if flag.alarm else "warning" for flag in self._stored.flags.values()]
         return overall_severity(raised, self.reason)
 
-    def unknown(self, reason: Reason) -> None:
+    def unknown(self, reason: Reason, *, interrupts: bool = True) -> None:
         if reason in _FAULTS and self.reason not in _FAULTS:
             self._recurrences = min(self._recurrences + 1, FREE_RECURRENCES + MAX_DOUBLINGS)
         least = GOOD_WINDOWS if reason in _SLOW_TO_END else 0
@@ -120,7 +120,7 @@ class Verdicts:
             doublings = min(doublings, MAX_DOUBLINGS_FOR_SPEED)
         self._hold_windows = max(least, 2**doublings if doublings > 0 else 0)
         self.reason, self._compared = reason, False
-        if reason in INTERRUPTIONS:
+        if interrupts and reason in INTERRUPTIONS:
             self.interrupt()
 
     def interrupt(self) -> None:
@@ -150,8 +150,15 @@ class Verdicts:
         if judged:
             self._judge_defects(found, levels, band, present, context)
         self._judge_levels(found, levels, band, present, context)
-        self._settle_reason(found.reason, context.weight)
-        if self.severity == "ok" and not self._pending:
+        # At a rate too low for the bearing a point is never ok, but its findings work all the same.
+        findings_only = found.reason == "out_of_range" and levels.signature is not None
+        if findings_only:
+            self.unknown("out_of_range", interrupts=False)
+            for alarm in self._alarms.values():
+                alarm.interrupt()
+        else:
+            self._settle_reason(found.reason, context.weight)
+        if self.severity == ("unknown" if findings_only else "ok") and not self._pending:
             self._stored.baseline.learn(band, levels, context.seconds, self._complete_s)
         self._compared = judged and bool(self._stored.baseline.complete(band, self._complete_s))
 
@@ -224,9 +231,10 @@ class Verdicts:
             in_g=context.in_g,
             zone_limits_mm_s=self._settings.zone_limits_mm_s,
             baseline=baseline.usable(band, self._complete_s) if steady else None,
-            learning=not baseline.complete(band, self._complete_s),
+            complete_s=self._complete_s,
             anomaly_db=self._settings.anomaly_db,
             flagged=bool(self._stored.flags),
+            suspected=found.defects.union(self._stored.flags),
         )
         for finding in self._findings.values():
             finding.update(

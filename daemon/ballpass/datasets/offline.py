@@ -2,8 +2,9 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 from ballpass.errors import InputError
 from ballpass.messages import Condition
@@ -12,8 +13,8 @@ from ballpass_drivers.recordings import Recording, open_recording
 from ballpass_models.analysis import diagnose_windows
 from ballpass_models.arrays import Samples
 from ballpass_models.diagnosis import Diagnosis
-from ballpass_models.findings import velocity
 from ballpass_models.findings.check import ZoneLimits
+from ballpass_models.findings.recording import as_baseline
 from ballpass_models.findings.velocity import DEFAULT_LIMITS_MM_S
 from ballpass_models.inference import Model
 from ballpass_models.machinery import Machinery
@@ -22,6 +23,9 @@ from ballpass_models.quality import STOPPED_BELOW_G
 
 WORKERS_PAY_AFTER_S = 1.5  # they take about half a second to start
 FILES_A_BATCH = 16
+UNCOMPARED = (
+    "the baseline was not used, since it and this file do not both show the machine at one speed"
+)
 
 
 def in_g(recording: Recording) -> bool:
@@ -44,6 +48,7 @@ def diagnose_recording(
     machinery: Machinery,
     model: Model,
     zone_limits_mm_s: ZoneLimits = DEFAULT_LIMITS_MM_S,
+    baseline: Sequence[Diagnosis] = (),
 ) -> Diagnosis:
     """Streams those frames of it, so their number does not matter."""
     frames, rate_hz = len(span), recording.rate_hz
@@ -59,7 +64,24 @@ def diagnose_recording(
         model,
         stopped_below(recording),
         zone_limits_mm_s,
+        baseline,
     )
+
+
+def _set_up(recording: Recording) -> str:
+    """Levels compare only between recordings for which this is alike."""
+    units = ", ".join(unit or "no unit" for unit in recording.units)
+    rate_hz = float(f"{recording.rate_hz:.3g}")  # a rate from a column of times varies a little
+    return f"{len(recording.units)} channel(s) in {units} at {rate_hz:,.0f} Hz"
+
+
+@dataclass(frozen=True)
+class SoundRecording:
+    """One of a baseline's."""
+
+    path: Path
+    set_up: str
+    diagnosis: Diagnosis
 
 
 @dataclass(frozen=True)
@@ -74,11 +96,40 @@ class Job:
     unit: str | None = None
     sensitivity_mv_per_g: float | None = None
     zone_limits_mm_s: ZoneLimits = DEFAULT_LIMITS_MM_S
+    baseline: tuple[SoundRecording, ...] = ()
 
     def open(self, path: Path) -> Recording:
         return open_recording(
             path, self.channels, self.rate_hz, self.unit, self.sensitivity_mv_per_g
         )
+
+    def diagnose(self, path: Path, recording: Recording) -> Diagnosis:
+        if problem := self.model.incompatibility(len(recording.units), None, None, None):
+            raise InputError(f"{path}: {problem}")
+        for sound in self.baseline:
+            if sound.set_up != _set_up(recording):
+                raise InputError(
+                    f"{path}: has {_set_up(recording)}, "
+                    f"but the baseline {sound.path} has {sound.set_up}"
+                )
+        return diagnose_recording(
+            recording,
+            range(recording.frames),
+            self.shaft_hz,
+            self.machinery,
+            self.model,
+            self.zone_limits_mm_s,
+            [sound.diagnosis for sound in self.baseline],
+        )
+
+    def with_baseline(self, paths: Sequence[Path]) -> Self:
+        """Those files are read like the ones that will be judged."""
+        baseline = []
+        for path in paths:
+            with self.open(path) as recording:
+                found = as_baseline(self.diagnose(path, recording), f"--baseline {path}")
+                baseline.append(SoundRecording(path, _set_up(recording), found))
+        return replace(self, baseline=tuple(baseline))
 
 
 @dataclass(frozen=True)
@@ -104,7 +155,12 @@ def _units(recording: Recording) -> tuple[str, ...]:
 def _notes(recording: Recording, condition: Condition) -> tuple[str, ...]:
     """Defects show in any unit. Only a machine at rest and its velocity are judged by amplitude."""
     stopped = condition.reason == "stopped"
-    by_amplitude = stopped or velocity.CHECK.name in condition.findings
+    symptoms = (finding.symptom for finding in condition.findings.values())
+    by_amplitude = (
+        stopped
+        or condition.velocity_zone in ("C", "D")
+        or any(s and s.unit == "mm/s" and not s.over_baseline_db for s in symptoms)
+    )
     if not (recording.unit_assumed and in_g(recording) and by_amplitude):
         return recording.notes
     verdict = "'stopped'" if stopped else "the high velocity"
@@ -117,12 +173,7 @@ def _outcomes(paths: Sequence[Path], job: Job) -> list[Outcome | str]:
     for path in paths:
         try:
             with job.open(path) as recording:
-                if problem := job.model.incompatibility(len(recording.units), None, None, None):
-                    raise InputError(f"{path}: {problem}")
-                whole = range(recording.frames)
-                result = diagnose_recording(
-                    recording, whole, job.shaft_hz, job.machinery, job.model, job.zone_limits_mm_s
-                )
+                result = job.diagnose(path, recording)
         except (RecordingError, InputError) as error:
             outcomes.append(str(error))
             continue
@@ -130,7 +181,8 @@ def _outcomes(paths: Sequence[Path], job: Job) -> list[Outcome | str]:
         condition = Condition.of(result, scaled, job.model.name)
         problem = job.model.incompatibility(None, rate_hz, job.shaft_hz, job.machinery)
         seconds, names = recording.frames / rate_hz, recording.names
-        reading = _units(recording), _notes(recording, condition)
+        uncompared = (UNCOMPARED,) if job.baseline and result.anomaly is None else ()
+        reading = _units(recording), _notes(recording, condition) + uncompared
         outcomes.append(
             Outcome(path, condition, scaled, rate_hz, seconds, names, problem, *reading)
         )

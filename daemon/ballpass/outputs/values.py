@@ -13,14 +13,13 @@ from ballpass.messages import DiagnosisMessage
 from ballpass.outputs.output import Stamped
 from ballpass_models.defects import DEFECTS
 from ballpass_models.diagnosis import Reason, Zone
-from ballpass_models.findings import CHECKS
+from ballpass_models.findings import FINDINGS
 
 Scalar = bool | int | float | str | None
 Quality = Literal["good", "unknown", "doubtful", "stale"]
 """A doubtful level was measured through a faulty sensor. Stale is bad news that is still held."""
 
 SEVERITIES = ("unknown", "ok", "warning", "alarm")
-FINDINGS = tuple(dict.fromkeys(check.name for check in CHECKS.values()))
 _BAD_SIGNAL = ("sensor_fault", "clipped")
 _UNMEASURED = dict.fromkeys((*LEVELS, "velocity_zone"))
 

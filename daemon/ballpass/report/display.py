@@ -10,6 +10,7 @@ from scipy import fft
 from ballpass_drivers.recordings import Recording
 from ballpass_models.arrays import Floats, Samples
 from ballpass_models.diagnosis import Evidence
+from ballpass_models.features.evidence.shaft import HARMONICS
 from ballpass_models.features.spectra.layout import (
     ENVELOPE_HARMONICS,
     ENVELOPE_PADDING,
@@ -69,6 +70,11 @@ class Picture:
     shaft_hz: float | None
     markers: list[Marker]
     """Empty while the speed is unknown. With no bearing or several, only for defects that show."""
+
+    @property
+    def shaft_harmonics_hz(self) -> list[float]:
+        """As many as the findings read."""
+        return [k * self.shaft_hz for k in range(1, HARMONICS + 1)] if self.shaft_hz else []
 
     @property
     def low_unit(self) -> str:

@@ -102,6 +102,8 @@ def _machinery(machinery: Machinery) -> Iterator[tuple[str, str]]:
 
 def _levels(condition: Condition) -> Iterator[tuple[str, str]]:
     for name, level in LEVELS.items():
+        if level.optional and getattr(condition, name) is None:
+            continue
         zone = condition.velocity_zone if name == "velocity_mm_s" else None
         form = ".3g" if level.decimals is None else f",.{level.decimals}f"
         label = f"{level.label}, zone {zone}" if zone else level.label

@@ -30,11 +30,11 @@ def plot_recording(outcome: Outcome, job: Job, path: Path) -> None:
         cause = outcome.incompatibility or "too short"
         raise InputError(f"{outcome.path}: cannot be drawn: {cause}")
     drawn, shaft_hz = pictures[0], condition.shaft_hz or job.shaft_hz
-    figure = Figure(figsize=(11, 9), layout="constrained")
+    figure = Figure(figsize=(11, 11), layout="constrained")
     found = ", ".join([condition.diagnosis, *(f.headline for f in condition.findings.values())])
     title = f"{outcome.path.name}, channel {outcome.channels[drawn.channel]}: {found}"
     figure.suptitle(f"{title} at {60 * shaft_hz:.0f} rpm", parse_math=False)
-    waveform, spectrum, envelope = figure.subplots(3)
+    waveform, spectrum, low, envelope = figure.subplots(4)
     shown = slice(int(WAVEFORM_TURNS / shaft_hz * outcome.rate_hz))
     waveform.plot(drawn.waveform.axis[shown], drawn.waveform.values[shown], INK, linewidth=0.5)
     waveform.set(title="Waveform", xlabel="s", ylabel=drawn.unit)
@@ -42,6 +42,13 @@ def plot_recording(outcome: Outcome, job: Job, path: Path) -> None:
     spectrum.axvspan(*drawn.band_hz, color=INK, alpha=0.08, linewidth=0)
     spectrum.set(title="Spectrum", xlabel="Hz", ylabel=f"{drawn.unit} RMS")
     spectrum.set_ylim(bottom=1e-5 * drawn.spectrum.values.max() + 1e-13)
+    curve = drawn.low_spectrum
+    low.plot(curve.axis, curve.values, INK, linewidth=0.7, zorder=3)
+    low.set(
+        title="Low spectrum, and the shaft's harmonics", xlabel="Hz", ylabel=f"{drawn.low_unit} RMS"
+    )
+    for hz in drawn.shaft_harmonics_hz:
+        low.axvline(hz, color="grey", linewidth=0.6, alpha=0.6)
     envelope.plot(drawn.envelope.axis, drawn.envelope.values, INK, linewidth=0.7, zorder=3)
     band = "Envelope spectrum of {:,.0f} to {:,.0f} Hz".format(*drawn.band_hz)
     envelope.set(title=band, xlabel="Hz", ylabel="depth of modulation", ylim=(0, None))
@@ -59,6 +66,6 @@ def plot_recording(outcome: Outcome, job: Job, path: Path) -> None:
             )
     if drawn.markers:
         envelope.legend(loc="upper right")
-    for axes in (waveform, spectrum, envelope):
+    for axes in (waveform, spectrum, low, envelope):
         axes.margins(x=0)
     save(figure, path)

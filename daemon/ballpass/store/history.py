@@ -24,9 +24,11 @@ PAGE_ROWS = 1000
 # Where a `TrendMessage` holds each figure: the field, and the key if that is a dictionary.
 # Merged rows keep a figure's maximum and its mean.
 FIGURES: dict[str, tuple[str, str | None]] = {
-    **{level: (level, None) for level in LEVELS},
+    # Users' spreadsheets rely on the places of the first six levels and of the defects' figures.
+    **{level: (level, None) for level in list(LEVELS)[:6]},
     **{f"probability_{defect}": ("probabilities", defect) for defect in DEFECTS},
     **{f"rms_g_{defect}": ("defect_rms_g", defect) for defect in DEFECTS},
+    **{level: (level, None) for level in list(LEVELS)[6:]},
 }
 # The fields of both `TrendMessage` and `TrendRow` that merged rows add up.
 TOTALS = ("interval_s", "windows", "unknown_s")

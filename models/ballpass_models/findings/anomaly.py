@@ -3,44 +3,71 @@
 import math
 
 from ballpass_models.diagnosis import Finding
-from ballpass_models.findings.check import Check, Measurement
-from ballpass_models.level_baseline import RMS, VELOCITY, figure_name, level_profile_db
+from ballpass_models.findings.check import Check, Measurement, eased, symptom
+from ballpass_models.findings.growth import LEARNING_FACTOR, STANDARD_DEVIATIONS
+from ballpass_models.level_baseline import (
+    FIRST_OCTAVE,
+    RMS,
+    VELOCITY,
+    level_profile_db,
+    octave_hz,
+)
 
-# Of some twenty figures in a window, chance almost never takes one this far from its mean.
-STANDARD_DEVIATIONS = 4.0
 # A machine under no load is quieter and no worse for it, so a fall must be larger than a rise.
 FALL_FACTOR = 2.0
-# A baseline that is still learning may not have seen full load yet. Only a step up counts then: in
-# the RMS or the velocity, and this many times the usual limit.
-LEARNING_FACTOR = 1.5
-# An anomaly ends once the change is under this share of the limit.
-HYSTERESIS = 0.7
 HEADLINE = "Vibration has changed"
 
 
-def _allowed_db(measured: Measurement, figure: int, change_db: float, variance: float) -> float:
-    if not measured.learning:
+def _allowed_db(measured: Measurement, figure: int, change_db: float) -> float:
+    baseline = measured.baseline
+    assert baseline
+    if baseline.seconds >= measured.complete_s:
         factor = 1 if change_db > 0 else FALL_FACTOR
     else:
+        # While it learns, only a step up in the RMS or the velocity counts.
         factor = LEARNING_FACTOR if change_db > 0 and figure in (RMS, VELOCITY) else math.inf
-    return max(factor * measured.anomaly_db, STANDARD_DEVIATIONS * math.sqrt(variance))
+    spread_db = math.sqrt(baseline.variances[figure])
+    return max(factor * measured.anomaly_db, STANDARD_DEVIATIONS * spread_db)
+
+
+def _describe(measured: Measurement, figure: int, changes_db: list[float]) -> Finding:
+    """Of the figure that is furthest out. The RMS and the kurtosis get the octave most changed."""
+    levels, change_db, octave = measured.levels, changes_db[figure], figure
+    if figure < FIRST_OCTAVE:
+        octave = max(
+            range(FIRST_OCTAVE, len(changes_db)), key=lambda at: changes_db[at] * change_db
+        )
+    band_hz = octave_hz(octave)
+    where = f"from {band_hz[0]:,.0f} to {band_hz[1]:,.0f} Hz"
+    if figure == VELOCITY:
+        band_hz, where = (
+            (levels.dominant_hz, levels.dominant_hz),
+            f"at {levels.dominant_hz:,.0f} Hz",
+        )
+    quantity, value, unit = (
+        ("RMS", levels.rms, "g"),
+        ("velocity", levels.velocity_mm_s, "mm/s"),
+        ("kurtosis", levels.kurtosis, ""),
+        (f"level {where}", levels.octaves[octave - FIRST_OCTAVE], "g"),
+    )[min(figure, FIRST_OCTAVE)]
+    change = f"{abs(change_db):.0f} dB {'over' if change_db > 0 else 'under'} its baseline"
+    if figure < FIRST_OCTAVE:
+        change += f", most of all {where}"
+    sentence = f"The {quantity} is {change}. If that is normal now, reset the point."
+    seen = symptom(quantity, value, unit if measured.in_g else "", band_hz, change_db)
+    return Finding("warning", HEADLINE, sentence, seen)
 
 
 def find(measured: Measurement, raised: bool) -> Finding | None:
-    baseline = measured.baseline
-    assert baseline
-    profile = zip(level_profile_db(measured.levels), baseline.means, strict=True)
+    assert measured.baseline
+    profile = zip(level_profile_db(measured.levels), measured.baseline.means, strict=True)
     changes_db = [level_db - mean_db for level_db, mean_db in profile]
-    excesses = [
-        abs(change_db) / _allowed_db(measured, figure, change_db, baseline.variances[figure])
-        for figure, change_db in enumerate(changes_db)
-    ]
-    if measured.flagged or max(excesses) <= (HYSTERESIS if raised else 1):
+    if measured.flagged or max(map(abs, changes_db)) <= eased(measured.anomaly_db, raised):
         return None
-    figure = excesses.index(max(excesses))
-    way = "over" if changes_db[figure] > 0 else "under"
-    change = f"{figure_name(figure)} is {abs(changes_db[figure]):.0f} dB {way} its baseline."
-    return Finding("warning", HEADLINE, f"The {change} If that is normal now, reset the point.")
+    excesses = [abs(db) / _allowed_db(measured, figure, db) for figure, db in enumerate(changes_db)]
+    if max(excesses) <= eased(1, raised):
+        return None
+    return _describe(measured, excesses.index(max(excesses)), changes_db)
 
 
 CHECK = Check(

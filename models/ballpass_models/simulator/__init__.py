@@ -6,6 +6,7 @@ import numpy as np
 
 from ballpass_models.arrays import Floats, Samples
 from ballpass_models.bearing import Bearing
+from ballpass_models.simulator.faults import with_fault
 from ballpass_models.simulator.machine import typical_machine
 from ballpass_models.simulator.render import render
 from ballpass_models.speed_range import ShaftHz, limits_hz
@@ -33,9 +34,13 @@ def simulate(
     shaft_hz: ShaftHz,
     bearing: Bearing,
     seed: int = 0,
+    fault: str | None = None,
+    vanes: int | None = None,
+    teeth: int | None = None,
 ) -> Samples:
-    """One channel, in g, of an ordinary machine whose defects are well developed."""
+    """One channel, in g, of an ordinary machine whose defects and `fault` are well developed."""
     machine = typical_machine(frozenset(defects), bearing, rate_hz)
+    machine = with_fault(machine, fault, rate_hz, vanes=vanes, teeth=teeth)
     speed_hz = speed_course(shaft_hz, np.arange(round(seconds * rate_hz)) / rate_hz, seed)
     samples: Samples = render(machine, speed_hz, rate_hz, np.random.default_rng(seed))[0]
     return samples

@@ -77,6 +77,22 @@ class Noise:
     level_turns: float = 2.0
 
 
+@dataclass(frozen=True)
+class Shake:
+    """A tone of a given RMS velocity, at a multiple of shaft speed."""
+
+    order: float
+    velocity_mm_s: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hiss:
+    """The noise of dry contacts, which lifts the background at high frequencies."""
+
+    strength: float
+    from_hz: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class Machine:
     bearing: Bearing
@@ -100,6 +116,8 @@ class Machine:
     knocks: tuple[Knocks, ...] = ()
     tones: tuple[Tones, ...] = ()
     noise: tuple[Noise, ...] = ()
+    additions: tuple[Shake | Hiss | Knocks, ...] = ()
+    """These are drawn last, so the machine is otherwise the same with and without them."""
 
     @property
     def cage_order(self) -> float:

@@ -6,9 +6,10 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from ballpass_models.arrays import Floats, Samples
+from ballpass_models.features.spectra.levels import MM_S2_PER_G
 from ballpass_models.simulator import excitation
 from ballpass_models.simulator.excitation import Run
-from ballpass_models.simulator.machine import Machine
+from ballpass_models.simulator.machine import Hiss, Machine, Shake
 
 Spectrum = NDArray[np.complex64]
 _TABLE = 4096  # points in one cycle of a tone
@@ -80,6 +81,21 @@ def _tones(
     return table.take((cycles * _TABLE).astype(np.intp) & (_TABLE - 1), axis=1)
 
 
+def _shake(shake: Shake, turns: Floats, shaft_hz: float, structure: _Structure) -> Samples:
+    """In units of the background's RMS, and alike in every channel."""
+    hz = shake.order * shaft_hz
+    peak_g = np.sqrt(2) * 2 * np.pi * hz * shake.velocity_mm_s / MM_S2_PER_G
+    peak = peak_g / structure.machine.background_g * (hz < 0.45 * structure.rate_hz)
+    return np.float32(peak) * excitation.cosine(shake.order * turns + structure.rng.uniform())
+
+
+def _hiss(hiss: Hiss, structure: _Structure, rng: Generator) -> Spectrum:
+    share = 1 - 1 / (1 + (structure.hz / hiss.from_hz) ** 4)
+    shape = np.sqrt(hiss.strength * share * structure.background / 2).astype(np.complex64)
+    white = rng.standard_normal((len(shape), 2 * structure.bins), np.float32)
+    return white.view(np.complex64) * structure.interpolate(shape)
+
+
 def render(machine: Machine, speed_hz: Floats, rate_hz: float, rng: Generator) -> Samples:
     """Acceleration in g, shaped (channels, n), for a shaft speed given at each of n samples.
 
@@ -118,6 +134,14 @@ def render(machine: Machine, speed_hz: Floats, rate_hz: float, rng: Generator) -
             cycles = np.interp(turns, angles, np.arange(angles.size))
             fault_frequency_hz = top_hz * machine.fault_order(defect.kind)
             waves += _tones(cycles, defect.tones_db, fault_frequency_hz, structure)
+    for added in machine.additions:
+        if isinstance(added, Shake):
+            waves += _shake(added, turns, top_hz, structure)
+        elif isinstance(added, Hiss):
+            spectrum += _hiss(added, structure, rng)
+        else:
+            force = excitation.knock_force(added, run)
+            spectrum += structure.respond(force, added.strength, joins_background=False)
     waves += fft.irfft(spectrum, length, norm="ortho")
     # A slowing machine grows quiet, down to the noise of the sensor.
     waves *= np.float32(machine.background_g) * np.maximum(relative_speed, 0.01)

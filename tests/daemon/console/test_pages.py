@@ -172,7 +172,7 @@ def test_an_alarm_says_why_and_a_lost_device_gives_no_capture(serve, browse, ben
     expect(verdict).to_contain_text(why)
     device.unplug()
     expect(verdict).to_contain_text("No signal")
-    expect(verdict.locator(".verdict-head")).to_have_text("AlarmHigh vibration")
+    expect(verdict.locator(".verdict-head")).to_have_text("AlarmUnbalance")
     expect(verdict).to_contain_text(why)
     expect(page.locator(".events tbody tr").first).to_contain_text(
         re.compile(f"{why}.*source lost")

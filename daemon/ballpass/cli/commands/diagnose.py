@@ -22,6 +22,7 @@ def diagnose(
     catalogue: Path | None = None,
     vanes: int | None = None,
     teeth: int | None = None,
+    baseline: Annotated[tuple[Path, ...], Parameter(negative=(), show_default=False)] = (),
     rate: float | None = None,
     channels: Annotated[list[str] | None, Parameter(consume_multiple=True, negative=())] = None,
     unit: str | None = None,
@@ -53,6 +54,9 @@ def diagnose(
         Of an impeller on the shaft.
     teeth
         Of a gear on the shaft.
+    baseline
+        A recording from when the machine was sound; repeat it for several loads. Findings are
+        judged against these. The bearing's verdict is not.
     rate
         Samples a second, for a file that does not say.
     channels
@@ -83,7 +87,7 @@ def diagnose(
         rate_hz=rate,
         unit=unit,
         sensitivity_mv_per_g=sensitivity_mv_per_g,
-    )
+    ).with_baseline(baseline)
     if plot and len(files) > 1:
         raise InputError("--plot draws one recording; give one file")
     if report and len(files) > 1:

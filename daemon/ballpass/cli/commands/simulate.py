@@ -33,6 +33,9 @@ def simulate(
     out: Path,
     *,
     defects: str | None = None,
+    fault: str | None = None,
+    vanes: int | None = None,
+    teeth: int | None = None,
     rig: Literal["motor", "fault-simulator", "acoustic"] | None = None,
     size: Literal["small", "large"] | None = None,
     rpm: float | None = None,
@@ -52,6 +55,12 @@ def simulate(
     defects
         normal, or any of BPFI, BPFO and BSF joined by +. Default: normal for a file, and all
         eight states for a folder.
+    fault
+        Of the machine: unbalance, misalignment, looseness, lubrication, cage, gear or vanes.
+    vanes
+        Of an impeller on the shaft. The fault vanes needs it.
+    teeth
+        Of a gear on the shaft. The fault gear needs it.
     rig
         One like a paper's, with its own speed, bearing and rate: a motor at 4,000 Hz, a fault
         simulator with two sensors, or acoustic emission in volts at 250 kHz and 300 rpm.
@@ -80,6 +89,9 @@ def simulate(
 
     if size and not rig:
         raise InputError(f"--size needs a --rig: {', '.join(RIGS)}")
+    if rig and (fault or vanes or teeth):
+        raise InputError("a --rig takes no --fault, --vanes or --teeth")
+    Machinery(vanes=vanes, teeth=teeth)  # checks the counts
     like, size = RIGS.get(rig or ""), size or "large"
     if like and not (orders or geometry):
         bearing = like.bearing
@@ -106,6 +118,7 @@ def simulate(
     for state, number in product(states, range(seed, seed + count)):
         # On a rig, one bearing serves for every run of its state and size.
         label = f"{state_name(state)}_{rig}_{size}" if rig else state_name(state)
+        label += f"_{fault}" if fault else ""
         name = f"{label}_{rpm:g}rpm_{rate:g}Hz_seed{number}.wav"
         path = out if one_file else out / name
         if name in listed:
@@ -123,6 +136,9 @@ def simulate(
                 shaft_hz=shaft_hz,
                 bearing=bearing,
                 seed=number,
+                fault=fault,
+                vanes=vanes,
+                teeth=teeth,
             )
         units = (like.unit,) * like.channels if like else None
         names = [f"{CHANNEL_NAME} {index}" for index in range(like.channels if like else 1)]
@@ -135,6 +151,6 @@ def simulate(
                 shaft_hz=shaft_hz,
                 machinery=Machinery.of(bearing),
                 group=label if rig else path.stem,
-                extra={"note": "simulated"},
+                extra={"note": f"simulated {fault}" if fault else "simulated"},
             )
         print(path)

@@ -9,6 +9,8 @@ const SNAP_PIXELS = 6;
 const HARMONICS_FROM_PIXELS = 20;
 const ALL_FROM_PIXELS = 90;
 const ROW_PIXELS = 15;
+const SHAFT_HARMONICS = 12;
+const SHAFT_FROM_PIXELS = 4;
 
 /** A damaged ball strikes twice for each spin. */
 function lineName(defect, harmonic) {
@@ -54,6 +56,23 @@ export function drawRules(plot, placed) {
         width: chosen ? 1.5 : 1,
         alpha: 0.55,
       });
+    }
+  });
+}
+
+/** A tick on the top edge at each shaft harmonic, numbered where there is room. */
+export function drawShaft(plot, shaftX) {
+  const across = (harmonic) => plot.valToPos(harmonic * shaftX, "x");
+  const room = across(1) - across(0);
+  if (!(room >= SHAFT_FROM_PIXELS)) return;
+  paint(plot, (ctx, width) => {
+    for (let harmonic = 1; harmonic <= SHAFT_HARMONICS; harmonic++) {
+      const x = across(harmonic);
+      if (x < 0 || x > width) continue;
+      rule(ctx, [x, 0, x, ROW_PIXELS], { stroke: colour("muted"), dash: [], width: 1, alpha: 0.9 });
+      ctx.fillStyle = colour("muted");
+      if (harmonic === 1 || room > HARMONICS_FROM_PIXELS)
+        ctx.fillText(`${harmonic}×`, x, 2 * ROW_PIXELS);
     }
   });
 }

@@ -3,7 +3,7 @@
 import { feed, query } from "./api.js";
 import { Chart, colour, paint } from "./chart.js";
 import { choice, h, patch } from "./dom.js";
-import { drawLabels, drawRules, linesTable, place, snap } from "./lines.js";
+import { drawLabels, drawRules, drawShaft, linesTable, place, snap } from "./lines.js";
 import * as words from "./words.js";
 
 const OVERALL_POINTS = 4096;
@@ -52,7 +52,10 @@ export function signalView(path, now, { live }) {
     ...common,
     snap,
     under: (plot) => mark(plot, drawRules),
-    over: (plot) => mark(plot, drawLabels),
+    over(plot) {
+      if (signal?.shaft_hz) drawShaft(plot, signal.shaft_hz * perHz());
+      mark(plot, drawLabels);
+    },
   };
   const mark = (plot, drawing) =>
     signal && drawing(plot, place(plot, signal.markers, perHz(), signal.defect));
@@ -225,7 +228,7 @@ export function signalView(path, now, { live }) {
 
   const hint = h(
     "p.subtitle",
-    "Drag or pinch to zoom. Solid lines mark harmonics and dotted lines sidebands; dashed lines mark the other defects. A damaged ball strikes at 2× BSF.",
+    "Drag or pinch to zoom. Solid lines mark harmonics and dotted lines sidebands; dashed lines mark the other defects, and grey ticks the shaft's harmonics. A damaged ball strikes at 2× BSF.",
   );
   return {
     element: h("div.stack", controls, cards, hint, lines),

@@ -18,6 +18,7 @@ const ROWS = 1000;
 const WHOLE_SHARE = 0.9;
 const LEVELS = ["ok", "unknown", "warning", "alarm"];
 const DASHES = { BPFI: [6, 3], BPFO: [], BSF: [2, 3] };
+const SECOND = { colour: "muted", dash: DASHES.BSF };
 // A row's time is its end, so its value holds back to the row before.
 const STEPS = uPlot.paths.stepped({ align: -1 });
 const fromZero = { scale: { range: (_, __, top) => [0, 1.15 * top || 1] } };
@@ -70,15 +71,27 @@ export function trendsView(name, now) {
     { title: "Defect amplitude", unit: "g RMS", series: byDefect("rms_g") },
     { title: "Velocity", unit: "mm/s RMS", series: [line("velocity_mm_s", "")], under: drawZones },
     {
+      title: "Shaft lines",
+      unit: "mm/s RMS",
+      series: [line("shaft_1x_mm_s", "1×"), line("shaft_2x_mm_s", "2×", SECOND)],
+    },
+    {
+      title: "Vane pass and gear mesh",
+      unit: "mm/s RMS",
+      series: [line("vane_pass_mm_s", "Vanes"), line("gear_mesh_mm_s", "Gear", SECOND)],
+      optional: true,
+    },
+    { title: "High frequency", unit: "g RMS", series: [line("high_frequency_g", "")] },
+    {
       title: "Acceleration",
       unit: "g",
-      series: [line("rms_g", "RMS"), line("peak_g", "Peak", { colour: "muted", dash: DASHES.BSF })],
+      series: [line("rms_g", "RMS"), line("peak_g", "Peak", SECOND)],
     },
     {
       title: "Impulsiveness",
       series: [
         line("kurtosis", "Kurtosis"),
-        line("crest_factor", "Crest factor", { colour: "muted", dash: DASHES.BSF }),
+        line("crest_factor", "Crest factor", SECOND),
       ],
     },
     { title: "Speed", unit: "rpm", series: [line("rpm", "")] },
@@ -122,7 +135,9 @@ export function trendsView(name, now) {
         rows = withGaps(data);
         if (!zoom) whole = [data.since_s, data.until_s];
         for (const chart of charts) {
-          const { series, unit } = chart.spec;
+          const { series, unit, optional } = chart.spec;
+          const isEmpty = series.every(({ key }) => rows[key].every((value) => value == null));
+          chart.element.hidden = Boolean(optional) && isEmpty;
           const keys =
             series.length > 1 && series.map((each) => h(`span.key.${each.colour}`, each.label));
           chart.show(

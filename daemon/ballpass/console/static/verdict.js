@@ -15,7 +15,8 @@ export function verdict(found, grade, { status, onsets = {}, extra = [], past = 
     const text = decimals == null ? words.significant(value) : words.fixed(value, decimals);
     return [label, words.measure(text, unit)];
   };
-  const figures = [...Object.entries(found.levels).map(figure), ...extra];
+  const isShown = ([name, { optional }]) => !optional || message[name] != null;
+  const figures = [...Object.entries(found.levels).filter(isShown).map(figure), ...extra];
   return h(
     `section.card.verdict.${grade}`,
     head,

@@ -14,7 +14,7 @@ VELOCITY_BAND_HZ = (10.0, 1000.0)
 # Near and under 600 rpm that band would miss the shaft's own line, and so any unbalance. It then
 # starts at 2 Hz, or at this share of the shaft's speed if that is lower.
 SLOW_SHAFT_HZ, SLOW_BAND_HZ, SLOW_BAND_SHARE = 11.0, 2.0, 0.6
-_HANN_BINS = 1.5  # derived: a Hann window's noise bandwidth
+HANN_BINS = 1.5  # derived: a Hann window's noise bandwidth
 FINE_CELLS = 8  # up to about 1 kHz bands are too narrow for cells, and are summed bin by bin
 _OCTAVE_EDGES_HZ = 10.0 * 2 ** np.arange(16)
 # The shape's bands end below the anti-alias filter, at this share of the rate. Their edges are
@@ -27,7 +27,7 @@ def _power_below(spectra: Spectra, edges_hz: Floats) -> Floats:
     """The mean square below each edge, averaged over the channels."""
     layout, channels = spectra.layout, len(spectra.raw_spectrum)
     cells = min(layout.raw_bins // layout.cell_bins, FINE_CELLS)
-    fine = spectra.raw_spectrum[:, : cells * layout.cell_bins].sum(axis=0) / _HANN_BINS
+    fine = spectra.raw_spectrum[:, : cells * layout.cell_bins].sum(axis=0) / HANN_BINS
     powers = np.concatenate([fine, spectra.coarse[:, cells:].sum(axis=0)])
     bins = edges_hz / layout.bin_hz + 0.5
     places = np.minimum(bins, fine.size + (bins - fine.size) / layout.cell_bins)
@@ -47,7 +47,9 @@ def levels(window: GatedWindow, spectra: Spectra) -> Levels:
     first = max(2, math.ceil(lowest_velocity_hz(spectra.turns * bin_hz) / bin_hz - 1))
     band = spectra.raw_spectrum[:, first : int(VELOCITY_BAND_HZ[1] / bin_hz) + 2]
     bins = np.arange(first, first + band.shape[1], dtype=np.float32)
-    velocity = math.sqrt((band @ bins**-2).max() / _HANN_BINS) / (2 * math.pi * bin_hz)
+    integrated = band * bins**-2
+    totals = integrated.sum(axis=1).tolist()
+    velocity = math.sqrt(max(totals) / HANN_BINS) / (2 * math.pi * bin_hz)
     edges = _OCTAVE_EDGES_HZ[: int(math.log2(spectra.layout.rate_hz / 20)) + 1]
     below = _power_below(spectra, edges)
     return Levels(
@@ -57,6 +59,7 @@ def levels(window: GatedWindow, spectra: Spectra) -> Levels:
         kurtosis=max(window.kurtosis.tolist()),
         velocity_mm_s=velocity * MM_S2_PER_G,
         octaves=tuple(np.sqrt(below[1:] - below[:-1]).tolist()),
+        dominant_hz=bin_hz * (first + int(integrated[totals.index(max(totals))].argmax())),
     )
 
 
@@ -84,4 +87,5 @@ def pool_levels(parts: list[Levels]) -> Levels:
         kurtosis=float(np.mean([part.kurtosis for part in parts] * (rms**2 / power) ** 2)),
         velocity_mm_s=math.sqrt(np.mean([part.velocity_mm_s**2 for part in parts])),
         octaves=tuple(np.sqrt(np.mean(np.square([p.octaves for p in parts]), axis=0)).tolist()),
+        dominant_hz=max(parts, key=lambda part: part.velocity_mm_s).dominant_hz,
     )

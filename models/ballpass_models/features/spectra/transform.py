@@ -12,7 +12,12 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from ballpass_models.arrays import Floats, Samples
-from ballpass_models.features.spectra.layout import ENVELOPE_PADDING, Layout, plan_layout
+from ballpass_models.features.spectra.layout import (
+    ENVELOPE_PADDING,
+    USABLE_BAND,
+    Layout,
+    plan_layout,
+)
 
 LAYOUTS_PER_OCTAVE = 8  # of fault frequency, so that a small change of speed keeps its layout
 MAX_STRETCH = 1.25  # spectra whose resolutions in orders differ by more are not averaged
@@ -28,7 +33,7 @@ class Demodulated:
     """One window, with the phases that its spectra leave out."""
 
     low_spectrum: Complexes
-    """(channels, bins): its Fourier coefficients, as far as the raw spectrum reaches."""
+    """(channels, bins): its Fourier coefficients, as far as the wide spectrum reaches."""
     log_envelopes: Floats
     """(channels, bands, points): over time, less their means."""
     coarse: Floats
@@ -39,7 +44,7 @@ class Demodulated:
 class Spectra:
     """The spectra of one window, or the weighted mean of those of several."""
 
-    raw_spectrum: Floats
+    wide_spectrum: Floats
     """(channels, bins): the mean square of a tone that peaks in the bin, through a Hann window."""
     envelope: Floats
     """(channels, bands, points): the squared depth of modulation of the whitened signal."""
@@ -50,6 +55,11 @@ class Spectra:
     """Turns of the shaft in a window at the stated speed, and so the bins in one order."""
     averaged: float = 1.0
     """How many independent windows the mean is worth."""
+
+    @property
+    def raw_spectrum(self) -> Floats:
+        """The part that holds a bearing's lines. The rest is there only to reach a gear's mesh."""
+        return self.wide_spectrum[:, : self.layout.raw_bins]
 
     @property
     def shaft_hz(self) -> float:
@@ -79,7 +89,7 @@ class Spectra:
 
         return replace(
             newer,
-            raw_spectrum=mix(self.raw_spectrum, newer.raw_spectrum, stretch),
+            wide_spectrum=mix(self.wide_spectrum, newer.wide_spectrum, stretch),
             envelope=mix(self.envelope, newer.envelope, stretch),
             coarse=mix(self.coarse, newer.coarse, newer.layout.cell_hz / self.layout.cell_hz),
             averaged=1 / ((1 - share) ** 2 / self.averaged + share**2 / newer.averaged),
@@ -142,10 +152,13 @@ def modulation_spectra(level: Floats, layout: Layout) -> Floats:
     return depth * depth
 
 
-def demodulate(centred: Samples, rate_hz: float, fault_frequency_hz: float) -> Demodulated:
+def demodulate(
+    centred: Samples, rate_hz: float, fault_frequency_hz: float, top_hz: float = 0.0
+) -> Demodulated:
     """Of a window shaped (channels, n) with its mean removed, whose ends are overwritten.
 
-    The bands are sized for impacts at up to about that frequency.
+    The bands are sized for impacts at up to about that frequency. The wide spectrum reaches
+    `top_hz` at least, as far as the rate allows.
     """
     step = math.ceil(LAYOUTS_PER_OCTAVE * math.log2(fault_frequency_hz))
     layout = plan_layout(centred.shape[1], rate_hz, 2 ** (step / LAYOUTS_PER_OCTAVE))
@@ -154,7 +167,8 @@ def demodulate(centred: Samples, rate_hz: float, fault_frequency_hz: float) -> D
     signal[:, : layout.fade_in.size] *= layout.fade_in
     signal[:, -layout.fade_in.size :] *= layout.fade_in[::-1]
     spectrum = fft.rfft(signal, norm="forward")
-    low_spectrum = spectrum[:, : layout.raw_bins + 1].copy()
+    wide_bins = int(min(top_hz, USABLE_BAND * rate_hz) / layout.bin_hz)
+    low_spectrum = spectrum[:, : max(layout.raw_bins, wide_bins) + 1].copy()
 
     count = spectrum.shape[1] // layout.cell_bins
     cells = spectrum[:, : count * layout.cell_bins].reshape(len(signal), count, -1)
@@ -167,9 +181,9 @@ def demodulate(centred: Samples, rate_hz: float, fault_frequency_hz: float) -> D
 
 def spectra_of(window: Demodulated, shaft_hz: float) -> Spectra:
     layout = window.layout
-    raw_spectrum = hann_power(window.low_spectrum, layout.raw_bins)
+    wide_spectrum = hann_power(window.low_spectrum, window.low_spectrum.shape[1] - 1)
     envelope = modulation_spectra(window.log_envelopes, layout)
-    return Spectra(raw_spectrum, envelope, window.coarse, layout, shaft_hz / layout.bin_hz)
+    return Spectra(wide_spectrum, envelope, window.coarse, layout, shaft_hz / layout.bin_hz)
 
 
 def compute_spectra(

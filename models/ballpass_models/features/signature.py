@@ -1,0 +1,227 @@
+"""Measures a window's `Signature`, at the speed that was found.
+
+Baselines store these figures by name, so a name never changes its meaning:
+
+| Name | Figure |
+|---|---|
+| `1x`, `2x`, `3x` | RMS velocity of a shaft harmonic, in mm/s if the samples are in g |
+| `23x`, `23x sidebands`, `23x floor` | The same for 23 teeth or vanes; the lines and noise around |
+| `harmonics` | The velocity that four of the harmonics from 4x to 12x reach |
+| `half orders` | The velocity that two of 0.5x, 1.5x, 2.5x and 3.5x reach |
+| `low floor` | The noise between the shaft's lines, as RMS in one hertz |
+| `high floor` | RMS in the high band, without its tones |
+| `modulation` | The depth of the envelope's deepest line, in any channel |
+"""
+
+import math
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import replace
+from functools import lru_cache
+from statistics import median
+
+import numpy as np
+
+from ballpass_models.diagnosis import Signature
+from ballpass_models.features.evidence.shaft import HARMONICS, MAX_TOLERANCE, REACH, Shaft
+from ballpass_models.features.spectra.levels import HANN_BINS, MM_S2_PER_G
+from ballpass_models.features.spectra.peaks import Peaks
+from ballpass_models.features.spectra.transform import Spectra
+from ballpass_models.machinery import Machinery
+
+# Unbalance and misalignment make the first three harmonics, so a family is counted above them.
+FAMILY, FAMILY_LINES = range(4, HARMONICS + 1), 4
+HALF_ORDERS, HALF_ORDER_LINES = (0.5, 1.5, 2.5, 3.5), 2
+SIDEBANDS = (-2, -1, 1, 2)
+# A peak is on a line if it lies within its own tolerance, and this share more for the speed's.
+SPEED_TOLERANCE = 0.002
+SURE_WEIGHT = 1.0  # of a peak; noise seldom makes one so high
+# A named defect's lines may pass for the shaft's if they lie this near, in bins.
+SAME_LINE_BINS = 0.6
+LOW_FLOOR_ORDERS = 20
+SPEED_ROOM = 1.3  # the furthest that a stated speed is followed, and a little more
+# Friction shows best above the rotor's tones, from 5 kHz. At a low rate the top half of the
+# spectrum must do, but not if that starts under 1 kHz.
+HIGH_BAND_HZ, LOWEST_HIGH_BAND_HZ, HIGH_BAND_TOP = 5000.0, 1000.0, 0.45
+MIN_MODULATION = 0.1  # shallower lines come and go with the noise
+CAGE_ORDERS = (0.33, 0.48)  # derived: (1 - d/D) / 2, for elements of 4 to 34 % of the pitch circle
+CAGE_SLIP = 0.03
+# A knock once in each turn of the cage makes every harmonic. The smooth change of load on a damaged
+# ball makes only the first two or three, and uneven balls make some here and there.
+CAGE_LINES = 4
+LOBE_BINS = 2  # derived: a tone spreads so far either way through a Hann window
+_ORDERS = (*range(1, HARMONICS + 1), *HALF_ORDERS)
+_LOBE = np.array([-0.5, 0.5, 1.5])  # rounded down, the nearest bin and its two neighbours
+
+
+@lru_cache(maxsize=64)
+def family_orders(passing_orders: tuple[int | None, ...]) -> tuple[int, ...]:
+    """The family's harmonics, less those of vanes or teeth and their nearest sidebands."""
+    counts = [count for count in passing_orders if count]
+    return tuple(at for at in FAMILY if all(at % n and abs(at - n) > 1 for n in counts))
+
+
+def top_order(machinery: Machinery) -> float:
+    """How far the spectra must reach, with room for a shaft that is faster than was expected."""
+    return SPEED_ROOM * (max(machinery.passing_orders, default=0) + SIDEBANDS[-1])
+
+
+def line_velocities(spectra: Spectra, orders: Collection[float], turns: float) -> list[list[float]]:
+    """For each channel, the RMS velocity at each order. `turns` is the bins in one order."""
+    bins = np.array(orders) * turns
+    lobes = spectra.wide_spectrum.take((bins[:, None] + _LOBE).astype(np.intp), 1, mode="clip")
+    scale = MM_S2_PER_G / (2 * math.pi * spectra.layout.bin_hz * math.sqrt(HANN_BINS))
+    velocities: list[list[float]] = (np.sqrt(lobes.sum(axis=2)) * (scale / bins)).tolist()
+    return velocities
+
+
+def shaft_lines(peaks: Peaks, ratio: float) -> set[float]:
+    """The whole and half orders on which the raw spectrum has a peak.
+
+    Power at an order is not enough: a ball-pass tone at 3.05x leaks into the bins of 3x.
+    """
+    raw = slice(peaks.envelope_count, None)
+    order = peaks.order[raw] / ratio
+    nearest = np.rint(2 * order) / 2
+    on_line = np.abs(order - nearest) < peaks.tolerance[raw] + SPEED_TOLERANCE * order
+    return set(nearest[on_line & (peaks.weight[raw] > SURE_WEIGHT)].tolist())
+
+
+def defect_lines(fault_orders: Collection[float], turns: float) -> set[float]:
+    """The whole and half orders, from 1.5x, that those defects' lines could be taken for.
+
+    Sidebands lie whole orders from a harmonic. So one harmonic on a whole or half order casts doubt
+    on its neighbours too.
+    """
+    harmonics = (k * order for order in fault_orders for k in range(1, int(HARMONICS / order) + 1))
+    near = [
+        round(2 * h) / 2 for h in harmonics if abs(h - round(2 * h) / 2) * turns < SAME_LINE_BINS
+    ]
+    return {order + step for order in near for step in (0, *SIDEBANDS) if order + step > 1}
+
+
+def high_band_hz(rate_hz: float) -> tuple[float, float]:
+    return min(HIGH_BAND_HZ, rate_hz / 4), HIGH_BAND_TOP * rate_hz
+
+
+def high_floors(spectra: Spectra) -> list[float]:
+    """For each channel. A tone fills one cell or straddles two, so the least of three has none."""
+    low, high = (round(hz / spectra.layout.cell_hz) for hz in high_band_hz(spectra.layout.rate_hz))
+    cells = spectra.coarse[:, low:high]
+    powers = np.minimum(cells[:, :-2], cells[:, 2:]).sum(axis=1).tolist()
+    return [math.sqrt(power) for power in powers]
+
+
+def low_floors(spectra: Spectra) -> list[float]:
+    """For each channel. It is a mean of logarithms, which lines barely lift."""
+    low = spectra.raw_spectrum[:, int(spectra.turns) : int(LOW_FLOOR_ORDERS * spectra.turns)]
+    logs = np.log(low + 1e-36).sum(axis=1).tolist()
+    return [math.sqrt(math.exp(log / low.shape[1]) / spectra.layout.bin_hz) for log in logs]
+
+
+def passing_figures(
+    spectra: Spectra, shaft: Shaft, order: int, fault_orders: Collection[float]
+) -> list[dict[str, float]]:
+    """For each channel: the line of that many vanes or teeth, its sidebands, and their floor.
+
+    The list is empty if the line lies beyond the spectrum, or may be a named defect's.
+    """
+    turns = spectra.turns * shaft.ratio
+    # Far up, a small error of the speed is many bins, so the line is sought.
+    reach = (MAX_TOLERANCE if shaft.is_sure else REACH) * order * (order > HARMONICS)
+    beyond = (order + reach + SIDEBANDS[-1]) * turns + LOBE_BINS >= spectra.wide_spectrum.shape[1]
+    misses = (abs(math.remainder(order, fault)) for fault in fault_orders)
+    if beyond or (reach and min(misses, default=math.inf) < reach + LOBE_BINS / turns):
+        return []
+    if reach:
+        first, last = round((order - reach) * turns), round((order + reach) * turns)
+        turns = (first + int(spectra.wide_spectrum[:, first : last + 1].sum(0).argmax())) / order
+    beside = [order + step for step in SIDEBANDS if order + step > 0]
+    between = [order + step - math.copysign(0.5, step) for step in SIDEBANDS]
+    return [
+        {
+            f"{order}x": row[0],
+            # Modulation makes them in pairs. One alone is some other line.
+            f"{order}x sidebands": sorted(row[1 : 1 + len(beside)])[-2],
+            f"{order}x floor": median(row[-len(between) :]),
+        }
+        for row in line_velocities(spectra, (order, *beside, *between), turns)
+    ]
+
+
+def cage_comb(peaks: Peaks, ratio: float, machinery: Machinery) -> tuple[float | None, float]:
+    """The order of an unbroken comb in the envelope at a cage's rate, and its least depth."""
+    count, ranges = peaks.envelope_count, [CAGE_ORDERS]
+    if machinery.bearings:
+        ranges = [(b.ftf * (1 - CAGE_SLIP), b.ftf * (1 + CAGE_SLIP)) for _, b in machinery.bearings]
+    orders, tolerance = peaks.order[:count], peaks.tolerance[:count]
+    best: tuple[float | None, float] = None, 0.0
+    for first, order in enumerate(orders[: orders.searchsorted(ratio)].tolist()):
+        if any(low < order / ratio < high for low, high in ranges):
+            harmonic = np.arange(1, CAGE_LINES + 1)[:, None]
+            on_line = (
+                np.abs(orders - harmonic * order) < tolerance + harmonic * tolerance[first] / 2
+            )
+            depths = peaks.amplitude[:count] * (on_line & (peaks.weight[:count] > SURE_WEIGHT))
+            if (depth := float(depths.max(axis=1).min())) > best[1]:
+                best = order / ratio, depth
+    return best
+
+
+def measure_signature(
+    spectra: Spectra,
+    peaks: Peaks,
+    shaft: Shaft,
+    machinery: Machinery,
+    fault_orders: Collection[float] = (),
+) -> Signature:
+    """`peaks` may be those of a longer average. `fault_orders` are those of the defects named."""
+    turns, rate_hz = spectra.turns * shaft.ratio, spectra.layout.rate_hz
+    reach = (spectra.wide_spectrum.shape[1] - 2) / turns
+    lines = shaft_lines(peaks, shaft.ratio) - defect_lines(fault_orders, turns)
+    passing = machinery.passing_orders
+    family = [order - 1 for order in family_orders(passing) if order < reach]
+    modulation = float(peaks.amplitude[: peaks.envelope_count].max(initial=MIN_MODULATION))
+    figures = []
+    for row, low in zip(line_velocities(spectra, _ORDERS, turns), low_floors(spectra), strict=True):
+        own = {"1x": row[0], "2x": row[1], "3x": row[2], "low floor": low, "modulation": modulation}
+        own["half orders"] = sorted(row[HARMONICS:])[-HALF_ORDER_LINES]
+        if len(family) >= FAMILY_LINES:
+            own["harmonics"] = sorted([row[at] for at in family])[-FAMILY_LINES]
+        figures.append(own)
+    if high_band_hz(rate_hz)[0] >= LOWEST_HIGH_BAND_HZ:
+        for own, high in zip(figures, high_floors(spectra), strict=True):
+            own["high floor"] = high
+    for order in passing:
+        more = passing_figures(spectra, shaft, order, fault_orders)
+        for own, theirs in zip(figures, more, strict=False):
+            own |= theirs
+    return Signature(
+        turns * spectra.layout.bin_hz,
+        tuple(figures),
+        frozenset(lines),
+        high_band_hz(rate_hz),
+        machinery.vanes,
+        machinery.teeth,
+        *cage_comb(peaks, shaft.ratio, machinery),
+    )
+
+
+def pool_signatures(parts: list[Signature]) -> Signature | None:
+    """Of a recording, from its stretches: the RMS of their figures, and what half of them show."""
+    if len(parts) < 2:
+        return parts[0] if parts else None
+    figures = tuple(
+        {
+            name: math.hypot(*(part[name] for part in channel)) / math.sqrt(len(parts))
+            for name in set(channel[0]).intersection(*channel)
+        }
+        for channel in zip(*(part.figures for part in parts), strict=True)
+    )
+    votes = Counter(order for part in parts for order in part.lines)
+    return replace(
+        sorted(parts, key=lambda part: part.cage_depth)[len(parts) // 2],
+        shaft_hz=median(part.shaft_hz for part in parts),
+        figures=figures,
+        lines=frozenset(order for order in votes if 2 * votes[order] >= len(parts)),
+    )
