@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,6 +50,8 @@ class Inspection:
     faults: tuple[str, ...]
     """Of the source as a whole."""
     channels: tuple[ChannelInspection, ...]
+    samples: NDArray[np.float32] = field(compare=False, repr=False)
+    """All that was read, shaped (channels, n)."""
 
 
 def inspect_source(
@@ -111,8 +113,11 @@ def assess(
         _assess_channel(blocks, channel, hints, pulses=channel in pulses)
         for channel in range(len(blocks[0].units))
     )
-    seconds = sum(block.samples.shape[1] for block in blocks) / rate_hz
-    return Inspection(source.requested_rate_hz, rate_hz, seconds, lost, tuple(faults), channels)
+    samples = np.concatenate([block.samples for block in blocks], axis=1)
+    seconds = samples.shape[1] / rate_hz
+    return Inspection(
+        source.requested_rate_hz, rate_hz, seconds, lost, tuple(faults), channels, samples
+    )
 
 
 def _assess_channel(

@@ -1,6 +1,7 @@
 """Verdicts: on a point's windows as they come, and on a whole recording."""
 
 import math
+import statistics
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -159,10 +160,10 @@ class Analyser:
         if any(rival.defects != found.defects for rival in rivals):
             return unknown
         verdict, seen = self._verdict(found, spectra), found.lead.observation
-        if not is_range(shaft_hz):
+        if not (is_range(shaft_hz) or follower.moved):
             return verdict
         by_comb = found.defects and self.machinery.bearings
-        known = not rivals and (follower.shaft_found or by_comb)
+        known = not is_range(shaft_hz) or (not rivals and (follower.shaft_found or by_comb))
         # With no speed, the model must cover the whole range.
         for hz in [seen.shaft_hz] if known else limits_hz(shaft_hz):
             if outside := self._outside_model(seen.samples, seen.rate_hz, hz):
@@ -260,6 +261,7 @@ def diagnose_windows(
     unfit: Counter[Reason] = Counter()
     running: list[Levels] = []
     resting: list[Levels] = []
+    speeds_hz: list[float] = []
     for index, window in enumerate(windows, 1):
         if index > count:  # a few samples are left over
             if not np.isfinite(window).all():
@@ -270,10 +272,17 @@ def diagnose_windows(
             if refusal.reason == "sensor_fault":
                 return refusal
             unfit[refusal.reason] += 1
+        else:
+            speeds_hz.append(analyser.observer.latest.shaft_hz)
         if levels := refusal.levels if refusal else analyser.observer.levels:
             (resting if refusal and refusal.reason == "stopped" else running).append(levels)
         if analyser.observer.count and (index % stretch == 0 or index == count):
             verdict = analyser.conclude(analyser.attribute(), shaft_hz, analyser.observer.mean)
+            if verdict.shaft_hz and analyser.follower.moved:
+                # The verdict gives the last window's speed, and a recording's is the mean.
+                share = statistics.fmean(speeds_hz) / speeds_hz[-1]
+                verdict = replace(verdict, shaft_hz=share * verdict.shaft_hz)
+            speeds_hz.clear()
             # So faint a signal proves no bearing sound, but a defect's lines in it still count.
             faint = not verdict.defects and running[-1].rms < quietest
             verdicts.append(Diagnosis("unknown", "stopped") if faint else verdict)

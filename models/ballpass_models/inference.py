@@ -17,6 +17,7 @@ from ballpass_models.features.sets import feature_set
 from ballpass_models.features.spectra.layout import max_fault_frequency_hz
 from ballpass_models.machinery import Machinery
 from ballpass_models.rules import Prediction, decision_rule
+from ballpass_models.speed_range import ShaftHz, limits_hz
 
 SHIPPED = Path(__file__).with_name("shipped")
 INPUT, OUTPUT = "features", "probabilities"
@@ -89,19 +90,19 @@ class Model:
         self,
         channels: int | None,
         rate_hz: float | None,
-        shaft_hz: float | None,
+        shaft_hz: ShaftHz | None,
         machinery: Machinery | None,
     ) -> str | None:
         """Why the model cannot judge such a signal, if so. None stands for not known yet."""
         card = self.card
         if channels is not None and card.channels not in (None, channels):
             return f"model {card.name} takes {card.channels} channel(s), not {channels}"
-        rpm = None if shaft_hz is None else 60 * shaft_hz
-        for value, (low, high), unit in ((rate_hz, card.rate_hz, "Hz"), (rpm, card.rpm, "rpm")):
+        speeds = [(60 * hz, card.rpm, "rpm") for hz in limits_hz(shaft_hz)] if shaft_hz else []
+        for value, (low, high), unit in ((rate_hz, card.rate_hz, "Hz"), *speeds):
             if value is not None and not low <= value <= high:
                 return f"model {card.name} covers {low:g} to {high:g} {unit}, not {value:g}"
         if rate_hz and shaft_hz and machinery:
-            fault_frequency_hz = shaft_hz * machinery.fastest_order
+            fault_frequency_hz = max(limits_hz(shaft_hz)) * machinery.fastest_order
             if fault_frequency_hz > max_fault_frequency_hz(rate_hz):
                 needed_hz = rate_hz * fault_frequency_hz / max_fault_frequency_hz(rate_hz)
                 return (

@@ -31,6 +31,15 @@ def check_speed(name: str, value: float | Sequence[float], per_hz: float = 1.0) 
     return low / per_hz if low == high else (low / per_hz, high / per_hz)
 
 
+def in_rpm(shaft_hz: ShaftHz) -> float | tuple[float, float]:
+    return (60 * shaft_hz[0], 60 * shaft_hz[1]) if isinstance(shaft_hz, tuple) else 60 * shaft_hz
+
+
+def rpm_text(shaft_hz: ShaftHz) -> str:
+    """`1480` or `900-1500`, as a command line and a manifest take it."""
+    return "-".join(f"{60 * hz:.7g}" for hz in sorted({*limits_hz(shaft_hz)}))
+
+
 def is_range(shaft_hz: ShaftHz) -> bool:
     return isinstance(shaft_hz, tuple)
 

@@ -146,14 +146,14 @@ def damaged(tmp_path):
 
 
 def test_the_command_and_its_report_say_what_was_inferred(damaged, capsys):
-    diagnose([damaged], rpm=RPM, report=(report := damaged.with_suffix(".html")))
+    diagnose([damaged], rpm=str(RPM), report=(report := damaged.with_suffix(".html")))
     for text in (capsys.readouterr().out, report.read_text()):
         assert "inferred: about 9 elements, BPFI 5.42 and BPFO 3.58" in text
     assert "107.1 Hz" in report.read_text()
 
 
 def test_the_command_takes_named_bearings(damaged, catalogue, capsys):
-    options = {"rpm": RPM, "geometry": ["radial=13,16,80"], "catalogue": catalogue}
+    options = {"rpm": str(RPM), "geometry": ["radial=13,16,80"], "catalogue": catalogue}
     diagnose([damaged], **options, bearing=["motor=6205"], json=True)
     assert json.loads(capsys.readouterr().out)["evidence"]["BPFO"]["bearing"] == "motor"
     for clash in ("6205", "radial=6205"):

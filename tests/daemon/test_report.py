@@ -16,7 +16,7 @@ from ballpass_drivers.recordings.wav_writer import write_wav
 from ballpass_models.machinery import Machinery
 from support.daemon import BEARING, RATE_HZ, RPM, shaking, simulated
 
-OPTIONS = {"rpm": RPM, "orders": [f"{BEARING.bpfi},{BEARING.bpfo}"]}
+OPTIONS = {"rpm": str(RPM), "orders": [f"{BEARING.bpfi},{BEARING.bpfo}"]}
 
 
 @given(arrays(float, st.integers(1, 3000), elements=st.floats(-9, 9)), st.integers(16, 500))

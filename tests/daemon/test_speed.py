@@ -76,24 +76,32 @@ def test_a_steady_speed_proves_that_the_machine_runs():
     ("messages", "now", "reason"),
     [
         ([], 0, "speed_unknown"),
-        ([(0, 1800)], 10.5, "speed_unknown"),
-        ([(0, 1800), (0.5, 1700)], 1, "speed_unknown"),
-        ([(0, 1500), (5, 1700)], 9, "speed_unknown"),
+        ([(0, 1800), (0.5, 1400)], 1, "speed_unknown"),
+        ([(0, 1300), (5, 1700)], 9, "speed_unknown"),
+        ([(0, 0)], 1000, "stopped"),
         ([(0, 1500), (5, 1700), (10, 1700)], 12, None),
         ([(0, 1800), (1, 2)], 1, "stopped"),
         ([(0, 200)], 1, "out_of_range"),
     ],
 )
-def test_stale_changing_and_low_speeds(messages, now, reason):
+def test_missing_changing_and_low_speeds(messages, now, reason):
     assert after(*messages, now=now).reason == reason
 
 
-def test_a_retained_speed_is_not_believed_and_a_bad_one_is_reported():
+def test_a_speed_that_changes_a_little_is_a_range_to_seek_it_in():
+    assert after((0, 1800), (0.5, 1680), now=1).shaft_hz == (28, 30)
+
+
+def test_an_old_speed_guides_but_proves_nothing():
+    assert after((0, 1500), (1, 1800), now=11.5) == ShaftSpeed(30.0, stale=True)
+
+
+def test_a_retained_speed_counts_as_old_and_a_bad_one_is_reported():
     speed = SpeedSettings(topic="drive")
     point = inputs(speed=speed)
     point.receive(speed, b"1800", True, 0)
     point.receive(speed, b"fast", False, 0)
-    assert point.during(WINDOW, 0).reason == "speed_unknown"
+    assert point.during(WINDOW, 0) == ShaftSpeed(30.0, stale=True)
     assert "points.pump.speed: drive: the payload is not a number" in point.problems.lines()[0]
     point.receive(speed, b"1800", False, 0)
     assert not point.problems.lines()

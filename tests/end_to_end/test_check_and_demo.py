@@ -18,6 +18,26 @@ def test_check_shows_rates_and_levels_and_leaves_nothing_behind(plant):
     assert not plant.subscriber.messages
 
 
+def test_check_says_whether_the_speed_and_the_geometry_fit(plant):
+    sound, damaged = simulated(seconds=2), simulated("BPFO", seconds=2)
+    plant.replay("right", sound)
+    plant.replay("range", damaged, rpm=[1200, 2000])
+    plant.replay("belt", sound, rpm=1400)
+    plant.replay("other", damaged, bearing={"bpfi": 7.094, "bpfo": 4.906})
+    plant.replay("topic", sound, rpm=(), speed={"topic": "drive"})
+    result = ballpass("check", plant.write())
+    assert result.returncode == 0, result.stdout + result.stderr
+    for line in (
+        r"ok +points.right: the vibration shows 179\d rpm, which fits the stated 1797 rpm",
+        r"ok +points.range: the vibration shows 179\d rpm, which fits the stated 1200-2000 rpm",
+        r"note points.range: it shows BPFO now, and those impacts fit the stated geometry",
+        r"note points.belt: the vibration shows 179\d rpm, not the stated 1400 rpm",
+        r"note points.other: strong vibration fits neither shaft nor bearing",
+        r"note points.topic: its speed topic is not read here; .* fits 179\d rpm best",
+    ):
+        assert re.search(line, result.stdout), result.stdout
+
+
 def test_check_lists_all_that_is_wrong(plant, broker):
     plant.replay("dead", np.zeros(24_000, np.float32))
     plug_in(plant, "daq", "none.wav").write_text("unplug")

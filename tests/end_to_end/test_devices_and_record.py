@@ -134,7 +134,7 @@ def test_a_tachometer_gives_the_speed_if_it_is_steady(
         ({}, {"label": "outer"}, ModelError, "is no state"),
         ({}, {"seconds": 0.01}, InputError, "--seconds must be from"),
         ({}, {"seconds": float("nan")}, InputError, "--seconds must be from"),
-        ({}, {"rpm": -1}, InputError, "--rpm must be"),
+        ({}, {"rpm": "-1"}, InputError, "--rpm must be"),
         ({"rpm": (), "speed": {"topic": "drive"}}, {}, InputError, "give --rpm"),
         ({"channels": [3]}, {}, SetupError, "sources.rig: the point uses channel 3"),
         ({}, {"seconds": 2}, SetupError, "ended after 1 s"),

@@ -12,6 +12,7 @@ from ballpass.datasets.labelled import Excerpt, load_recordings
 from ballpass.datasets.manifest import read_manifest
 from ballpass.errors import InputError
 from ballpass_drivers.recordings.wav_writer import write_wav
+from ballpass_models.simulator import speed_course
 from support.daemon import ballpass
 
 DESCRIBED = ("--rpm", 1797, "--geometry", "9,7.94,39.04")
@@ -109,3 +110,16 @@ def test_training_is_told_once_what_was_left_out_of_its_recordings(rows, tmp_pat
     excerpt = Excerpt(replace(rows[0], path=tmp_path / "a.wav"))
     loaded = load_recordings([excerpt, excerpt], lambda *_: None)
     assert loaded.notes == {"left out, as not known to be acceleration: 'tach'": excerpt.name}
+
+
+def test_a_roaming_speed_is_simulated_diagnosed_and_drawn_from_its_range(tmp_path):
+    wave, report = tmp_path / "fan.wav", tmp_path / "fan.html"
+    made = ballpass("simulate", wave, "--rpm=900-1500", "--defects=BPFO", "--seconds=8")
+    assert made.returncode == 0, made.stderr
+    result = ballpass("diagnose", wave, "--rpm=900-1500", "--json", f"--report={report}")
+    found = json.loads(result.stdout)
+    true_rpm = 60 * speed_course((15, 25), np.arange(800) / 100).mean()
+    assert (found["diagnosis"], found["rpm"]) == ("BPFO", pytest.approx(true_rpm, rel=0.005))
+    assert "BPFO" in report.read_text()
+    refused = ballpass("diagnose", wave, "--rpm=1500-900")
+    assert (refused.returncode, "lowest speed first" in refused.stderr) == (2, True)

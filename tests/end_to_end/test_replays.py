@@ -1,6 +1,7 @@
 """Recordings in, through `ballpass run` and Mosquitto, to what a subscriber receives."""
 
 import csv
+from itertools import product
 
 import numpy as np
 import pytest
@@ -8,7 +9,8 @@ import pytest
 from ballpass.captures import read_captures
 from ballpass_drivers.recordings import open_recording
 from ballpass_models.defects import DEFECTS, STATES, parse_state, state_name
-from support.daemon import RATE_HZ, simulated
+from ballpass_models.simulator import simulate, speed_course
+from support.daemon import BEARING, ORDERS, RATE_HZ, simulated
 
 IMS = {"rpm": 2000, "bearing": {"bpfi": 8.9079, "bpfo": 7.0921, "bsf": 4.1975, "ftf": 0.4433}}
 
@@ -138,3 +140,19 @@ def test_a_week_to_failure(plant, recordings):
             if message["defects"]["BPFO"]:
                 assert message["likely_source"]["BPFO"] == "bearing-1"
     assert plant.changes("bearing-1/severity")[-1] in ("warning", "alarm")
+
+
+def test_a_roaming_fan_needs_only_its_range(plant):
+    """Each replay passes once through the whole range, with the geometry and without it."""
+    fans = list(product(["normal", "BPFI", "BPFO", "BPFI+BPFO"], [ORDERS, ()]))
+    for seed, (name, bearing) in enumerate(fans):
+        options = {"rate_hz": RATE_HZ, "seconds": 60, "shaft_hz": (15, 25), "seed": seed}
+        samples = simulate(parse_state(name), bearing=BEARING, **options)
+        plant.replay(f"p{seed}", samples, rpm=[900, 1500], bearing=bearing, trend_interval_s=1)
+    plant.run()
+    for seed, (name, _) in enumerate(fans):
+        assert_diagnosed(plant, f"p{seed}", name)
+        # Each trend here is one window of 25 turns at the lowest speed, and has its mean speed.
+        published = np.array([trend["rpm"] or 0 for trend in plant.json(f"p{seed}/trend")])
+        true = 60 * speed_course((15, 25), np.arange(3600) / 60, seed).reshape(36, -1).mean(axis=1)
+        assert np.mean(np.abs(published / true - 1) < 0.01) >= 0.95

@@ -3,7 +3,7 @@
 import math
 import threading
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ballpass.acquisition.topic_values import parse_value
 from ballpass.acquisition.windows import Sizes, Window
@@ -12,13 +12,14 @@ from ballpass.problems import Problems
 from ballpass_models.diagnosis import Reason
 from ballpass_models.features.speed.resampling import Rotation
 from ballpass_models.inference import Model
-from ballpass_models.observer import shortest_window_s
+from ballpass_models.observer import RECORDING_TURNS, shortest_window_s
+from ballpass_models.speed_range import ShaftHz, limits_hz
 from ballpass_models.tachometer import find_pulses, measure_rotation
 
-# Lines smear when the speed changes by more than this during a window.
+# A topic's values that differ by more than this are not one speed, but a range to seek it in.
 STEADY_WITHIN = 0.02
-# With a tachometer, resampling keeps them sharp up to this; beyond it the machine runs up or down.
-TRACKED_WITHIN = 0.05
+# A shaft whose speed changes by more during a window runs up or down, and is not judged.
+FOLLOWED_WITHIN = 0.2
 # A drive at rest reports a little noise: up to this share of `min_rpm`.
 AT_REST_BELOW = 0.05
 # Only windows of one length can be averaged, so the length follows only a larger change of speed.
@@ -30,19 +31,30 @@ _FIRST_GUESS_HZ = 25.0
 class ShaftSpeed:
     """What is known of the shaft during one window, apart from its vibration."""
 
-    shaft_hz: float | None = None
+    shaft_hz: ShaftHz | None = None
+    """It guides the analysis, which follows the speed from the vibration."""
     reason: Reason | None = None
     """Why the window cannot be judged, if the inputs are right."""
     running: bool = False
     """An input says so."""
     confirmed: bool = False
     """It said so lately, which is enough to let a flag fall."""
+    stale: bool = False
+    """A topic's old value, which is good only while the vibration shows the shaft there."""
     rotation: Rotation | None = None
     """From a tachometer: how to resample the window to shaft angle."""
 
 
 def longest_window_s(settings: PointSettings, model: Model) -> float:
-    return settings.window_s or model.window_s(settings.slowest_hz)
+    return _window_s(settings, model, settings.slowest_hz, closely=True)
+
+
+def _window_s(settings: PointSettings, model: Model, shaft_hz: float, *, closely: bool) -> float:
+    """A close look is as long as the windows of a recording, unless the length is fixed."""
+    usual_s = model.window_s(shaft_hz)
+    if closely and model.features.pooled:
+        return settings.window_s or max(usual_s, RECORDING_TURNS / shaft_hz)
+    return settings.window_s or usual_s
 
 
 class SpeedSource:
@@ -68,20 +80,21 @@ class SpeedSource:
             self._settings, self._model, self.problems = settings, model, Problems()
         self.steady_hz = settings.stated_hz
         """The stated speed, or else the latest steady one."""
-        self._sized_for_hz = settings.stated_hz or _FIRST_GUESS_HZ
+        self._sized_for_hz = settings.slowest_hz if settings.rpm else _FIRST_GUESS_HZ
+        self._closely = False
         self.sizes = self._sizes(self.rough_hz)
 
     def receive(self, topic: TopicSettings, payload: bytes, retained: bool, now: float) -> None:
         speed, running = self._settings.speed, self._settings.running
-        # A retained value may be days old.
-        if speed and speed == topic and not retained:
+        at = -math.inf if retained else now  # a retained value may be days old
+        if speed and speed == topic:
             value = self._parse("speed", speed, payload)
             if value is not None:
                 with self._lock:
-                    self._speeds.append((now, abs(value) * speed.rpm_per_unit / 60))
+                    self._speeds.append((at, abs(value) * speed.rpm_per_unit / 60))
         if running and running == topic:
             value = self._parse("running", running, payload)
-            self._running = None if value is None else (-math.inf if retained else now, value != 0)
+            self._running = None if value is None else (at, value != 0)
 
     def during(self, window: Window, now: float) -> ShaftSpeed:
         """For the window that ends now. The next window's length follows it."""
@@ -94,13 +107,22 @@ class SpeedSource:
         else:
             fresh = said and settings.running and now - said[0] <= settings.running.stale_after_s
             speed = ShaftSpeed(
-                settings.slowest_hz, running=running, confirmed=running and bool(fresh)
+                settings.stated_hz, running=running, confirmed=running and bool(fresh)
             )
         if speed.shaft_hz:
-            self._resize(speed.shaft_hz)
+            self._resize(min(limits_hz(speed.shaft_hz)))
         if not speed.reason:
             self.steady_hz = speed.shaft_hz
         return ShaftSpeed(reason="stopped") if said and not running else speed
+
+    def look_closely(self, closely: bool) -> None:
+        """Lengthen the windows, which then overlap, or go back to the usual length."""
+        self._closely = closely
+        self.sizes = self._sizes(self.rough_hz)
+
+    @property
+    def usual_window_s(self) -> float:
+        return _window_s(self._settings, self._model, self.rough_hz, closely=False)
 
     @property
     def rough_hz(self) -> float:
@@ -110,17 +132,24 @@ class SpeedSource:
     def _from_topic(self, now: float, stale_after_s: float) -> ShaftSpeed:
         speeds, earlier = [], 0
         with self._lock:
-            if not self._speeds or now - self._speeds[-1][0] > stale_after_s:
+            if not self._speeds:
                 return ShaftSpeed(reason="speed_unknown")
+            at, latest_hz = self._speeds[-1]
+            if now - at > stale_after_s:
+                speed = self._measured(latest_hz, 0.0)
+                return replace(speed, running=False, confirmed=False, stale=True)
             # Two values from before the window: a slow publisher shows a ramp only as a step.
             for at, shaft_hz in reversed(self._speeds):
                 speeds.append(shaft_hz)
                 earlier += at < now - self.sizes.window_s
                 if earlier == 2:
                     break
-        steady = max(speeds) - min(speeds) <= STEADY_WITHIN * speeds[0]
-        during = speeds[: max(1, len(speeds) - earlier)] if steady else speeds[:1]
-        return self._measured(sum(during) / len(during), steady)
+        low, high = min(speeds), max(speeds)
+        if high - low <= STEADY_WITHIN * latest_hz:
+            during = speeds[: max(1, len(speeds) - earlier)]
+            return self._measured(sum(during) / len(during), 0.0)
+        speed = self._measured(latest_hz, (high - low) / high)
+        return speed if speed.reason else replace(speed, shaft_hz=(low, high))
 
     def _from_tachometer(
         self, window: Window, tachometer: TachometerSettings, *, running: bool
@@ -128,19 +157,19 @@ class SpeedSource:
         signal, rate_hz = window.samples[-1], window.rate_hz
         pulses = find_pulses(signal, tachometer.least_swing)
         if rotation := measure_rotation(pulses, len(signal), rate_hz, tachometer.pulses_per_turn):
-            return self._measured(rotation.shaft_hz, rotation.change <= TRACKED_WITHIN, rotation)
+            return self._measured(rotation.shaft_hz, rotation.change, rotation)
         if len(pulses):
             # The count is enough to size the next window, which may hold enough turns.
             self._resize(len(pulses) / tachometer.pulses_per_turn * rate_hz / len(signal))
         return ShaftSpeed(reason="speed_unknown" if len(pulses) or running else "stopped")
 
     def _measured(
-        self, shaft_hz: float, steady: bool, rotation: Rotation | None = None
+        self, shaft_hz: float, change: float, rotation: Rotation | None = None
     ) -> ShaftSpeed:
         slowest_hz = self._settings.slowest_hz
         if shaft_hz < AT_REST_BELOW * slowest_hz:
             return ShaftSpeed(shaft_hz, "stopped")
-        if not steady:
+        if change > FOLLOWED_WITHIN:
             return ShaftSpeed(shaft_hz, "speed_unknown")
         if shaft_hz < slowest_hz:
             return ShaftSpeed(shaft_hz, "out_of_range")
@@ -152,8 +181,10 @@ class SpeedSource:
             self._sized_for_hz, self.sizes = shaft_hz, self._sizes(shaft_hz)
 
     def _sizes(self, shaft_hz: float) -> Sizes:
-        window_s = self._settings.window_s or self._model.window_s(shaft_hz)
-        return Sizes(window_s, self._settings.hop_s or window_s, shortest_window_s(shaft_hz))
+        settings, model = self._settings, self._model
+        hop_s = settings.hop_s or _window_s(settings, model, shaft_hz, closely=False)
+        window_s = _window_s(settings, model, shaft_hz, closely=self._closely)
+        return Sizes(window_s, hop_s, shortest_window_s(shaft_hz))
 
     def _parse(self, key: str, topic: TopicSettings, payload: bytes) -> float | None:
         try:

@@ -16,6 +16,7 @@ from ballpass_drivers.source import Unit
 from ballpass_models.bearing import Bearing
 from ballpass_models.defects import parse_state, state_name
 from ballpass_models.machinery import Machinery
+from ballpass_models.speed_range import ShaftHz
 
 VERSION = 1
 OVERHEAD_BYTES = 8192
@@ -34,6 +35,8 @@ class Capture(msgspec.Struct, frozen=True, kw_only=True):
     units: tuple[Unit, ...]
     frames: int
     shaft_hz: float | None
+    range_hz: tuple[float, float] | None = None
+    """Its point's range of speeds, if that is all that was stated."""
     bearing: dict[str, float]
     """Its orders; empty if it was inferred, or if there are `bearings` by name."""
     bearings: dict[str, dict[str, float]] = {}
@@ -44,6 +47,11 @@ class Capture(msgspec.Struct, frozen=True, kw_only=True):
     note: str = ""
     group: str | None = None
     """Names the physical bearing."""
+
+    @property
+    def guide_hz(self) -> ShaftHz | None:
+        """What to judge it by. A roaming shaft soon leaves the speed at its event."""
+        return self.range_hz or self.shaft_hz
 
     @property
     def machinery(self) -> Machinery:
@@ -106,8 +114,8 @@ def export(folder: Path, captures: Iterable[Capture], out: Path) -> Path:
             append_row(
                 manifest,
                 copy,
-                defects=parse_state(capture.label) if capture.label and capture.shaft_hz else None,
-                shaft_hz=capture.shaft_hz,
+                defects=parse_state(capture.label) if capture.label and capture.guide_hz else None,
+                shaft_hz=capture.shaft_hz or capture.range_hz,
                 machinery=capture.machinery,
                 group=capture.group or capture.point,
                 extra={"time": capture.time, "cause": capture.cause, "note": capture.note},

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
+from ballpass.cli.commissioning import commission, seconds_needed
 from ballpass.config.config import Config
 from ballpass.config.console_settings import ConsoleSettings
 from ballpass.config.credentials import console_credentials
@@ -58,7 +59,10 @@ def examine(config: Config, *, with_trials: bool = False) -> Iterator[CheckResul
             if refusal := ring_size(plans, name).refusal(report.rate_hz):
                 yield CheckResult("FIX", key, refusal, in_settings=True)
             for plan in users[name]:
-                yield _check_point(plan, report)
+                yield (result := _check_point(plan, report))
+                if result.mark == "ok":
+                    for fits, text in commission(plan, report):
+                        yield CheckResult("ok" if fits else "note", result.key, text)
     yield _check_state(config.store_dir)
     with config.named_in_errors():
         outputs = configured(config.settings).values()
@@ -85,7 +89,7 @@ def _start_reading(source: Source, plans: list[Plan]) -> Future[Inspection]:
 
     def read() -> None:
         try:
-            reading.set_result(inspect_source(source, pulses=pulses))
+            reading.set_result(inspect_source(source, seconds_needed(plans), pulses))
         except Exception as error:
             reading.set_exception(error)
 
@@ -120,7 +124,7 @@ def _check_point(plan: Plan, report: Inspection) -> CheckResult:
 
 
 def _impacts(settings: PointSettings) -> str:
-    stated_hz, sentences = settings.stated_hz, []
+    stated_hz, sentences = settings.single_hz, []
     for name, bearing in settings.machinery.bearings:
         rates = (f"{d} {order * (stated_hz or 1):.4g}" for d, order in bearing.fault_orders.items())
         whose = f"{name}: " if name else ""

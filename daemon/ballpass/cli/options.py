@@ -1,6 +1,7 @@
 """Command-line options that several commands share."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -8,12 +9,25 @@ from ballpass.errors import InputError
 from ballpass_models.bearing import GEOMETRY, ORDERS, Bearing
 from ballpass_models.errors import ModelError
 from ballpass_models.machinery import Bearings
+from ballpass_models.speed_range import ShaftHz, check_speed
 
 
 def positive(option: str, value: float) -> float:
     if not 0 < value < math.inf:
         raise InputError(f"{option} must be a positive number, not {value:g}")
     return value
+
+
+def parse_rpm(text: str) -> ShaftHz:
+    """One speed, or the lowest and the highest with a hyphen between them."""
+    try:
+        ends = [float(end) for end in re.split(r"(?<=\d)\s*-", text)]
+    except ValueError:
+        raise InputError(f"--rpm takes a speed or a range, as in 900-1500, not {text!r}") from None
+    try:
+        return check_speed("--rpm", ends if len(ends) > 1 else ends[0], 60)
+    except ModelError as error:
+        raise InputError(str(error)) from error
 
 
 def parse_bearing(orders: str | None, geometry: str | None) -> Bearing:

@@ -124,6 +124,11 @@ class Alarm:
         for debounce in (self._rising, self._falling, self._escalating):
             debounce.reset()
 
+    def begin_again(self) -> None:
+        """The evidence so far gives way to better."""
+        self._rising.reset()
+        self._votes = 0
+
     def conclude(self) -> None:
         """No more signal will ever come: a defect that was there all along has lasted."""
         if self.pending and self._votes > 0 and self._latest and self._latest.named:

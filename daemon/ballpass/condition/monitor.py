@@ -10,6 +10,7 @@ import msgspec
 from ballpass.acquisition.speed import ShaftSpeed, SpeedSource
 from ballpass.acquisition.windows import Window
 from ballpass.condition.alarms import Flag
+from ballpass.condition.close_look import CloseLook
 from ballpass.condition.likely_source import likely_source
 from ballpass.condition.state import PointState
 from ballpass.condition.trends import Trend
@@ -29,6 +30,8 @@ from ballpass_models.defects import state_name
 from ballpass_models.diagnosis import RANKS, Diagnosis, Reason, Severity
 from ballpass_models.findings.velocity import zone_of
 from ballpass_models.inference import Model
+from ballpass_models.level_baseline import BAND_RATIO
+from ballpass_models.speed_range import ShaftHz, is_range, middle_hz
 
 # After a longer loss of signal, earlier evidence no longer counts.
 LONG_LOSS_S = 10.0
@@ -88,6 +91,7 @@ class Monitor:
         self.settings, self.model = settings, model
         self.speed.configure(settings, model)
         self._analyser = Analyser(model, settings.machinery)
+        self._close_look = CloseLook()
         self.machine = machine
         if machine is not None:
             machine[self._name] = self.stored.flags
@@ -105,7 +109,12 @@ class Monitor:
         """`now` is on the clock by which `speed` receives its topics."""
         frames, rate_hz = window.samples.shape[1], window.rate_hz
         seconds = frames / rate_hz if window.fresh_s is None else window.fresh_s
-        weight = min(1.0, seconds / self.speed.sizes.window_s)
+        usual_s = self.speed.usual_window_s
+        longer = self._close_look.active and frames > math.ceil(usual_s * rate_hz)
+        weight = min(1.0, seconds / (frames / rate_hz if longer else usual_s))
+        if longer:
+            self._verdicts.doubt_evidence(self._close_look.doubted)
+            self._close_look.doubted = []
         speed = self.speed.during(window, now)
         # An input that says "stopped" may be wrong, so the window is tried at the last known speed.
         known_hz = self.speed.steady_hz if speed.reason == "stopped" else speed.shaft_hz
@@ -115,18 +124,32 @@ class Monitor:
             speed = ShaftSpeed()
         else:
             found = self._diagnose(window, speed, shaft_hz)
-        context = WindowContext(speed, shaft_hz, rate_hz, window.in_g, seconds, weight)
+        followed = is_range(shaft_hz) or self._analyser.follower.shaft_found
+        followed_hz = found.shaft_hz if followed else None
+        level_hz = self._level_hz(shaft_hz, followed_hz)
+        context = WindowContext(speed, level_hz, rate_hz, window.in_g, seconds, weight, followed_hz)
         self._verdicts.judge(found, context)
+        if self._close_look.update(found, alone=self._analyser.observer.count == 1):
+            self.speed.look_closely(self._close_look.active)
         if found.reason in INTERRUPTIONS or self.reason in ("stopped", "sensor_fault"):
             self._analyser.forget()
         if self.reason in ("stopped", "sensor_fault") or not found.probabilities:
             # What the classifiers made of a neighbour's vibration is no figure of this point.
-            measured_hz = None if self.settings.rpm else speed.shaft_hz
+            given = self.settings.rpm or speed.stale
+            measured_hz = None if given or isinstance(speed.shaft_hz, tuple) else speed.shaft_hz
             found = Diagnosis("unknown", self.reason, shaft_hz=measured_hz, levels=found.levels)
         self._found, self._in_g = found, window.in_g
         return self._update(window.time, found, seconds=seconds)
 
-    def _diagnose(self, window: Window, speed: ShaftSpeed, shaft_hz: float) -> Diagnosis:
+    def _level_hz(self, given: ShaftHz, followed_hz: float | None) -> float | None:
+        """The speed whose baseline the window's levels belong to. A stated range tells none."""
+        if isinstance(given, tuple):
+            return followed_hz or (None if self.settings.rpm else middle_hz(given))
+        # A speed that only wanders keeps to one baseline.
+        far = followed_hz and not 1 / BAND_RATIO < followed_hz / given < BAND_RATIO
+        return followed_hz if far else given
+
+    def _diagnose(self, window: Window, speed: ShaftSpeed, shaft_hz: ShaftHz) -> Diagnosis:
         settings, unfit = self.settings, speed.reason
         samples = window.samples[: len(settings.channels)]
         stopped_below_g = settings.stopped_below_g if window.in_g else None
@@ -135,7 +158,7 @@ class Monitor:
         found = self._analyser.update(
             samples, window.rate_hz, shaft_hz, stopped_below_g, unfit, speed.rotation
         )
-        guessed = speed.reason == "stopped" and not settings.rpm
+        guessed = speed.stale or (speed.reason == "stopped" and not settings.rpm)
         if guessed and found.probabilities and not found.shaft_seen:
             return Diagnosis("unknown", "speed_unknown", levels=found.levels)
         return found

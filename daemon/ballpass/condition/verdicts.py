@@ -1,6 +1,7 @@
 """From one diagnosis after another to a point's state, flags and severity. No clock, no thread."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import median
 
@@ -48,19 +49,23 @@ class WindowContext:
     """The circumstances of one diagnosis."""
 
     speed: ShaftSpeed
-    shaft_hz: float
-    """The speed at which it was analysed."""
+    shaft_hz: float | None
+    """As given, or as found within a range. With none, its levels have no baseline."""
     rate_hz: float
     in_g: bool
     seconds: float
     """Of signal that no earlier window covered."""
     weight: float
     """The same, in windows."""
+    followed_hz: float | None = None
+    """The speed, if the vibration showed it to be other than the one given."""
 
 
-def _measured_order(evidence: Evidence | None, shaft_hz: float) -> float | None:
+def _measured_order(evidence: Evidence | None, shaft_hz: float | None) -> float | None:
     lines = [line for line in evidence.lines if not line.sideband] if evidence else []
-    return median(line.measured_hz / line.harmonic for line in lines) / shaft_hz if lines else None
+    if not lines or not shaft_hz:
+        return None
+    return median(line.measured_hz / line.harmonic for line in lines) / shaft_hz
 
 
 class Verdicts:
@@ -129,9 +134,18 @@ class Verdicts:
         for finding in self._findings.values():
             finding.interrupt()
 
+    def doubt_evidence(self, defects: Iterable[str]) -> None:
+        for defect in defects:
+            self._alarms[defect].begin_again()
+
     def judge(self, found: Diagnosis, context: WindowContext) -> None:
         levels = found.levels
-        band = band_name(context.shaft_hz, context.rate_hz, levels, context.in_g) if levels else ""
+        shaft_hz = context.shaft_hz
+        band = (
+            band_name(shaft_hz, context.rate_hz, levels, context.in_g)
+            if levels and shaft_hz
+            else ""
+        )
         stopped_below_g = self._settings.stopped_below_g if context.in_g else None
         present = presence(
             found,
@@ -139,7 +153,7 @@ class Verdicts:
             self._stored.flags,
             share=self._share_of_running(levels, band, context.in_g) if levels else None,
             of_baseline=bool(self._stored.baseline.usable(band, self._complete_s)),
-            stop_level=stop_level(stopped_below_g, context.shaft_hz),
+            stop_level=stop_level(stopped_below_g, shaft_hz or self._settings.slowest_hz),
             was_stopped=self.reason == "stopped",
         )
         self.doubt = present.doubt
@@ -158,7 +172,8 @@ class Verdicts:
                 alarm.interrupt()
         else:
             self._settle_reason(found.reason, context.weight)
-        if self.severity == ("unknown" if findings_only else "ok") and not self._pending:
+        sound = self.severity == ("unknown" if findings_only else "ok")
+        if band and sound and not self._pending:
             self._stored.baseline.learn(band, levels, context.seconds, self._complete_s)
         self._compared = judged and bool(self._stored.baseline.complete(band, self._complete_s))
 
@@ -209,8 +224,8 @@ class Verdicts:
                 weight=context.weight,
                 named=defect in found.defects,
                 absent=low and running and not found.reason,
-                line_hz=(order or 0.0) * (found.shaft_hz or context.shaft_hz),
-                order=_measured_order(evidence, context.shaft_hz),
+                line_hz=(order or 0.0) * (found.shaft_hz or context.shaft_hz or 0.0),
+                order=_measured_order(evidence, context.followed_hz or context.shaft_hz),
                 amplitude=evidence.amplitude if evidence else None,
                 in_g=context.in_g,
                 band=band,

@@ -12,6 +12,7 @@ from ballpass_models.bearing import GEOMETRY, ORDERS, Bearing
 from ballpass_models.findings.velocity import DEFAULT_LIMITS_MM_S, ISO_LIMITS_MM_S
 from ballpass_models.machinery import MAX_BEARINGS, MAX_TEETH, MAX_VANES, Machinery
 from ballpass_models.quality import STOPPED_BELOW_G
+from ballpass_models.speed_range import ShaftHz, check_speed, limits_hz
 
 MAX_MODBUS_UNIT = 247
 Positive = Annotated[float, Meta(gt=0)]
@@ -85,7 +86,9 @@ class PointSettings(Settings, frozen=True, kw_only=True):
     model: Path | None = None
     modbus_unit: Annotated[int, Meta(ge=1, le=MAX_MODBUS_UNIT)] | None = None
 
-    rpm: Rpm | None = None
+    # msgspec crashes on a union of a bounded number and a tuple of fixed length.
+    rpm: Rpm | tuple[Rpm, ...] | None = None
+    """One speed, or the lowest and the highest."""
     speed: SpeedSettings | None = None
     tachometer: TachometerSettings | None = None
     min_rpm: Rpm = 300.0
@@ -115,6 +118,8 @@ class PointSettings(Settings, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if [self.rpm, self.speed, self.tachometer].count(None) != 2:
             raise ValueError("give exactly one of rpm, speed and tachometer")
+        if self.rpm is not None:
+            check_speed("rpm", self.rpm)
         if self.bearing is not None and self.bearings:
             raise ValueError("give bearing or bearings, not both")
         if len(set(self.inputs)) < len(self.inputs):
@@ -150,12 +155,17 @@ class PointSettings(Settings, frozen=True, kw_only=True):
         return (*self.channels, self.tachometer.channel) if self.tachometer else self.channels
 
     @property
-    def stated_hz(self) -> float | None:
-        return self.rpm / 60 if self.rpm else None
+    def stated_hz(self) -> ShaftHz | None:
+        return check_speed("rpm", self.rpm, 60) if self.rpm else None
+
+    @property
+    def single_hz(self) -> float | None:
+        """The stated speed, unless it is a range."""
+        return None if isinstance(stated_hz := self.stated_hz, tuple) else stated_hz
 
     @property
     def slowest_hz(self) -> float:
-        return (self.rpm or self.min_rpm) / 60
+        return min(limits_hz(self.stated_hz or self.min_rpm / 60))
 
     @property
     def zone_limits_mm_s(self) -> tuple[float, float, float]:

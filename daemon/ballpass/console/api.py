@@ -182,7 +182,7 @@ class Api:
     async def label(self, request: Request) -> Response:
         found, capture = await read_json(request, LabelRequest), self._capture(request)
         # One row without a speed would make `train` refuse the whole manifest.
-        if found.label and not capture.shaft_hz:
+        if found.label and not capture.guide_hz:
             raise HTTPException(409, "the shaft's speed was not known, so it cannot teach a model")
         label = self._roster.captures.label
         return await self._reply(lambda: label(capture.id, found, found.was))

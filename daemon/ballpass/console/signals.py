@@ -73,7 +73,7 @@ def window_picture(
     drawn = picture(
         window.samples[: len(settings.channels)],
         window.rate_hz,
-        view.message.shaft_hz or settings.stated_hz,
+        view.message.shaft_hz or settings.single_hz,
         settings.machinery,
         unit="g" if window.in_g else "unscaled",
         evidence=view.message.evidence,
@@ -85,13 +85,13 @@ def window_picture(
 
 def judge(roster: Roster, capture: Capture) -> tuple[Outcome, Job]:
     """By the model and the velocity limits that its point has now."""
-    if not capture.shaft_hz:
+    if not capture.guide_hz:
         raise HTTPException(409, "the shaft's speed was not known, so it cannot be judged")
     view = next((view for view in roster.views() if view.name == capture.point), None)
     if view is None:
         raise HTTPException(409, f"its point, {capture.point}, is no longer configured")
     limits = view.settings.zone_limits_mm_s
-    job = Job(capture.shaft_hz, capture.machinery, view.model, zone_limits_mm_s=limits)
+    job = Job(capture.guide_hz, capture.machinery, view.model, zone_limits_mm_s=limits)
     (outcome,) = diagnose_files([roster.captures.path(capture)], job)
     if isinstance(outcome, str):
         raise HTTPException(409, outcome)
@@ -109,16 +109,18 @@ def capture_detail(roster: Roster, capture: Capture) -> dict[str, Any]:
 
 def capture_picture(roster: Roster, capture: Capture, query: SignalQuery) -> Picture | None:
     try:
-        condition = judge(roster, capture)[0].condition
+        outcome, job = judge(roster, capture)
     except HTTPException:
-        condition = None
+        condition, job = None, None
+    else:
+        condition = outcome.condition
     defect = query.choose(condition, len(capture.units))
     with open_recording(roster.captures.path(capture)) as recording:
-        samples = middle(recording, capture.shaft_hz or 1.0)
+        samples = middle(recording, capture.guide_hz or 1.0)
     return picture(
         samples,
         capture.rate_hz,
-        (condition and condition.shaft_hz) or capture.shaft_hz,
+        job.speed_of(samples, capture.rate_hz) if job else capture.shaft_hz,
         capture.machinery,
         unit=capture.units[query.channel or 0],
         evidence=condition.evidence if condition else {},

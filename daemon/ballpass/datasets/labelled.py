@@ -16,6 +16,7 @@ from ballpass_models.inference import shipped_model
 from ballpass_models.machinery import Machinery
 from ballpass_models.observer import window_frames
 from ballpass_models.quality import inspect, stop_level
+from ballpass_models.speed_range import is_range, middle_hz
 from ballpass_models.training.labelled import LabelledRecording
 
 MAX_SAMPLES = 2**27  # half a gigabyte in all; longer recordings give their middle
@@ -76,7 +77,7 @@ def _read(
         name=excerpt.name,
         samples=recording.read(span.start, span.stop),
         rate_hz=recording.rate_hz,
-        shaft_hz=row.shaft_hz,
+        shaft_hz=middle_hz(row.shaft_hz),
         bearing=bearing,
         defects=row.defects,
         group=row.group,
@@ -104,6 +105,9 @@ def load_recordings(excerpts: Sequence[Excerpt], progress: Progress) -> Loaded:
     """`excerpts` is not empty."""
     loaded = Loaded([], [], [], {})
     for done, excerpt in enumerate(excerpts, 1):
+        if is_range(excerpt.row.shaft_hz):
+            loaded.skipped.append(f"{excerpt.name}: training needs one steady speed, not a range")
+            continue
         if not (bearing := excerpt.row.machinery.only_bearing):
             loaded.skipped.append(
                 f"{excerpt.name}: training needs the geometry of exactly one bearing"

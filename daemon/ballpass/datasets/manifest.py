@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ballpass.datasets.machinery_columns import Catalogues, machinery_cells, machinery_in
 from ballpass.sheets.catalogue import Catalogue
-from ballpass.sheets.numbers import THOUSANDS, decimal_mark, number
+from ballpass.sheets.numbers import decimal_mark, number, speed_in
 from ballpass.sheets.sheet import FORMULA, Sheet, column_name, load, locked, refusing
 from ballpass_drivers.atomic import replacing
 from ballpass_drivers.errors import RecordingError
@@ -17,6 +17,7 @@ from ballpass_drivers.recordings import Recording, open_recording
 from ballpass_models.bearing import GEOMETRY, ORDERS
 from ballpass_models.defects import parse_state, state_name
 from ballpass_models.machinery import Machinery
+from ballpass_models.speed_range import ShaftHz, rpm_text
 
 READING = ("channels", "rate_hz", "unit", "sensitivity_mv_per_g")
 COLUMNS = ("file", "defects", "rpm", *ORDERS, *GEOMETRY, *READING, "group", "vanes", "teeth")
@@ -32,7 +33,7 @@ class Row:
     line: int
     path: Path
     defects: frozenset[str]
-    shaft_hz: float
+    shaft_hz: ShaftHz
     machinery: Machinery
     group: str | None
     """Names one physical bearing."""
@@ -82,7 +83,7 @@ def append_row(
     file: Path,
     *,
     defects: frozenset[str] | None,
-    shaft_hz: float | None,
+    shaft_hz: ShaftHz | None,
     machinery: Machinery,
     channels: Sequence[int] | None = None,
     group: str | None = None,
@@ -97,11 +98,11 @@ def append_row(
         saved = load(manifest) if manifest.exists() else b""
         sheet = Sheet.parse(saved if saved.strip() else _NEW_HEADER, _is_header, _HEADER)
         mark = decimal_mark(sheet) or ("," if sheet.delimiter == ";" else ".")
-        numbers = {"rpm": 60 * shaft_hz} if shaft_hz else {}
-        numbers |= machinery_cells(machinery)
+        numbers = machinery_cells(machinery)
         texts = {
             **{column_name(key): text for key, text in (extra or {}).items()},
             "file": _relative(file, manifest.parent),
+            "rpm": rpm_text(shaft_hz).replace(".", mark) if shaft_hz else "",
             "defects": "" if defects is None else state_name(defects),
             "channels": " ".join(map(str, channels or ())),
             "group": group or "",
@@ -125,7 +126,9 @@ def _row(
     manifest: Path, line: int, values: dict[str, str], mark: str | None, catalogue: Catalogues
 ) -> Row:
     numbers = {
-        column: number(column, values[column], mark) for column in THOUSANDS if values.get(column)
+        column: number(column, values[column], mark)
+        for column in ("rate_hz", "sensitivity_mv_per_g")
+        if values.get(column)
     }
     for column in ("file", "rpm"):
         if not values.get(column):
@@ -139,7 +142,7 @@ def _row(
         line,
         path,
         parse_state(re.sub(r"\s*[+,;&]\s*|\s+", "+", values["defects"])),
-        numbers["rpm"] / 60,
+        speed_in(values["rpm"], mark),
         machinery_in(values, catalogue),
         values.get("group") or None,
         _channels(channels) if channels else None,

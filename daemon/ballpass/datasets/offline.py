@@ -10,7 +10,7 @@ from ballpass.errors import InputError
 from ballpass.messages import Condition
 from ballpass_drivers.errors import RecordingError
 from ballpass_drivers.recordings import Recording, open_recording
-from ballpass_models.analysis import diagnose_windows
+from ballpass_models.analysis import Analyser, diagnose_windows
 from ballpass_models.arrays import Samples
 from ballpass_models.diagnosis import Diagnosis
 from ballpass_models.findings.check import ZoneLimits
@@ -20,6 +20,7 @@ from ballpass_models.inference import Model
 from ballpass_models.machinery import Machinery
 from ballpass_models.observer import window_frames
 from ballpass_models.quality import STOPPED_BELOW_G
+from ballpass_models.speed_range import ShaftHz
 
 WORKERS_PAY_AFTER_S = 1.5  # they take about half a second to start
 FILES_A_BATCH = 16
@@ -44,7 +45,7 @@ def read_windows(recording: Recording, span: range, frames: int) -> Iterator[Sam
 def diagnose_recording(
     recording: Recording,
     span: range,
-    shaft_hz: float,
+    shaft_hz: ShaftHz,
     machinery: Machinery,
     model: Model,
     zone_limits_mm_s: ZoneLimits = DEFAULT_LIMITS_MM_S,
@@ -88,7 +89,7 @@ class SoundRecording:
 class Job:
     """How to read and judge each file."""
 
-    shaft_hz: float
+    shaft_hz: ShaftHz
     machinery: Machinery
     model: Model
     channels: Sequence[str] | None = None
@@ -130,6 +131,11 @@ class Job:
                 found = as_baseline(self.diagnose(path, recording), f"--baseline {path}")
                 baseline.append(SoundRecording(path, _set_up(recording), found))
         return replace(self, baseline=tuple(baseline))
+
+    def speed_of(self, samples: Samples, rate_hz: float) -> float | None:
+        """Of a part of a recording, whose speed may differ from the whole's. None if unknown."""
+        found = Analyser(self.model, self.machinery).update(samples, rate_hz, self.shaft_hz, None)
+        return found.shaft_hz or (None if isinstance(self.shaft_hz, tuple) else self.shaft_hz)
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,10 @@ from ballpass_models.features.spectra.layout import (
 )
 from ballpass_models.features.spectra.levels import MM_S2_PER_G, VELOCITY_BAND_HZ
 from ballpass_models.features.spectra.transform import compute_spectra
+from ballpass_models.features.speed.tracking import straighten
 from ballpass_models.machinery import Machinery
 from ballpass_models.observer import MIN_FRAMES, RECORDING_TURNS
+from ballpass_models.speed_range import ShaftHz, middle_hz
 
 WAVEFORM_TURNS = 12
 MAX_FRAMES = 2**21
@@ -131,10 +133,10 @@ def extremes(curve: Curve, most: int) -> Curve:
     return Curve(curve.step * size / 2, np.take_along_axis(runs, places, axis=1).ravel())
 
 
-def middle(recording: Recording, shaft_hz: float) -> Samples:
+def middle(recording: Recording, shaft_hz: ShaftHz) -> Samples:
     """As much of a recording's middle as is worth drawing."""
     most = min(MAX_FRAMES, MAX_SAMPLES // len(recording.units))
-    frames = min(most, int(RECORDING_TURNS / shaft_hz * recording.rate_hz))
+    frames = min(most, int(RECORDING_TURNS / middle_hz(shaft_hz) * recording.rate_hz))
     start = max(0, (recording.frames - frames) // 2)
     return recording.read(start, start + frames)
 
@@ -167,11 +169,13 @@ def picture(
     with np.errstate(all="ignore"):  # A faulty sensor may give any number.
         wave = _finite(samples[channel])
         wave = wave - wave.mean()
-        window = np.hanning(wave.size)
-        spectrum = np.abs(fft.rfft(wave * window)) * np.sqrt(2) / window.sum()
-        spectra = compute_spectra(
+        # The spectra are those that were judged: in shaft angle, if the speed moved.
+        steady = straighten(
             wave[None].astype(np.float32), rate_hz, sizing_hz, machinery.sizing_order
         )
+        window = np.hanning(wave.size)
+        spectrum = np.abs(fft.rfft(steady[0] * window)) * np.sqrt(2) / window.sum()
+        spectra = compute_spectra(steady, rate_hz, sizing_hz, machinery.sizing_order)
     bands_hz, band = spectra.layout.bands_hz, -1
     if shown and shown.spectrum == "envelope":
         band = int(np.abs(np.subtract(bands_hz, shown.band_hz)).sum(axis=1).argmin())

@@ -6,6 +6,7 @@ from ballpass.datasets.offline import Job, Outcome
 from ballpass.errors import InputError, needs_extra
 from ballpass.report.display import WAVEFORM_TURNS
 from ballpass.report.recording import draw
+from ballpass_models.speed_range import middle_hz
 
 with needs_extra("plot", "--plot"):
     from matplotlib.figure import Figure
@@ -29,13 +30,13 @@ def plot_recording(outcome: Outcome, job: Job, path: Path) -> None:
     if outcome.incompatibility or condition.reason == "too_short" or not pictures:
         cause = outcome.incompatibility or "too short"
         raise InputError(f"{outcome.path}: cannot be drawn: {cause}")
-    drawn, shaft_hz = pictures[0], condition.shaft_hz or job.shaft_hz
+    drawn, shaft_hz = pictures[0], pictures[0].shaft_hz
     figure = Figure(figsize=(11, 11), layout="constrained")
     found = ", ".join([condition.diagnosis, *(f.headline for f in condition.findings.values())])
     title = f"{outcome.path.name}, channel {outcome.channels[drawn.channel]}: {found}"
-    figure.suptitle(f"{title} at {60 * shaft_hz:.0f} rpm", parse_math=False)
+    figure.suptitle(f"{title} at {60 * shaft_hz:.0f} rpm" if shaft_hz else title, parse_math=False)
     waveform, spectrum, low, envelope = figure.subplots(4)
-    shown = slice(int(WAVEFORM_TURNS / shaft_hz * outcome.rate_hz))
+    shown = slice(int(WAVEFORM_TURNS / middle_hz(shaft_hz or job.shaft_hz) * outcome.rate_hz))
     waveform.plot(drawn.waveform.axis[shown], drawn.waveform.values[shown], INK, linewidth=0.5)
     waveform.set(title="Waveform", xlabel="s", ylabel=drawn.unit)
     spectrum.semilogy(drawn.spectrum.axis, drawn.spectrum.values + 1e-12, INK, linewidth=0.4)

@@ -14,9 +14,9 @@ from ballpass.report.wording import remarks, sentences
 def draw(outcome: Outcome, job: Job, defects: Sequence[str]) -> list[Picture]:
     """The recording's middle, in the band of each of those defects or else in the widest."""
     condition, unit = outcome.condition, "g" if outcome.in_g else "unscaled"
-    shaft_hz = condition.shaft_hz or job.shaft_hz
     with job.open(outcome.path) as recording:
-        samples = middle(recording, shaft_hz)
+        samples = middle(recording, job.shaft_hz)
+    shaft_hz = job.speed_of(samples, outcome.rate_hz)
     drawing = partial(picture, samples, outcome.rate_hz, shaft_hz, job.machinery, unit=unit)
     shown: list[str | None] = [*defects] or [None]
     return list(filter(None, (drawing(evidence=condition.evidence, defect=d) for d in shown)))

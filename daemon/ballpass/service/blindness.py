@@ -34,6 +34,12 @@ def _cause(monitor: Monitor) -> str | None:
         remedy += f", or the speed is under min_rpm ({settings.min_rpm:g}): lower that"
     elif reason == "speed_unknown" and settings.speed:
         remedy += f" ({settings.speed.topic})"
+    elif reason == "speed_unknown" and settings.rpm:
+        remedy += (
+            ", or give rpm as the range within which it moves"
+            if settings.single_hz
+            else ", or narrow the range of rpm"
+        )
     elif reason == "sensor_fault":
         remedy += ", or raise stopped_below_g if the machine is at rest"
     return f"no verdict for over a minute ({reason}): {remedy}"

@@ -101,6 +101,7 @@ class CaptureTrigger:
             units=tuple(segment.units[channel] for channel in settings.channels),
             frames=end - start,
             shaft_hz=request.shaft_hz,
+            range_hz=stated_hz if isinstance(stated_hz := settings.stated_hz, tuple) else None,
             **machinery_fields(settings.machinery),
         )
         return self._captures.save(capture, samples)

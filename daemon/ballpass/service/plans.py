@@ -34,8 +34,12 @@ class Plan:
     def incompatibility(self, rate_hz: float | None = None) -> str | None:
         settings = self.settings
         shaft_hz, window_s = settings.stated_hz, settings.window_s
-        if shaft_hz and window_s and not self.model.features.long_enough(window_s, shaft_hz):
-            needed_s = self.model.window_s(shaft_hz)
+        if (
+            shaft_hz
+            and window_s
+            and not self.model.features.long_enough(window_s, settings.slowest_hz)
+        ):
+            needed_s = self.model.window_s(settings.slowest_hz)
             return f"model {self.model.name} needs a window_s of {needed_s:.2f}, not {window_s:g}"
         return self.model.incompatibility(
             len(settings.channels), rate_hz, shaft_hz, settings.machinery
@@ -95,9 +99,10 @@ def _plan_point(config: Config, name: str, channels: int | None, models: dict[Pa
             f"it has {channels}, counted from 0",
         )
     if settings.rpm and settings.window_s:
-        shortest_s = shortest_window_s(settings.rpm / 60)
+        shortest_s = shortest_window_s(settings.slowest_hz)
         if settings.window_s < shortest_s:
-            cause = f"at {settings.rpm:g} rpm a window needs at least {shortest_s + 0.005:.2f} s"
+            rpm = 60 * settings.slowest_hz
+            cause = f"at {rpm:g} rpm a window needs at least {shortest_s + 0.005:.2f} s"
             raise config.error(f"{key}.window_s", cause)
     source = config.sources[settings.source]
     try:

@@ -191,7 +191,7 @@ class Point:
         """Returns its id, or None if nothing was saved. A lost source has only old signal."""
         if self.acquisition.state != "running":
             return None
-        return self._capturing.save_latest(self.latest[0].shaft_hz or self.plan.settings.stated_hz)
+        return self._capturing.save_latest(self.latest[0].shaft_hz or self.plan.settings.single_hz)
 
     def close(self) -> None:
         self._flush()

@@ -7,10 +7,12 @@ from collections.abc import Mapping
 
 from ballpass.sheets.sheet import Sheet
 from ballpass_models.bearing import GEOMETRY, ORDERS, Bearing
+from ballpass_models.speed_range import ShaftHz, check_speed
 
 # In these, "1,797" may be a thousand and more. In the others it can only be a fraction.
 THOUSANDS = ("rpm", "rate_hz", "sensitivity_mv_per_g")
 _TYPED_UNITS = {"rpm": "rpm", "rate_hz": "hz", "sensitivity_mv_per_g": "mv/g"}
+_RANGE = re.compile(r"(?i)(?<=[\dm])\s*(?:[-\u2013]|to)\s*(?=\d)")
 
 
 def decimal_mark(sheet: Sheet) -> str | None:
@@ -46,6 +48,12 @@ def number(column: str, text: str, mark: str | None) -> float:
     if not (0 < value < math.inf or (value == 0 and column.endswith("contact_angle_deg"))):
         raise ValueError(f"{column} must be a positive number, not {text[:40]!r}")
     return value
+
+
+def speed_in(text: str, mark: str | None) -> ShaftHz:
+    """From a cell of rpm: one speed, or a range such as `900-1500` or `900 to 1500`."""
+    ends = [number("rpm", end, mark) for end in _RANGE.split(text[:80], maxsplit=1)]
+    return check_speed("rpm", ends if len(ends) > 1 else ends[0], 60)
 
 
 def bearing_in(values: Mapping[str, str], prefix: str = "") -> Bearing | None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from ballpass.cli.options import parse_bearings, positive
+from ballpass.cli.options import parse_bearings, parse_rpm
 from ballpass.errors import InputError
 
 Repeated = Annotated[tuple[str, ...], Parameter(negative=(), show_default=False)]
@@ -15,7 +15,7 @@ def diagnose(
     files: list[Path],
     /,
     *,
-    rpm: float,
+    rpm: str,
     orders: Repeated = (),
     geometry: Repeated = (),
     bearing: Repeated = (),
@@ -37,9 +37,9 @@ def diagnose(
     Parameters
     ----------
     files
-        Recordings from one sensor at one speed.
+        Recordings from one sensor.
     rpm
-        Shaft speed, within 3 %.
+        Shaft speed, within 3 %; or the range within which it lies, as in 900-1500.
     orders
         BPFI,BPFO[,BSF,FTF] as multiples of shaft speed. BSF is ball spin, not doubled. For
         several bearings, repeat this or the next two, each with NAME= before its value. With none
@@ -80,7 +80,7 @@ def diagnose(
     from ballpass_models.machinery import Machinery
 
     job = Job(
-        shaft_hz=positive("--rpm", rpm) / 60,
+        shaft_hz=parse_rpm(rpm),
         machinery=Machinery.of(parse_bearings(orders, geometry, bearing, catalogue), vanes, teeth),
         model=load_model(model) if model else shipped_model(),
         channels=channels,

@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 
+from ballpass.cli.options import parse_rpm
 from ballpass.errors import InputError
 
 MAX_SECONDS = 3600
@@ -17,7 +18,7 @@ def record(
     label: str | None = None,
     seconds: float | None = None,
     out: Path = Path("recordings"),
-    rpm: float | None = None,
+    rpm: str | None = None,
     group: str | None = None,
     note: str | None = None,
 ) -> None:
@@ -38,7 +39,8 @@ def record(
     out
         The folder for the capture and the manifest.
     rpm
-        The shaft's speed. By default the point's, or what its tachometer measures.
+        The shaft's speed, or a range as in 900-1500. By default the point's, or what its
+        tachometer measures.
     group
         Names the physical bearing, so that evaluation never tests on one that it trained on.
         By default NODE/POINT.
@@ -51,16 +53,18 @@ def record(
     from ballpass_drivers.errors import SourceError
     from ballpass_models.defects import parse_state, state_name
     from ballpass_models.observer import shortest_window_s
+    from ballpass_models.speed_range import limits_hz
 
     loaded = load_config(config)
     settings = loaded.point(point)
     defects = None if label is None else parse_state(label)
-    if rpm is not None and not 1 <= rpm <= 500_000:
-        raise InputError(f"--rpm must be from 1 to 500000, not {rpm:g}")
-    rpm = rpm or settings.rpm
-    if not (rpm or settings.tachometer):
+    stated_hz = settings.stated_hz if rpm is None else parse_rpm(rpm)
+    slowest_hz, fastest_hz = limits_hz(stated_hz or settings.slowest_hz)
+    if not 1 <= 60 * slowest_hz <= 60 * fastest_hz <= 500_000:
+        raise InputError(f"--rpm must be from 1 to 500000, not {rpm}")
+    if not (stated_hz or settings.tachometer):
         raise InputError(f"{point} takes its speed from MQTT, which record does not: give --rpm")
-    least_s = shortest_window_s(rpm / 60 if rpm else settings.slowest_hz)
+    least_s = shortest_window_s(slowest_hz)
     seconds = min(max(USUAL_SECONDS, 5 * least_s), MAX_SECONDS) if seconds is None else seconds
     if not least_s <= seconds <= MAX_SECONDS:
         raise InputError(
@@ -79,7 +83,7 @@ def record(
         raise type(error)(f"{config}: sources.{settings.source}: {error}") from error
     for warning in taken.warnings:
         print(f"Warning: {warning}", file=sys.stderr)
-    shaft_hz = rpm / 60 if rpm else taken.shaft_hz
+    shaft_hz = stated_hz or taken.shaft_hz
     if shaft_hz is None and defects is not None:
         defects = None
         print("Warning: without a steady tachometer speed, the row has no label", file=sys.stderr)

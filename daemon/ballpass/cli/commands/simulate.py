@@ -5,7 +5,7 @@ from itertools import product
 from pathlib import Path
 from typing import Literal
 
-from ballpass.cli.options import parse_bearing, positive
+from ballpass.cli.options import parse_bearing, parse_rpm, positive
 from ballpass.errors import InputError
 from ballpass_models.defects import STATES, parse_state, state_name
 from ballpass_models.machinery import Machinery
@@ -38,7 +38,7 @@ def simulate(
     teeth: int | None = None,
     rig: Literal["motor", "fault-simulator", "acoustic"] | None = None,
     size: Literal["small", "large"] | None = None,
-    rpm: float | None = None,
+    rpm: str | None = None,
     orders: str | None = None,
     geometry: str | None = None,
     rate: float | None = None,
@@ -67,7 +67,7 @@ def simulate(
     size
         Of a rig's defects. Default: large.
     rpm
-        Shaft speed. Default: 1797.
+        Shaft speed; or a range, as in 900-1500, that it roams through once a minute. Default: 1797.
     orders
         BPFI,BPFO[,BSF,FTF] as multiples of shaft speed.
     geometry
@@ -86,6 +86,7 @@ def simulate(
     from ballpass_drivers.recordings.wav_writer import write_wav
     from ballpass_models import simulator
     from ballpass_models.simulator.rigs import RIGS, record
+    from ballpass_models.speed_range import is_range, limits_hz, middle_hz, rpm_text
 
     if size and not rig:
         raise InputError(f"--size needs a --rig: {', '.join(RIGS)}")
@@ -100,11 +101,13 @@ def simulate(
     usual_rpm, usual_rate = (
         (60 * like.shaft_hz, like.rate_hz) if like else (DEFAULT_RPM, DEFAULT_RATE_HZ)
     )
-    rpm = positive("--rpm", usual_rpm if rpm is None else rpm)
-    rate, shaft_hz = positive("--rate", usual_rate if rate is None else rate), rpm / 60
+    shaft_hz = usual_rpm / 60 if rpm is None else parse_rpm(rpm)
+    if like and is_range(shaft_hz):
+        raise InputError("a --rig turns at one speed; give --rpm without a range")
+    rate = positive("--rate", usual_rate if rate is None else rate)
     if not 1 <= rate * positive("--seconds", seconds) <= MAX_SAMPLES:
         raise InputError(f"--rate times --seconds must be from 1 to {MAX_SAMPLES:,} samples")
-    if not 1000 <= rate <= 1e6 or rate < 4 * shaft_hz * bearing.bpfi:
+    if not 1000 <= rate <= 1e6 or rate < 4 * max(limits_hz(shaft_hz)) * bearing.bpfi:
         raise InputError("--rate must be 1,000 to 1,000,000, and four times BPFI's hertz or more")
     if seed < 0:
         raise InputError(f"--seed cannot be negative, as {seed} is")
@@ -119,14 +122,14 @@ def simulate(
         # On a rig, one bearing serves for every run of its state and size.
         label = f"{state_name(state)}_{rig}_{size}" if rig else state_name(state)
         label += f"_{fault}" if fault else ""
-        name = f"{label}_{rpm:g}rpm_{rate:g}Hz_seed{number}.wav"
+        name = f"{label}_{rpm_text(shaft_hz)}rpm_{rate:g}Hz_seed{number}.wav"
         path = out if one_file else out / name
         if name in listed:
             raise InputError(f"{path}: is already in {manifest}; give another --seed")
         if path.exists() and not _is_simulated(path):
             raise InputError(f"{path}: exists and is not a simulation; give another name")
         if like:
-            like = replace(like, bearing=bearing, shaft_hz=shaft_hz, rate_hz=rate)
+            like = replace(like, bearing=bearing, shaft_hz=middle_hz(shaft_hz), rate_hz=rate)
             samples = record(like, state, seconds=seconds, size=size, seed=number)
         else:
             samples = simulator.simulate(

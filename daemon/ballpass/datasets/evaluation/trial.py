@@ -16,6 +16,7 @@ from ballpass_models.batches import Progress, map_in_batches
 from ballpass_models.defects import state_name
 from ballpass_models.evaluation.scores import HealthyRun, Verdict
 from ballpass_models.inference import Model
+from ballpass_models.speed_range import in_rpm
 
 WORKERS_PAY_ABOVE = 2e8  # bytes of recordings, times the models
 
@@ -55,7 +56,7 @@ class _AlarmReplay:
             settings = PointSettings(
                 source="evaluate",
                 channels=tuple(range(channels)),
-                rpm=60 * row.shaft_hz,
+                rpm=in_rpm(row.shaft_hz),
             ).hearing(row.machinery)
             self._monitor = Monitor("evaluate", settings, self._model)
         frames = min(len(span), round(self._monitor.speed.sizes.window_s * rate_hz)) or 1

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from ballpass_models.arrays import Floats, Samples
+from ballpass_models.features.spectra.interpolation import cubic
 from ballpass_models.features.spectra.layout import (
     ENVELOPE_PADDING,
     USABLE_BAND,
@@ -21,6 +22,8 @@ from ballpass_models.features.spectra.layout import (
 
 LAYOUTS_PER_OCTAVE = 8  # of fault frequency, so that a small change of speed keeps its layout
 MAX_STRETCH = 1.25  # spectra whose resolutions in orders differ by more are not averaged
+NEGLIGIBLE_SHIFT = 0.5  # in points, at the top of a spectrum
+LEAST_POWER = 1e-12  # of the highest: an empty bin would make the cubic overshoot beside it
 TONE_LIMIT = 4.0  # times a cell's mean magnitude, which noise hardly ever passes
 DYNAMIC_RANGE = 1e-4  # cells 80 dB below the strongest hold rounding noise, and are not raised
 COMPRESSION_KNEE = 0.5  # of the envelope's mean power; the logarithm is near linear below it
@@ -82,9 +85,14 @@ class Spectra:
         stretch = self.turns / newer.turns
 
         def mix(old: Floats, new: Floats, stretch: float) -> Floats:
-            if stretch != 1 or old.shape != new.shape:
-                nearest = np.rint(np.arange(new.shape[-1]) * stretch).astype(np.intp)
-                old = old.take(nearest, axis=-1, mode="clip")
+            size = new.shape[-1]
+            if abs(stretch - 1) * size > NEGLIGIBLE_SHIFT:
+                # Rounding to the nearest point would leave low lines behind a slow change of speed.
+                # In logarithms a line's top is a parabola, which a cubic moves without widening it.
+                logs = np.log(old + (LEAST_POWER * old.max() + 1e-36))
+                old = np.exp(cubic(logs, np.arange(size) * stretch))
+            elif old.shape != new.shape:
+                old = old.take(np.arange(size), axis=-1, mode="clip")
             return old + np.float32(share) * (new - old)
 
         return replace(

@@ -26,8 +26,8 @@ FLANK_MARGIN = 1.5  # times the higher flank, which the floor's own scatter reac
 MAX_CHANGE = 0.7  # of the speed from one window to the next, as a logarithm: 2 to 1
 MIN_WEIGHT = 0.5  # a lower peak is as often noise
 TRIED_PAIRS = 40  # the strongest pairs of an earlier and a later peak each propose a change
-MIN_ADVANTAGE = 2.0  # in votes over no change at all: about two clear lines
-MIN_MATCHED = 0.25  # of the votes, less MIN_ADVANTAGE; with fewer, the lines are not the same ones
+# Lines are not the same ones unless they match by this share of their votes above those of chance.
+MIN_MATCHED, CHANCE_VOTES = 0.25, 2.0
 
 
 def _power_around(peaks: Peaks, spectra: Spectra) -> Floats:
@@ -72,10 +72,10 @@ def _votes(peaks: Peaks) -> Floats:
     return votes
 
 
-def speed_change(earlier: Peaks, later: Peaks) -> float | None:
-    """The factor by which the later lines lie above the earlier ones; 1 unless that is clear.
+def speed_change(earlier: Peaks, later: Peaks, advantage: float) -> float | None:
+    """The factor by which the later lines lie above the earlier ones.
 
-    None if no factor takes the one to the other.
+    It is 1 unless another has `advantage` more votes, and None if no factor makes the two match.
     """
     kinds = (np.arange(p.order.size) < p.envelope_count for p in (earlier, later))
     before, after = _votes(earlier), _votes(later)
@@ -88,8 +88,8 @@ def speed_change(earlier: Peaks, later: Peaks) -> float | None:
     support = votes * np.maximum(1 - ((tried[:, None] - changes) / tolerance) ** 2, 0)
     scores = support.sum(axis=1)
     best = scores.argmax()
-    if scores[best] < MIN_MATCHED * (min(before.sum(), after.sum()) - MIN_ADVANTAGE):
+    if scores[best] < MIN_MATCHED * (min(before.sum(), after.sum()) - CHANCE_VOTES):
         return None
-    if scores[best] < scores[0] + MIN_ADVANTAGE:
+    if scores[best] < scores[0] + advantage:
         return 1.0
     return float(np.exp(np.average(changes, weights=support[best] / tolerance**2)))

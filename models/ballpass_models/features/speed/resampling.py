@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from ballpass_models.arrays import Samples
+from ballpass_models.features.spectra.interpolation import cubic
 
 # Interpolation dulls high frequencies more midway between two samples than near one, and that
 # would show in the envelope as modulation. A cubic at three times the rate loses under 2.5 %.
@@ -40,11 +41,5 @@ def to_shaft_angle(samples: Samples, rotation: Rotation) -> Samples:
     mean = samples.mean(axis=1, keepdims=True)
     spectrum = fft.rfft(samples - mean, length, norm="forward")
     fine = fft.irfft(spectrum, _UPSAMPLING * length, norm="forward")
-    places = _UPSAMPLING * rotation.places(frames, frames)
-    index = places.astype(np.intp)
-    share = (places - index).astype(np.float32)
-    a, b, c, d = (fine.take(index + step, axis=1, mode="wrap") for step in (-1, 0, 1, 2))
-    # Lagrange's cubic through four points: the straight line from b to c, and its bend.
-    bend = (2 - share) * (a - 2 * b + c) + (1 + share) * (b - 2 * c + d)
-    resampled: Samples = b + share * (c - b - (1 - share) / 6 * bend) + mean
+    resampled: Samples = cubic(fine, _UPSAMPLING * rotation.places(frames, frames)) + mean
     return resampled

@@ -16,8 +16,13 @@ from scipy import fft
 from ballpass_models.arrays import Floats, Indices, Samples
 from ballpass_models.features.spectra.layout import ENVELOPE_PADDING, TAPER_POWER
 from ballpass_models.features.spectra.peaks import parabola_vertex
-from ballpass_models.features.spectra.transform import Complexes, Demodulated, hann_power
-from ballpass_models.features.speed.resampling import Rotation
+from ballpass_models.features.spectra.transform import (
+    Complexes,
+    Demodulated,
+    demodulate,
+    hann_power,
+)
+from ballpass_models.features.speed.resampling import Rotation, to_shaft_angle
 
 LOWEST_ORDER = 0.7  # below the shaft's own line lie drift and the slow swell of the envelope
 ENVELOPE_GUIDES = 2  # the bands with the most lines; the others would add mostly noise
@@ -209,3 +214,11 @@ def track_speed(window: Demodulated, shaft_hz: float, frames: int) -> Rotation |
     first_period = marks[1] - marks[0]
     earlier = marks[0] - first_period * np.arange(math.ceil(marks[0] / first_period), 0, -1)
     return Rotation(np.concatenate([earlier, marks]))
+
+
+def straighten(centred: Samples, rate_hz: float, shaft_hz: float, fault_order: float) -> Samples:
+    """The samples in equal steps of shaft angle, if their speed moves; for those who draw them."""
+    scaled = centred / (np.abs(centred).max() or 1)  # so that any size of number can be squared
+    window = demodulate(scaled, rate_hz, shaft_hz * fault_order)
+    rotation = track_speed(window, shaft_hz, centred.shape[1])
+    return to_shaft_angle(centred, rotation) if rotation else centred

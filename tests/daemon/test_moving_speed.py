@@ -1,0 +1,94 @@
+"""Points whose speed moves, is known only as a range, or was last published long ago."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from ballpass.acquisition.windows import Span, Window, Windower
+from ballpass.condition.close_look import CLEAR_WINDOWS, CloseLook
+from ballpass.condition.monitor import Monitor
+from ballpass.config.point_settings import BearingSettings, PointSettings, SpeedSettings
+from ballpass.datasets.manifest import append_row, read_manifest
+from ballpass.datasets.offline import diagnose_recording
+from ballpass_models.diagnosis import Diagnosis
+from ballpass_models.inference import shipped_model
+from ballpass_models.machinery import Machinery
+from ballpass_models.simulator import simulate
+from support.daemon import BEARING, RATE_HZ, RPM, simulated
+
+KNOWN = BearingSettings.of(BEARING)
+
+
+def play(monitor, samples, rate_hz=RATE_HZ, now=0.0):
+    """As a replay does: the messages for each window, and the conclusion's if it differs."""
+    samples, messages, windower = np.atleast_2d(samples), [], Windower(0)
+    segment = SimpleNamespace(start=0, end=samples.shape[1], closed=True, rate_hz=rate_hz, lost_s=0)
+    while cut := windower.next([segment], 0, monitor.speed.sizes):
+        if isinstance(cut, Span):
+            window = Window(samples[:, cut.start : cut.end], rate_hz, 0.0, fresh_s=cut.fresh_s)
+            messages.append(monitor.analyse(window, now).diagnosis)
+    return messages + [update.diagnosis for update in [monitor.conclude(0.0)] if update]
+
+
+def point(**keys):
+    return Monitor("fan", PointSettings(source="rig", **keys), shipped_model())
+
+
+def test_a_speed_published_only_on_change_is_good_while_the_vibration_agrees():
+    topic = SpeedSettings(topic="drive")
+    for rpm, expected in ((RPM, ("BPFO", None)), (0.8 * RPM, ("unknown", "speed_unknown"))):
+        monitor = point(speed=topic, bearing=KNOWN)
+        monitor.speed.receive(topic, str(rpm).encode(), False, 0)
+        last = play(monitor, simulated("BPFO", seconds=7), now=3600)[-1]
+        assert (last.diagnosis, last.reason) == expected
+
+
+def test_a_range_learns_each_baseline_at_the_speed_found_and_publishes_no_guess():
+    monitor = point(rpm=(900, 1500))
+    samples = simulate([], rate_hz=RATE_HZ, seconds=30, shaft_hz=(15, 25), bearing=BEARING)
+    play(monitor, samples)
+    assert len(monitor.stored.baseline.bands) > 3
+    assert [m.rpm for m in play(monitor, 0 * samples[: 4 * RATE_HZ])] == [None] * 3
+
+
+def test_a_close_look_begins_with_doubt_and_ends_long_after_it():
+    look = CloseLook()
+    unsure, sure = (Diagnosis("normal", probabilities={"BSF": p}) for p in (0.4, 0.01))
+    assert [look.update(found, alone=False) for found in (unsure, sure, unsure)] == [False] * 3
+    assert look.update(unsure, alone=False)
+    changes = [look.update(sure, alone=False) for _ in range(CLEAR_WINDOWS)]
+    assert (changes.index(True), look.active) == (CLEAR_WINDOWS - 1, False)
+
+
+@pytest.mark.parametrize("cell", ["900-1500", "900 \u2013 1500 rpm", "900 to 1500"])
+def test_a_manifest_takes_and_writes_a_range(tmp_path, cell):
+    manifest = tmp_path / "manifest.csv"
+    manifest.write_text(f"file,defects,rpm\na.wav,normal,{cell}\n", encoding="utf-8")
+    append_row(
+        manifest, tmp_path / "b.wav", defects=frozenset(), shaft_hz=(15, 25), machinery=Machinery()
+    )
+    assert [row.shaft_hz for row in read_manifest(manifest).rows] == [(15, 25), (15, 25)]
+
+
+@pytest.mark.parametrize("rig", ["adi", "cwru", "gearbox", "ims"])
+def test_a_live_point_agrees_with_diagnose_on_every_real_recording(rig, recordings):
+    undecided = []
+    for row in read_manifest(recordings / rig / "manifest.csv").rows:
+        with row.open() as recording:
+            whole, rate_hz = range(recording.frames), recording.rate_hz
+            offline = diagnose_recording(
+                recording, whole, row.shaft_hz, row.machinery, shipped_model()
+            )
+            samples = recording.read(0, recording.frames)
+        channels = tuple(range(len(samples)))
+        settings = PointSettings(source="rig", channels=channels, rpm=60 * row.shaft_hz)
+        live = play(
+            Monitor("de", settings.hearing(row.machinery), shipped_model()), samples, rate_hz
+        )[-1]
+        if live.reason == "too_short":
+            # The recording ended while a defect's evidence, which comes and goes, was building up.
+            undecided.append(row.path.name)
+        else:
+            assert live.diagnosis == offline.name, row.path.name
+    assert len(undecided) <= (2 if rig == "cwru" else 0)
