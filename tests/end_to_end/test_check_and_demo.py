@@ -62,4 +62,8 @@ def test_the_demo_tells_its_story():
     names = re.findall(r"^motor/diagnosis +(\S+)", result.stdout, re.MULTILINE)
     assert list(dict.fromkeys(names))[-3:] == ["normal", "BPFO", "BPFI+BPFO"]
     assert re.search(r"^motor/defect/BPFI +true$", result.stdout, re.MULTILINE)
+    fan = re.findall(r"^fan/diagnosis +(\S+).* ([\d,]+) rpm$", result.stdout, re.MULTILINE)
+    assert list(dict.fromkeys(name for name, _ in fan)) == ["normal", "BPFI"]
+    speeds = [int(rpm.replace(",", "")) for _, rpm in fan]
+    assert 890 < min(speeds) < max(speeds) - 200 < 1310
     assert re.search(r"^status +offline$", result.stdout, re.MULTILINE)

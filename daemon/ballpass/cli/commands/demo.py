@@ -1,4 +1,4 @@
-"""`ballpass demo`: the real daemon on a simulated bearing, seen by a real subscriber."""
+"""`ballpass demo`: the real daemon on a simulated motor and fan, seen by a real subscriber."""
 
 import json
 import math
@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import tomli_w
 
@@ -21,16 +21,27 @@ from ballpass.errors import InputError, RunError
 RATE_HZ = 25_600
 RPM = 1797
 BPFI, BPFO = 5.415, 3.585
-# The simulated bearing's life: its defects, and for how many seconds.
-STAGES = (((), 6), (("BPFO",), 10), (("BPFI", "BPFO"), 11))
+FAN_RPM = (900, 1500)
+FAN_GEOMETRY = (8, 17.5, 72.5)  # for the simulator alone: the daemon is not told
 PREFIX = "ballpass/demo/"
 _SUBSCRIBE_TIMEOUT_S = 30.0
 _COLOURS = {"ok": "green", "warning": "yellow", "alarm": "red", "unknown": "default"}
 Received = SimpleQueue[tuple[str, str]]
 
 
+class Stage(NamedTuple):
+    """The defects of the two simulated bearings, and for how long they have them."""
+
+    seconds: int
+    motor: tuple[str, ...] = ()
+    fan: tuple[str, ...] = ()
+
+
+STAGES = (Stage(6), Stage(10, motor=("BPFO",)), Stage(14, motor=("BPFI", "BPFO"), fan=("BPFI",)))
+
+
 def demo(*, pace: float = 1.0) -> None:
-    """Replay a simulated bearing as it fails, and show what an MQTT subscriber receives.
+    """Replay a simulated motor and fan as they fail, and show what an MQTT subscriber receives.
 
     In a terminal, the console then stays up until Ctrl-C.
 
@@ -54,9 +65,12 @@ def demo(*, pace: float = 1.0) -> None:
         _subscribed(port) as received,
     ):
         print(
-            f"A simulated bearing turns at {RPM:,} rpm. It is sound for {STAGES[0][1]} s;\n"
-            f"then its outer race is damaged, and {STAGES[1][1]} s later its inner race as well.\n"
-            "A flag rises once four one-second windows agree.",
+            f"A simulated motor turns at {RPM:,} rpm, on a known bearing. That is sound for "
+            f"{STAGES[0].seconds} s;\nthen its outer race is damaged, and {STAGES[1].seconds} s "
+            "later its inner race as well.\n"
+            f"Of a fan, the daemon knows only that it runs at {FAN_RPM[0]:,} to {FAN_RPM[1]:,} rpm."
+            "\nIt finds the speed as that moves, and names the inner race when that fails too.\n"
+            "A flag rises once four windows agree.",
             flush=True,
         )
         _write_recordings(Path(folder))
@@ -74,34 +88,42 @@ def demo(*, pace: float = 1.0) -> None:
             endless = configure(f"stage-{len(STAGES) - 1}.wav", 1.0, loop=True)
             with _daemon(endless, console) as daemon:
                 print(
-                    f"The damaged bearing turns on at {console} until you press Ctrl-C.", flush=True
+                    f"The damaged machines run on at {console} until you press Ctrl-C.", flush=True
                 )
                 daemon.wait()
 
 
 def _write_recordings(folder: Path) -> None:
+    """A file for each stage, with the motor on channel 0 and the fan on channel 1."""
+    import numpy as np
+
     from ballpass_drivers.recordings.wav_writer import write_wav
     from ballpass_models.bearing import Bearing
     from ballpass_models.simulator import simulate
 
-    bearing = Bearing(BPFI, BPFO)
-    for stage, (defects, seconds) in enumerate(STAGES):
-        samples = simulate(
-            defects,
-            rate_hz=RATE_HZ,
-            seconds=seconds,
+    record, ended_s = partial(simulate, rate_hz=RATE_HZ), 0
+    motor_bearing, fan_bearing = Bearing(BPFI, BPFO), Bearing.from_geometry(*FAN_GEOMETRY)
+    fan_hz = (FAN_RPM[0] / 60, FAN_RPM[1] / 60)
+    for number, stage in enumerate(STAGES):
+        ended_s += stage.seconds
+        motor = record(
+            stage.motor,
+            seconds=stage.seconds,
             shaft_hz=RPM / 60,
-            bearing=bearing,
-            seed=stage,
+            bearing=motor_bearing,
+            seed=number,
         )
-        write_wav(folder / f"stage-{stage}.wav", samples, RATE_HZ)
+        # Each stage is the end of one and the same run, so that the fan's speed carries on.
+        fan = record(stage.fan, seconds=ended_s, shaft_hz=fan_hz, bearing=fan_bearing)
+        samples = np.stack([motor, fan[-motor.size :]])
+        write_wav(folder / f"stage-{number}.wav", samples, RATE_HZ)
 
 
 def _write_config(
     folder: Path, port: int, console_port: int, files: str, pace: float, *, loop: bool = False
 ) -> Path:
     source = {"driver": "replay", "files": [files], "pace": pace, "loop": loop}
-    point = {
+    motor = {
         "source": "simulator",
         "rpm": RPM,
         "bearing": {"bpfi": BPFI, "bpfo": BPFO},
@@ -109,6 +131,7 @@ def _write_config(
         "iso_support": "flexible",
         "trend_interval_s": 2,
     }
+    fan = {"source": "simulator", "channels": [1], "rpm": FAN_RPM, "trend_interval_s": 2}
     tables = {
         "node": "demo",
         "state_dir": "state",
@@ -116,7 +139,7 @@ def _write_config(
         "mqtt": {"port": port, "protocol": "3.1.1", "allow_replay": True},
         "console": {"port": console_port},
         "sources": {"simulator": source},
-        "points": {"motor": point},
+        "points": {"motor": motor, "fan": fan},
     }
     config = folder / "demo.toml"
     config.write_text(tomli_w.dumps(tables))
@@ -192,5 +215,6 @@ def _show(received: Received, daemon: "subprocess.Popen[bytes]") -> None:
 def _summary(message: dict[str, Any]) -> str:
     if message["reason"]:
         return f"{message['diagnosis']} ({message['reason']})"
-    odds = "  ".join(f"p({defect}) {p:.2f}" for defect, p in message["probabilities"].items())
-    return f"{message['diagnosis']:<11}{odds}  {message['rms_g']:.2f} g"
+    figures = [f"p({d}) {p:.2f}" for d, p in message["probabilities"].items() if p is not None]
+    figures += [f"{message['rpm']:,.0f} rpm"] if message["rpm"] else []
+    return f"{message['diagnosis']:<11}{'  '.join(figures)}"
