@@ -10,6 +10,7 @@ from ballpass_models.analysis import Analyser
 from ballpass_models.features.evidence.placement import element_counts, with_ball
 from ballpass_models.inference import shipped_model
 from ballpass_models.machinery import Machinery
+from ballpass_models.simulator import simulate
 from ballpass_models.simulator.machine import Defect, Knocks, Tones, typical_machine
 from ballpass_models.simulator.render import render
 from support.signals import BEARING, RATE_HZ, signal
@@ -175,6 +176,15 @@ def test_live_windows_without_geometry_agree(state):
     analyser = Analyser(shipped_model(), Machinery())
     windows = np.split(signal(state, 8)[None], 8, axis=1)
     assert {analyser.update(window, RATE_HZ, 30).name for window in windows} == {state}
+
+
+def test_an_inner_race_close_to_a_shaft_harmonic_is_no_rival_to_its_outer_race():
+    analyser = Analyser(shipped_model(), Machinery())
+    samples = simulate(
+        ["BPFI", "BPFO"], rate_hz=RATE_HZ, seconds=10, shaft_hz=(15, 25), bearing=EIGHT_BALLS
+    )
+    names = [analyser.update(w, RATE_HZ, (15, 25)).name for w in np.split(samples[None], 6, axis=1)]
+    assert set(names) == {"BPFI+BPFO"}
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ class FreeComb:
     shaft: Shaft
     """Found from the harmonics that cannot be this comb's."""
     highest_rival: float = 0.0
-    """The order of the highest of its own lines that would make about as good a fundamental."""
+    """The order of its highest sideband that would make about as good a fundamental."""
 
     @property
     def shaft_order(self) -> float:
@@ -105,7 +105,7 @@ def find_free_comb(peaks: Peaks, shaft: Shaft) -> FreeComb | None:
     precision = deepest[best] * (numbers / peaks.tolerance[members]) ** 2
     order = float(precision @ (peaks.order[members] / numbers) / precision.sum())
     comb = FreeComb(order, peaks.row.item(fundamentals[best]), shaft)
-    rivals = is_own_line(peaks, comb)[fundamentals] & (scores > RIVAL_SHARE * scores[best])
+    rivals = _is_sideband(peaks, comb, 1)[fundamentals] & (scores > RIVAL_SHARE * scores[best])
     highest_rival = float(peaks.order[fundamentals[rivals]].max(initial=0))
     return replace(comb, shaft=_shaft_beside(peaks, comb), highest_rival=highest_rival)
 
@@ -136,17 +136,21 @@ def comb_of(evidence: BearingEvidence, defect: str) -> FreeComb:
     )
 
 
+def _is_sideband(peaks: Peaks, comb: FreeComb, harmonic: int) -> NDArray[np.bool_]:
+    """For each peak, whether it lies whole orders from that harmonic. Round 0 lie the shaft's."""
+    shaft, beside = comb.shaft, peaks.order - harmonic * comb.order
+    steps = np.rint(beside / shaft.ratio)
+    width = FIT_WIDTH * peaks.tolerance + np.abs(steps) * min(2 * shaft.error, MAX_TOLERANCE)
+    in_reach = (np.abs(steps) <= MAX_SHAFT_STEPS) | (harmonic == 0)
+    return np.asarray(in_reach & (np.abs(beside - steps * shaft.ratio) < width))
+
+
 def is_own_line(peaks: Peaks, comb: FreeComb) -> NDArray[np.bool_]:
     """For each peak, whether it is a shaft harmonic or a shaft sideband of the comb.
 
     Sidebands that would lie below zero fold back, as if round a harmonic of -1.
     """
-    shaft, harmonics = comb.shaft, np.array([[-1], [0], [1], [2]])
-    beside = peaks.order - harmonics * comb.order
-    steps = np.rint(beside / shaft.ratio)
-    width = FIT_WIDTH * peaks.tolerance + np.abs(steps) * min(2 * shaft.error, MAX_TOLERANCE)
-    in_reach = (np.abs(steps) <= MAX_SHAFT_STEPS) | (harmonics == 0)
-    return np.asarray((in_reach & (np.abs(beside - steps * shaft.ratio) < width)).any(axis=0))
+    return np.asarray(np.any([_is_sideband(peaks, comb, h) for h in (-1, 0, 1, 2)], axis=0))
 
 
 def sideband_powers(spectra: Spectra, peaks: Peaks, comb: FreeComb, spacings: Floats) -> Floats:

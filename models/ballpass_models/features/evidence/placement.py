@@ -161,7 +161,9 @@ def place(spectra: Spectra, peaks: Peaks, comb: FreeComb) -> Placement | None:
         return None
     if _has_foreign_sidebands(spectra, peaks, comb, modulation, partner):
         return None
-    if not partner.weight and (_may_be_vanes(peaks, comb) or _is_electrical(spectra, comb)):
+    # Electrical pulses do not pass through a load zone, so they can pass only for an outer race.
+    electrical = race == "BPFO" and _is_electrical(spectra, comb)
+    if not partner.weight and (electrical or _may_be_vanes(peaks, comb)):
         return None
     return Placement(with_race(order, partner.elements), race, partner)
 
