@@ -15,7 +15,7 @@ Baselines store these figures by name, so a name never changes its meaning:
 
 import math
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from statistics import median
@@ -45,13 +45,14 @@ SPEED_ROOM = 1.3  # the furthest that a stated speed is followed, and a little m
 HIGH_BAND_HZ, LOWEST_HIGH_BAND_HZ, HIGH_BAND_TOP = 5000.0, 1000.0, 0.45
 MIN_MODULATION = 0.1  # shallower lines come and go with the noise
 CAGE_ORDERS = (0.33, 0.48)  # derived: (1 - d/D) / 2, for elements of 4 to 34 % of the pitch circle
-CAGE_SLIP = 0.03
+CAGE_SLIP, MAX_CAGE_ORDER = 0.03, 0.7  # a cage runs fastest where the outer ring turns
 # A knock once in each turn of the cage makes every harmonic. The smooth change of load on a damaged
 # ball makes only the first two or three, and uneven balls make some here and there.
 CAGE_LINES = 4
 LOBE_BINS = 2  # derived: a tone spreads so far either way through a Hann window
 _ORDERS = (*range(1, HARMONICS + 1), *HALF_ORDERS)
-_LOBE = np.array([-0.5, 0.5, 1.5])  # rounded down, the nearest bin and its two neighbours
+_LOBE = np.array([[-0.5], [0.5], [1.5]])  # rounded down: the nearest bin and its neighbours
+_ONES = np.ones(len(_LOBE), np.float32)
 
 
 @lru_cache(maxsize=64)
@@ -66,25 +67,30 @@ def top_order(machinery: Machinery) -> float:
     return SPEED_ROOM * (max(machinery.passing_orders, default=0) + SIDEBANDS[-1])
 
 
-def line_velocities(spectra: Spectra, orders: Collection[float], turns: float) -> list[list[float]]:
+def line_velocities(spectra: Spectra, orders: Sequence[float], turns: float) -> list[list[float]]:
     """For each channel, the RMS velocity at each order. `turns` is the bins in one order."""
-    bins = np.array(orders) * turns
-    lobes = spectra.wide_spectrum.take((bins[:, None] + _LOBE).astype(np.intp), 1, mode="clip")
+    bins = np.multiply(orders, turns)
+    lobes = spectra.wide_spectrum.take((bins + _LOBE).astype(np.intp), 1, mode="clip")
     scale = MM_S2_PER_G / (2 * math.pi * spectra.layout.bin_hz * math.sqrt(HANN_BINS))
-    velocities: list[list[float]] = (np.sqrt(lobes.sum(axis=2)) * (scale / bins)).tolist()
+    velocities: list[list[float]] = (np.sqrt(_ONES @ lobes) * (scale / bins)).tolist()
     return velocities
 
 
 def shaft_lines(peaks: Peaks, ratio: float) -> set[float]:
-    """The whole and half orders on which the raw spectrum has a peak.
+    """The whole and half orders up to 13x on which the raw spectrum has a peak.
 
     Power at an order is not enough: a ball-pass tone at 3.05x leaks into the bins of 3x.
     """
     raw = slice(peaks.envelope_count, None)
-    order = peaks.order[raw] / ratio
-    nearest = np.rint(2 * order) / 2
-    on_line = np.abs(order - nearest) < peaks.tolerance[raw] + SPEED_TOLERANCE * order
-    return set(nearest[on_line & (peaks.weight[raw] > SURE_WEIGHT)].tolist())
+    columns = (peaks.order[raw].tolist(), peaks.tolerance[raw].tolist(), peaks.weight[raw].tolist())
+    lines = set()
+    for order, tolerance, weight in zip(*columns, strict=True):
+        if order > (HARMONICS + 1.5) * ratio:
+            break
+        nearest = round(2 * order / ratio) / 2 if weight > SURE_WEIGHT else 0
+        if abs(order / ratio - nearest) < tolerance + SPEED_TOLERANCE * order:
+            lines.add(nearest)
+    return lines
 
 
 def defect_lines(fault_orders: Collection[float], turns: float) -> set[float]:
@@ -120,44 +126,44 @@ def low_floors(spectra: Spectra) -> list[float]:
 
 
 def passing_figures(
-    spectra: Spectra, shaft: Shaft, order: int, fault_orders: Collection[float]
+    spectra: Spectra, shaft: Shaft, order: int, lines: set[float], fault_orders: Collection[float]
 ) -> list[dict[str, float]]:
     """For each channel: the line of that many vanes or teeth, its sidebands, and their floor.
 
     The list is empty if the line lies beyond the spectrum, or may be a named defect's.
     """
     turns = spectra.turns * shaft.ratio
-    # Far up, a small error of the speed is many bins, so the line is sought.
-    reach = (MAX_TOLERANCE if shaft.is_sure else REACH) * order * (order > HARMONICS)
+    # With no peak on the order, the line is sought. Far up, a small error of the speed is many
+    # bins; and a baseline that had missed the line would take it for growth later.
+    reach = order * (MAX_TOLERANCE if order > HARMONICS and shaft.is_sure else REACH)
     beyond = (order + reach + SIDEBANDS[-1]) * turns + LOBE_BINS >= spectra.wide_spectrum.shape[1]
-    misses = (abs(math.remainder(order, fault)) for fault in fault_orders)
-    if beyond or (reach and min(misses, default=math.inf) < reach + LOBE_BINS / turns):
+    miss = min((abs(math.remainder(order, fault)) for fault in fault_orders), default=math.inf)
+    if beyond or (order not in lines and miss < reach + LOBE_BINS / turns):
         return []
-    if reach:
+    if order not in lines:
         first, last = round((order - reach) * turns), round((order + reach) * turns)
         turns = (first + int(spectra.wide_spectrum[:, first : last + 1].sum(0).argmax())) / order
-    beside = [order + step for step in SIDEBANDS if order + step > 0]
+    beside = [order + step for step in SIDEBANDS if order + step >= FAMILY.start]
     between = [order + step - math.copysign(0.5, step) for step in SIDEBANDS]
-    return [
-        {
-            f"{order}x": row[0],
+    found = []
+    for line, *rest in line_velocities(spectra, (order, *beside, *between), turns):
+        found.append({f"{order}x": line, f"{order}x floor": median(rest[len(beside) :])})
+        if len(beside) >= 2:
             # Modulation makes them in pairs. One alone is some other line.
-            f"{order}x sidebands": sorted(row[1 : 1 + len(beside)])[-2],
-            f"{order}x floor": median(row[-len(between) :]),
-        }
-        for row in line_velocities(spectra, (order, *beside, *between), turns)
-    ]
+            found[-1][f"{order}x sidebands"] = sorted(rest[: len(beside)])[-2]
+    return found
 
 
 def cage_comb(peaks: Peaks, ratio: float, machinery: Machinery) -> tuple[float | None, float]:
     """The order of an unbroken comb in the envelope at a cage's rate, and its least depth."""
-    count, ranges = peaks.envelope_count, [CAGE_ORDERS]
-    if machinery.bearings:
-        ranges = [(b.ftf * (1 - CAGE_SLIP), b.ftf * (1 + CAGE_SLIP)) for _, b in machinery.bearings]
+    count, (low, high) = peaks.envelope_count, CAGE_ORDERS
     orders, tolerance = peaks.order[:count], peaks.tolerance[:count]
     best: tuple[float | None, float] = None, 0.0
-    for first, order in enumerate(orders[: orders.searchsorted(ratio)].tolist()):
-        if any(low < order / ratio < high for low, high in ranges):
+    for first, order in enumerate(orders.tolist()):
+        if order > MAX_CAGE_ORDER:
+            break
+        slips = [abs(order / ratio / bearing.ftf - 1) for _, bearing in machinery.bearings]
+        if min(slips) < CAGE_SLIP if slips else low < order / ratio < high:
             harmonic = np.arange(1, CAGE_LINES + 1)[:, None]
             on_line = (
                 np.abs(orders - harmonic * order) < tolerance + harmonic * tolerance[first] / 2
@@ -193,7 +199,7 @@ def measure_signature(
         for own, high in zip(figures, high_floors(spectra), strict=True):
             own["high floor"] = high
     for order in passing:
-        more = passing_figures(spectra, shaft, order, fault_orders)
+        more = passing_figures(spectra, shaft, order, lines, fault_orders)
         for own, theirs in zip(figures, more, strict=False):
             own |= theirs
     return Signature(

@@ -5,12 +5,11 @@ from ballpass_models.findings.check import Check, Measurement, eased, symptom, w
 
 # The depth that each of the comb's lines must reach. Elements click faintly in sound pockets too.
 MIN_DEPTH = 0.1
-# They must also reach this share of the envelope's deepest line. Elements that differ strike a
-# race's defect unequally, which repeats with the cage, but far less deeply than the defect itself.
-MIN_SHARE = 0.15
-# A damaged ball goes in and out of the load with the cage. Only a comb this flat is too sharp a
-# knock for that.
-MIN_SHARE_BESIDE_BALL = 0.4
+# Beside these defects they must also reach a share of the envelope's deepest line. Elements that
+# differ strike an outer race unequally, which repeats with the cage, but far less deeply than the
+# defect itself. A damaged ball goes in and out of the load with the cage, but too smoothly for a
+# comb so flat.
+MIN_SHARES = {"BPFO": 0.2, "BSF": 0.4}
 # Impacts ring the structure from about here up, and leave the rotor's own lines alone.
 RINGS_FROM_HZ = 400.0
 ADVICE = (
@@ -23,13 +22,9 @@ def find(measured: Measurement, raised: bool) -> Finding | None:
     signature = measured.signature
     if not signature.cage_order:
         return None
-    share = MIN_SHARE_BESIDE_BALL if "BSF" in measured.suspected else MIN_SHARE
-    limit = (
-        eased(MIN_DEPTH, True)
-        if raised
-        else max(MIN_DEPTH, share * signature.highest("modulation"))
-    )
-    if signature.cage_depth < limit:
+    share = max((MIN_SHARES.get(defect, 0.0) for defect in measured.suspected), default=0.0)
+    explained = not raised and signature.cage_depth < share * signature.highest("modulation")
+    if explained or signature.cage_depth < eased(MIN_DEPTH, raised):
         return None
     quantity = f"modulation at the cage's rate ({signature.cage_order:.2f}x)"
     band_hz = RINGS_FROM_HZ, max(RINGS_FROM_HZ, signature.high_band_hz[1])

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from ballpass_models.findings.check import Measurement, eased
+from ballpass_models.findings.check import HYSTERESIS, Measurement, eased
 from ballpass_models.level_baseline import USABLE_AFTER_S, UsualFigure, decibels
 
 # Of some twenty figures in a window, chance almost never takes one this far from its mean.
@@ -62,6 +62,8 @@ def grown(
         if not usual or name not in figures:
             continue
         rise = decibels(figures[name]) - usual.mean_db
+        if rise < HYSTERESIS * measured.anomaly_db:  # as in nearly every window
+            continue
         factor = LEARNING_FACTOR if usual.seconds < measured.complete_s else 1
         limit_db = eased(factor * (measured.anomaly_db + margin_db), raised)
         if rise <= max(limit_db, eased(deviations * math.sqrt(usual.variance), raised)):

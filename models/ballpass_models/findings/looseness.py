@@ -15,7 +15,9 @@ from ballpass_models.findings.growth import LOAD_DB, can_compare, grown
 # Lines are strong from this share of the velocity at which zone C starts, if they also reach the
 # second share of 1x: a hard swing distorts a little in any machine.
 STRONG_SHARE, STRONG_BESIDE_1X = 0.1, 0.15
-NEW_BESIDE_1X = 0.05  # lines that have grown count from this share of 1x
+# Lines that have grown count from this share of the overall velocity. A bearing's damage makes weak
+# shaft harmonics too, as the load on it changes with each turn, so beside it they need more.
+NEW_SHARE, NEW_SHARE_BESIDE_DEFECT = 0.05, 0.15
 SERIES = {"harmonics": "family of shaft harmonics", "half orders": "family of half orders"}
 ADVICE = (
     "probably looseness, or else a rub; check the hold-down bolts, the base for cracks, the "
@@ -50,11 +52,12 @@ def find_strong(measured: Measurement, raised: bool) -> Finding | None:
 
 
 def find_new(measured: Measurement, raised: bool) -> Finding | None:
+    share = NEW_SHARE_BESIDE_DEFECT if measured.suspected and not raised else NEW_SHARE
     for name in SERIES:
         growth = grown(measured, name, raised, margin_db=LOAD_DB)
         if (
             growth
-            and growth.value >= eased(NEW_BESIDE_1X, raised) * measured.signature.highest("1x")
+            and growth.value >= eased(share, raised) * measured.levels.velocity_mm_s
             and (found := _finding(measured, raised, name, growth.value, growth.rise_db))
         ):
             return found

@@ -10,8 +10,8 @@ from ballpass_models.findings.growth import LOAD_DB, can_compare, grown, rise_db
 # Friction is steady, and leaves them as they were or fills them in.
 IMPACTS_DB = 4.0
 ADVICE = (
-    "with no defect's lines, that is probably poor lubrication, or else cavitation or a leak; "
-    "check the lubricant's amount and state, and on a pump the suction"
+    "with no defect's lines, that is probably poor lubrication, or else early damage or "
+    "cavitation; check the lubricant's amount and state, and on a pump the suction"
 )
 
 

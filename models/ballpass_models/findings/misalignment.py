@@ -41,7 +41,8 @@ def _finding(measured: Measurement, mm_s: float, rise_db: float | None = None) -
 
 
 def find_high(measured: Measurement, raised: bool) -> Finding | None:
-    mm_s = _velocity(measured.signature, raised)
+    if not (mm_s := _velocity(measured.signature, raised)):
+        return None
     limit = max(HIGH_SHARE * measured.zone_limits_mm_s[1], measured.signature.highest("1x"))
     return _finding(measured, mm_s) if mm_s >= eased(limit, raised) else None
 
