@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ballpass_models.arrays import Floats, Indices
 from ballpass_models.bearing import Bearing
-from ballpass_models.features.evidence.shaft import ENVELOPE_VOTE, HARMONICS, REACH
+from ballpass_models.features.evidence.shaft import ENVELOPE_VOTE, HARMONICS, REACH, SURE_ABOVE
 from ballpass_models.features.spectra.peaks import Peaks
 
 STEP = 0.001  # between the speeds tried, as a logarithm
@@ -34,6 +34,7 @@ MAX_SLIP, SLIP_PENALTY = 0.02, 0.5  # at that slip a comb loses this share of it
 # Any comb fits some defect at some speed. So the strongest, however strong, is worth no more than
 # a clear 1x and 2x.
 COMB_WORTH = 3.0
+CLEAR_COMB = 0.8  # the votes of a comb with one clear line, above those of chance
 # An inner race and a ball move through the load, and so show sidebands or cage lines. Their bare
 # comb loses this share, if its top line has the weight to have shown them.
 BARE_PENALTY, SHOWS_SIDEBANDS = 0.55, 2.0
@@ -134,6 +135,7 @@ def bearing_votes(
     bare = 1 - BARE_PENALTY * min(1.0, top / SHOWS_SIDEBANDS)
     cage = envelope.votes_at(speeds[:, None] * bearing.ftf * _COMB[:2]).sum(axis=1)
     inner_share = np.minimum(1, bare + BY_SIDEBANDS * sideband_votes(envelope, strongest, speeds))
+    cage += sum(sideband_votes(envelope, strongest, k * bearing.ftf * speeds) for k in (1, 2))
     ball_share = bare + BY_CAGE * cage
     votes: Floats = np.max([inner_share * inner, outer, ball_share * ball], axis=0)
     return votes
@@ -162,7 +164,8 @@ def propose_speeds(
     # In a crowded spectrum every speed finds some votes.
     shaft -= np.median(shaft)
     by_bearing = [bearing_votes(envelope, fundamentals, combs, speeds, one) for one in bearings]
-    votes = shaft + np.max(by_bearing, axis=0) if bearings else shaft.copy()
+    by_comb = np.max([np.zeros(speeds.size), *by_bearing], axis=0)
+    votes = shaft + by_comb
     if centred:
         votes -= EDGE_PENALTY * (np.log(speeds) / np.abs(np.log([low, high])).max()) ** 2
     proposals: list[Proposal] = []
@@ -172,4 +175,12 @@ def propose_speeds(
         proposals.append(Proposal(speeds.item(best), votes.item(best), shaft.item(best)))
         # The evidence refines a speed within its own reach.
         votes[np.abs(speeds / speeds[best] - 1) < REACH] = -np.inf
+    # A faint shaft may be chance. It must not hide a comb that would be a defect's elsewhere.
+    best = by_comb.argmax()
+    if (
+        proposals[0].shaft_votes < SURE_ABOVE
+        and by_comb[best] > CLEAR_COMB
+        and votes[best] > -np.inf
+    ):
+        proposals.append(Proposal(speeds.item(best), votes.item(best), shaft.item(best)))
     return proposals
