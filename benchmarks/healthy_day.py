@@ -59,9 +59,9 @@ def run_machine(seed: int, number: int) -> tuple[Counter[str], str | None]:
         samples = render(machine, speed_hz, rate_hz, rng)
         for end in range(frames, seconds.size + 1, frames):
             time_s = stretch * STRETCH_S + end / rate_hz
-            message = monitor.analyse(
-                Window(samples[:, end - frames : end], rate_hz, time_s)
-            ).diagnosis
+            start = max(0, end - round(monitor.speed.sizes.window_s * rate_hz))
+            window = Window(samples[:, start:end], rate_hz, time_s, fresh_s=frames / rate_hz)
+            message = monitor.analyse(window).diagnosis
             states[message.reason or message.state] += frames / rate_hz
             if any(message.defects.values()) and not flagged:
                 flagged = f"machine {number} at {rate_hz} Hz: {message.diagnosis} at {time_s:.0f} s"

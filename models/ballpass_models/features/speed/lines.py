@@ -18,9 +18,8 @@ TELLING_BIN = 100  # derived: a change of 1 % moves this bin by one. A lower lin
 SLIPPING_BIN = 250  # above it the cage's slip broadens a line, and the shoulders move out in step
 FEW_LINES, SUSPECT_HUMP = 15.0, 0.2  # with no more weight in peaks, such a hump is a smeared line
 NOISE_WEIGHT = 1.0  # of peaks that chance makes look smeared or moved
-HUMP_CELLS = (
-    3  # of the noise floor, about two orders: a hump's width, and how far off its flanks lie
-)
+# A hump's width and the distance to its flanks, in cells of the noise floor: about two orders.
+HUMP_CELLS = 3
 FLANK_MARGIN = 1.5  # times the higher flank, which the floor's own scatter reaches
 
 MAX_CHANGE = 0.7  # of the speed from one window to the next, as a logarithm: 2 to 1

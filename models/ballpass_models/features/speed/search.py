@@ -28,7 +28,7 @@ FRACTION_VOTE, MAX_FRACTION_LOSS = 0.7, 0.6
 _COMB = np.arange(1, 6)
 _ENVELOPE_COMB_VOTES, _RAW_COMB_VOTES = _COMB**-0.25, np.array([0, 0, 0.4, 0.4, 0.4])
 COMB_CHANCE = 0.5  # the votes that noise gives the best of many combs
-ANY_FAULT_ORDERS = (2.3, 15.0)  # where a comb is sought if no bearing is known
+USUAL_FAULT_ORDERS = (2.3, 15.0)  # where a comb is sought if no bearing is known
 SIDEBAND_VOTE = 0.4  # for each line one shaft speed beside the comb's first three
 MAX_SLIP, SLIP_PENALTY = 0.02, 0.5  # at that slip a comb loses this share of its votes
 # Any comb fits some defect at some speed. So the strongest, however strong, is worth no more than
@@ -40,10 +40,8 @@ CLEAR_COMB = 0.8  # the votes of a comb with one clear line, above those of chan
 BARE_PENALTY, SHOWS_SIDEBANDS = 0.55, 2.0
 BY_SIDEBANDS, BY_CAGE = 0.5, 0.17  # the share that each vote of those lines gives back
 EDGE_PENALTY = 2.0  # the votes lost at the far end of a search around a stated speed
-RIVAL_WITHIN, MAX_RIVALS = (
-    1.0,
-    3,
-)  # a speed with so few votes less than the best may be the true one
+# A speed with so few votes less than the best may be the true one.
+RIVAL_WITHIN, MAX_RIVALS = 1.0, 3
 
 _HARMONICS = np.arange(1, HARMONICS + 1)
 _SUBSETS = (_HARMONICS[:, None] % _HARMONICS[2:] == 0).astype(float)
@@ -155,7 +153,7 @@ def propose_speeds(
     """
     envelope, raw = split_lines(peaks)
     speeds = _steps(low, high)
-    orders = [o for one in bearings for o in one.fault_orders.values()] or ANY_FAULT_ORDERS
+    orders = [o for one in bearings for o in one.fault_orders.values()] or USUAL_FAULT_ORDERS
     fundamentals = _steps(low * min(orders) * (1 - MAX_SLIP), high * max(orders) * (1 + MAX_SLIP))
     combs = comb_votes(envelope, raw, fundamentals)
     shaft = shaft_votes(envelope, raw, speeds)
