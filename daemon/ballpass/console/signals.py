@@ -120,7 +120,9 @@ def capture_picture(roster: Roster, capture: Capture, query: SignalQuery) -> Pic
     return picture(
         samples,
         capture.rate_hz,
-        job.speed_of(samples, capture.rate_hz) if job else capture.shaft_hz,
+        job.speed_of(samples, capture.rate_hz, condition.shaft_hz)
+        if job and condition
+        else capture.shaft_hz,
         capture.machinery,
         unit=capture.units[query.channel or 0],
         evidence=condition.evidence if condition else {},

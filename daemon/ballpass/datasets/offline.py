@@ -24,6 +24,7 @@ from ballpass_models.speed_range import ShaftHz
 
 WORKERS_PAY_AFTER_S = 1.5  # they take about half a second to start
 FILES_A_BATCH = 16
+SAME_SPEED = 0.003  # about the error of a speed from a few shaft harmonics
 UNCOMPARED = (
     "the baseline was not used, since it and this file do not both show the machine at one speed"
 )
@@ -132,9 +133,11 @@ class Job:
                 baseline.append(SoundRecording(path, _set_up(recording), found))
         return replace(self, baseline=tuple(baseline))
 
-    def speed_of(self, samples: Samples, rate_hz: float) -> float | None:
-        """Of a part of a recording, whose speed may differ from the whole's. None if unknown."""
-        found = Analyser(self.model, self.machinery).update(samples, rate_hz, self.shaft_hz, None)
+    def speed_of(self, part: Samples, rate_hz: float, whole_hz: float | None) -> float | None:
+        """Of a part of a recording: the whole's speed, unless it is clearly at another."""
+        found = Analyser(self.model, self.machinery).update(part, rate_hz, self.shaft_hz, None)
+        if whole_hz and abs((found.shaft_hz or whole_hz) / whole_hz - 1) < SAME_SPEED:
+            return whole_hz
         return found.shaft_hz or (None if isinstance(self.shaft_hz, tuple) else self.shaft_hz)
 
 

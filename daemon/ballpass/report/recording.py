@@ -16,7 +16,7 @@ def draw(outcome: Outcome, job: Job, defects: Sequence[str]) -> list[Picture]:
     condition, unit = outcome.condition, "g" if outcome.in_g else "unscaled"
     with job.open(outcome.path) as recording:
         samples = middle(recording, job.shaft_hz)
-    shaft_hz = job.speed_of(samples, outcome.rate_hz)
+    shaft_hz = job.speed_of(samples, outcome.rate_hz, condition.shaft_hz)
     drawing = partial(picture, samples, outcome.rate_hz, shaft_hz, job.machinery, unit=unit)
     shown: list[str | None] = [*defects] or [None]
     return list(filter(None, (drawing(evidence=condition.evidence, defect=d) for d in shown)))
