@@ -153,6 +153,8 @@ def test_speed_and_running_topics(plant):
     assert (flagged["diagnosis"], flagged["rpm"]) == ("BPFI", pytest.approx(RPM, rel=0.005))
     publish("plc", "true")
     plant.wait("standby/diagnosis", state="defect")
+    # An old value stays good while the vibration agrees with it, which this one does not.
+    publish("drive", f'{{"hz": {0.7 * RPM / 30}}}')
     plant.wait("driven/diagnosis", reason="speed_unknown", diagnosis="BPFI")
     plant.stop()
 
