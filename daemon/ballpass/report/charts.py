@@ -68,7 +68,7 @@ def _low_spectrum(picture: Picture, height: int) -> str:
     rules += [Rule(hz, "shaft") for hz in picture.shaft_harmonics_hz]
     curve = picture.low_spectrum
     thin, note = peaks(curve, COLUMNS), f"{picture.low_unit} RMS over hertz."
-    note += " Grey: shaft harmonics." if picture.shaft_hz else ""
+    note += " Grey: shaft." if picture.shaft_hz else ""
     title = "Velocity spectrum" if picture.unit == "g" else "Low spectrum"
     x, y = _across(curve, 6), linear(0, 1.05 * float(thin.values.max()), 4)
     return chart(title, note, thin.axis, thin.values, x, y, height=height, width=HALF, rules=rules)

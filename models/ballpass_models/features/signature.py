@@ -38,6 +38,7 @@ SPEED_TOLERANCE = 0.002
 SURE_WEIGHT = 1.0  # of a peak; noise seldom makes one so high
 # A named defect's lines may pass for the shaft's if they lie this near, in bins.
 SAME_LINE_BINS = 0.6
+FAULT_ORDER_ERROR = 0.001  # as a share, of an order that was measured on a defect's own comb
 LOW_FLOOR_ORDERS = 20
 SPEED_ROOM = 1.3  # the furthest that a stated speed is followed, and a little more
 # Friction shows best above the rotor's tones, from 5 kHz. At a low rate the top half of the
@@ -136,13 +137,15 @@ def passing_figures(
     # With no peak on the order, the line is sought. Far up, a small error of the speed is many
     # bins; and a baseline that had missed the line would take it for growth later.
     reach = order * (MAX_TOLERANCE if order > HARMONICS and shaft.is_sure else REACH)
-    beyond = (order + reach + SIDEBANDS[-1]) * turns + LOBE_BINS >= spectra.wide_spectrum.shape[1]
-    miss = min((abs(math.remainder(order, fault)) for fault in fault_orders), default=math.inf)
-    if beyond or (order not in lines and miss < reach + LOBE_BINS / turns):
+    if (order + reach + SIDEBANDS[-1]) * turns + LOBE_BINS >= spectra.wide_spectrum.shape[1]:
         return []
     if order not in lines:
         first, last = round((order - reach) * turns), round((order + reach) * turns)
-        turns = (first + int(spectra.wide_spectrum[:, first : last + 1].sum(0).argmax())) / order
+        top = first + int(spectra.wide_spectrum[:, first : last + 1].sum(axis=0).argmax())
+        misses = (abs(math.remainder(top, fault * turns)) for fault in fault_orders)
+        if min(misses, default=math.inf) < LOBE_BINS + FAULT_ORDER_ERROR * top:
+            return []
+        turns = top / order
     beside = [order + step for step in SIDEBANDS if order + step >= FAMILY.start]
     between = [order + step - math.copysign(0.5, step) for step in SIDEBANDS]
     found = []

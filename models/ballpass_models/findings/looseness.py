@@ -1,5 +1,6 @@
 """A long family of shaft harmonics, or half orders, that is strong or new."""
 
+import math
 from functools import partial
 
 from ballpass_models.diagnosis import Finding
@@ -15,9 +16,11 @@ from ballpass_models.findings.growth import LOAD_DB, can_compare, grown
 # Lines are strong from this share of the velocity at which zone C starts, if they also reach the
 # second share of 1x: a hard swing distorts a little in any machine.
 STRONG_SHARE, STRONG_BESIDE_1X = 0.1, 0.15
-# Lines that have grown count from this share of the overall velocity. A bearing's damage makes weak
-# shaft harmonics too, as the load on it changes with each turn, so beside it they need more.
-NEW_SHARE, NEW_SHARE_BESIDE_DEFECT = 0.05, 0.15
+# Lines that have grown count from this share of the overall velocity.
+NEW_SHARE = 0.05
+# A bearing's damage makes weak shaft harmonics too, as the load on it changes with each turn. So
+# beside it they must reach this share of that velocity, or be half as high as strong ones.
+BESIDE_DEFECT_SHARE = 0.15
 SERIES = {"harmonics": "family of shaft harmonics", "half orders": "family of half orders"}
 ADVICE = (
     "probably looseness, or else a rub; check the hold-down bolts, the base for cracks, the "
@@ -52,12 +55,16 @@ def find_strong(measured: Measurement, raised: bool) -> Finding | None:
 
 
 def find_new(measured: Measurement, raised: bool) -> Finding | None:
-    share = NEW_SHARE_BESIDE_DEFECT if measured.suspected and not raised else NEW_SHARE
+    overall_mm_s = measured.levels.velocity_mm_s
+    least = eased(NEW_SHARE, raised) * overall_mm_s
+    if measured.suspected and not raised:
+        half_strong = STRONG_SHARE / 2 * measured.zone_limits_mm_s[1] if measured.in_g else math.inf
+        least = max(least, min(BESIDE_DEFECT_SHARE * overall_mm_s, half_strong))
     for name in SERIES:
         growth = grown(measured, name, raised, margin_db=LOAD_DB)
         if (
             growth
-            and growth.value >= eased(share, raised) * measured.levels.velocity_mm_s
+            and growth.value >= least
             and (found := _finding(measured, raised, name, growth.value, growth.rise_db))
         ):
             return found
