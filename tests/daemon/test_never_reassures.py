@@ -90,6 +90,26 @@ class Rig:
         return self.blindness.problem(self.monitor, 0.0)
 
 
+def test_a_rare_good_window_does_not_hide_a_point_that_is_mostly_blind():
+    rig = Rig()
+    for _ in range(3):
+        rig.play(4, machine())
+        rig.play(30, no_machine("hum"))
+    assert "cable" in rig.problem
+    rig.play(70, machine())
+    rig.play(30, no_machine("hum"))
+    assert not rig.problem
+
+
+@pytest.mark.parametrize(("burst_s", "severity"), [(1, "ok"), (3, "alarm")])
+def test_violent_shaking_that_comes_and_goes_adds_up(burst_s, severity):
+    rig = Rig()
+    for _ in range(5):
+        rig.play(8 - burst_s, machine())
+        last = rig.play(burst_s, machine(unbalance_g=1.0))
+    assert last.severity == severity
+
+
 def test_an_open_cable_is_a_sensor_fault_that_holds_the_flag_and_is_reported():
     rig = Rig()
     rig.play(8, machine("BPFO"))

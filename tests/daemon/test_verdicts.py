@@ -251,6 +251,15 @@ def test_a_flag_does_not_fall_while_the_level_has_grown(baseline_s):
     assert script.play(30, level=1.1).state == "normal"
 
 
+@pytest.mark.parametrize("baseline_s", [0, 100])
+def test_a_flag_does_not_fall_when_only_the_shaft_is_still_heard(baseline_s):
+    script = Script()
+    script.play(baseline_s)
+    script.play(12, "BPFO")
+    assert script.play(300, level=0.1, velocity=10).defects["BPFO"] is True
+    assert script.play(30).state == "normal"
+
+
 def test_a_lasting_change_is_an_anomaly_and_never_a_flag():
     script = Script(baseline_hours=100 / 3600)
     assert script.play(99).anomaly is None

@@ -49,6 +49,17 @@ def test_a_lone_tone_is_hum_only_at_a_low_harmonic(hz, state):
     assert judge(0.02 * (noise + tone)).state == state
 
 
+@pytest.mark.parametrize(
+    ("hz", "state"),
+    [(2985 / 60, "normal"), (3580 / 60, "normal"), (49.9, "unknown"), (60.1, "unknown")],
+)
+def test_a_two_pole_motor_is_told_from_the_mains_by_its_slip(hz, state):
+    noise = silence("noise", 1)
+    turns = 2 * np.pi * hz * np.arange(noise.size) / RATE_HZ
+    samples = 0.02 * (noise + 2 * np.sin(turns) + np.sin(2 * turns))
+    assert judge(samples, shaft_hz=hz).state == state
+
+
 def test_a_channel_that_only_hums_is_not_hidden_by_a_live_one():
     assert judge(np.stack([signal("normal"), 0.002 * silence("hum", 2)])).reason == "sensor_fault"
 

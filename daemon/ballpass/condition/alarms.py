@@ -7,6 +7,7 @@ import msgspec
 
 from ballpass.condition.baseline import OverallLevel
 from ballpass.condition.debounce import Debounce
+from ballpass.condition.presence import DETACHED_BELOW, STANDBY_BELOW
 from ballpass.config.point_settings import PointSettings
 
 # To count against a raised flag, a probability must be under this share of its threshold.
@@ -73,6 +74,8 @@ class DefectReading:
     level: OverallLevel
     usual_rms: float | None
     """The baseline's."""
+    confirmed: bool
+    """An input says that the machine runs."""
 
 
 class Alarm:
@@ -112,7 +115,7 @@ class Alarm:
         if self.flag.alarm:
             return
         cause = self._alarm_cause(self.flag, reading)
-        gone = reading.absent and not _has_grown(self.flag, reading)
+        gone = reading.absent and _is_as_loud_as_before(self.flag, reading)
         if self._escalating.add(bool(cause), reading.weight):
             self.flag.alarm, self.flag.alarm_cause = True, cause
         elif (reading.named or gone) and self._falling.add(gone, reading.weight):
@@ -183,8 +186,13 @@ class Alarm:
         return None
 
 
-def _has_grown(flag: Flag, reading: DefectReading) -> bool:
-    """Over the baseline or, without one, since the flag rose."""
+def _is_as_loud_as_before(flag: Flag, reading: DefectReading) -> bool:
+    """As the baseline or, without one, as when the flag rose.
+
+    A sensor on a slack mount still follows the shaft, and so keeps the velocity. Only the RMS shows
+    that it has lost the high frequencies, where the defect was heard.
+    """
     onset = flag.onsets.get(reading.band, Onset())
     before = reading.usual_rms or onset.rms or (flag.level or reading.level).rms
-    return reading.level.rms > GROWN_ABOVE * before
+    least = DETACHED_BELOW if reading.confirmed and not reading.usual_rms else STANDBY_BELOW
+    return least * before <= reading.level.rms <= GROWN_ABOVE * before

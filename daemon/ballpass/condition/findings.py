@@ -15,6 +15,8 @@ from ballpass_models.findings.check import Check, Measurement
 HIGH_OCTAVES = 5
 # A held finding is worded anew once its symptom has moved, or changed in size by this ratio.
 OUTDATED_RATIO = 1.4
+# Evidence of an alarm fades at this share of the usual pace, so that repeated bursts add up.
+ALARM_FADING = 0.25
 
 
 class HeldFinding(msgspec.Struct):
@@ -89,7 +91,8 @@ class LastingFinding:
             self._candidate = HeldFinding(found, _running_level(measured.levels), shaft_seen)
         elif found and self.held and not self.held.level:
             self.held.level = _running_level(measured.levels)
-        if self._rising.add(worse, amount):
+        lingers = not worse and _held_rank(self._candidate) == RANKS["alarm"]
+        if self._rising.add(worse, amount * (ALARM_FADING if lingers else 1)):
             self.held = self._candidate
             self._falling.reset()
         elif self.held and (confirmed or (loud and (shaft_seen or not self.held.shaft_seen))):

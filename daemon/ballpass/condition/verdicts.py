@@ -231,6 +231,7 @@ class Verdicts:
                 band=band,
                 level=OverallLevel(levels.rms, levels.velocity_mm_s),
                 usual_rms=OverallLevel.of(usable).rms if usable else None,
+                confirmed=context.speed.confirmed,
             )
             alarm.update(reading)
         self._record_flags()

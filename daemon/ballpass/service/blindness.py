@@ -14,9 +14,10 @@ class Blindness:
 
     def note(self, monitor: Monitor, now: float, signal_s: float = 0.0) -> None:
         if _cause(monitor):
-            self._signal_s += signal_s
+            self._signal_s = min(self._signal_s + signal_s, BLIND_AFTER_S)
         else:
-            self._since, self._signal_s = now, 0.0
+            # It drains rather than restarts, so that a rare good window hides nothing.
+            self._since, self._signal_s = now, max(self._signal_s - signal_s, 0.0)
 
     def problem(self, monitor: Monitor, now: float) -> str | None:
         # A long window is no silence.

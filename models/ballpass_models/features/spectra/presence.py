@@ -7,6 +7,7 @@ machine adds something that none of these has: a tone that is not the mains, or 
 
 import math
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
@@ -22,8 +23,10 @@ _LOW_EDGES, CELL_BINS = (2, 8, 16, 32), 64
 # A tone stands this far over the floor, in power. Noise passes 20 once in 10**8 bins, and the rest
 # allows for the error of a floor that is estimated from few of them.
 TONE_RATIO = 50.0
-# A mains harmonic peaks in its nearest bin, and the grid's frequency strays by 0.1 Hz in 50.
-MAINS_BINS, MAINS_SHARE = 0.75, 0.0025
+# The grid's frequency strays by up to 0.15 Hz in 50. A two-pole motor slips by little more.
+MAINS_SHARE = 0.003
+# Noise moves a tone's measured place by under this many bins, over its amplitude above the floor.
+ERROR_BINS = 4.0
 # Hum starts at a low harmonic and has no long gaps. A lone high tone is on a harmonic by chance.
 MAX_MISSING_HARMONICS = 10
 # A resonance lifts the floor by this much over that at some lower frequency. Each of the bands has
@@ -53,30 +56,42 @@ def noise_floor(power: Floats) -> Floats:
     return floor
 
 
-def find_tones(power: Floats, bin_hz: float) -> tuple[Indices, Floats]:
-    """The row and the frequency of each tone in these power spectra, from low to high in a row."""
+class Tones(NamedTuple):
+    """From low to high within each row of some spectra."""
+
+    rows: Indices
+    hz: Floats
+    error_hz: Floats
+
+    def on_harmonics(self, mains_hz: float) -> Mask:
+        off_hz = np.abs(self.hz - np.maximum(1, np.rint(self.hz / mains_hz)) * mains_hz)
+        on: Mask = off_hz <= self.error_hz + MAINS_SHARE * self.hz
+        return on
+
+    def are_hum(self, row: int = 0) -> bool:
+        """Whether that row's tones, if it has any, are all the hum of one mains frequency."""
+        chosen = self.rows == row
+        return any(
+            self.on_harmonics(mains_hz)[chosen].all()
+            and np.diff(self.hz[chosen], prepend=0).max(initial=0)
+            < (MAX_MISSING_HARMONICS + 1.5) * mains_hz
+            for mains_hz in MAINS_HZ.tolist()
+        )
+
+
+def find_tones(power: Floats, bin_hz: float) -> Tones:
     if power.shape[1] < CELL_BINS:
-        return np.empty(0, np.intp), np.empty(0)
+        return Tones(np.empty(0, np.intp), np.empty(0), np.empty(0))
     first = _LOW_EDGES[1]
-    rows, bins = (power[:, first:] > TONE_RATIO * noise_floor(power)).nonzero()
+    ratios = power[:, first:] / noise_floor(power)
+    rows, bins = (ratios > TONE_RATIO).nonzero()
     lobes = power[rows[:, None], np.minimum(bins[:, None] + first + _LOBE, power.shape[1] - 1)]
     is_peak = lobes.argmax(axis=1) == _LOBE.size // 2
-    return rows[is_peak], (bins[is_peak] + first) * bin_hz
-
-
-def _on_harmonics(hz: Floats, mains_hz: float, bin_hz: float) -> Mask:
-    off_hz = np.abs(hz - np.maximum(1, np.rint(hz / mains_hz)) * mains_hz)
-    on: Mask = off_hz <= MAINS_BINS * bin_hz + MAINS_SHARE * hz
-    return on
-
-
-def is_hum(hz: Floats, bin_hz: float) -> bool:
-    """Whether those tones, if there are any, are all the hum of one mains frequency."""
-    return any(
-        _on_harmonics(hz, mains_hz, bin_hz).all()
-        and np.diff(hz, prepend=0).max(initial=0) < (MAX_MISSING_HARMONICS + 1.5) * mains_hz
-        for mains_hz in MAINS_HZ.tolist()
-    )
+    rows, bins = rows[is_peak], bins[is_peak]
+    # Under a Hann window, a peak's two neighbours tell where between the bins its tone lies.
+    below, peak, above = np.sqrt(lobes[is_peak, 1:-1]).T
+    places = bins + first + 2 * (above - below) / (below + 2 * peak + above)
+    return Tones(rows, places * bin_hz, ERROR_BINS * bin_hz / np.sqrt(ratios[rows, bins]))
 
 
 def has_resonance(power: Floats) -> bool:
@@ -94,10 +109,10 @@ def _silence(centred: Samples, envelope: Floats, bin_hz: float, in_g: bool) -> R
     spectrum = fft.rfft(centred.clip(-limit, limit)[None], norm="forward")
     power = hann_power(spectrum, int(USABLE_BAND * centred.size))
     # The harmonics of a mains buzz beat, so most of the envelope's lines must be something else.
-    lines_hz = find_tones(envelope[:, ::ENVELOPE_PADDING], bin_hz)[1]
-    beats = max(np.count_nonzero(_on_harmonics(lines_hz, hz, bin_hz)) for hz in MAINS_HZ.tolist())
-    tonal = not is_hum(find_tones(power, bin_hz)[1], bin_hz)
-    if tonal or 2 * beats < lines_hz.size or has_resonance(power[0]):
+    lines = find_tones(envelope[:, ::ENVELOPE_PADDING], bin_hz)
+    beats = max(np.count_nonzero(lines.on_harmonics(hz)) for hz in MAINS_HZ.tolist())
+    tonal = not find_tones(power, bin_hz).are_hum()
+    if tonal or 2 * beats < lines.hz.size or has_resonance(power[0]):
         return None
     noise = math.sqrt(float(np.median(power)) * _MEDIAN_TO_MEAN / _HANN_BINS * centred.size / 2)
     if in_g:
@@ -109,11 +124,9 @@ def why_no_machine(centred: Samples, spectra: Spectra, in_g: bool) -> Reason | N
     """None if every channel of the window hears one. It takes no account of how quiet it is."""
     bin_hz, signal = spectra.layout.bin_hz, centred[:, -spectra.layout.length :]
     # Nearly every machine has a tone in the raw spectrum, which is at hand and cheap to search.
-    rows, hz = find_tones(spectra.raw_spectrum, bin_hz)
+    tones = find_tones(spectra.raw_spectrum, bin_hz)
     reasons = {
-        _silence(channel, spectra.envelope[row], bin_hz, in_g)
-        if is_hum(hz[rows == row], bin_hz)
-        else None
+        _silence(channel, spectra.envelope[row], bin_hz, in_g) if tones.are_hum(row) else None
         for row, channel in enumerate(signal)
     }
     if len(reasons) == 1:
