@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ballpass_models.analysis import diagnose
     from ballpass_models.bearing import Bearing
     from ballpass_models.diagnosis import Diagnosis
     from ballpass_models.inference import Model, load_model
+    from ballpass_models.whole_recording import diagnose
 
 __all__ = ["Bearing", "Diagnosis", "Model", "diagnose", "load_model"]
 
@@ -16,7 +16,7 @@ _HOMES = {
     "Bearing": "bearing",
     "Diagnosis": "diagnosis",
     "Model": "inference",
-    "diagnose": "analysis",
+    "diagnose": "whole_recording",
     "load_model": "inference",
 }
 

@@ -42,7 +42,7 @@ class ChannelInspection:
 
 
 @dataclass(frozen=True)
-class Inspection:
+class SourceCheck:
     requested_rate_hz: float | None
     rate_hz: float
     seconds: float
@@ -56,7 +56,7 @@ class Inspection:
 
 def inspect_source(
     source: Source, seconds: float = 2.0, pulses: Collection[int] = ()
-) -> Inspection:
+) -> SourceCheck:
     """Open, read and close a source. Raises `SetupError` or `DeviceError`.
 
     `pulses` are tachometer channels, which may rest and may reach full scale.
@@ -103,7 +103,7 @@ def timed_rate_hz(counts: Sequence[int], arrivals_s: Sequence[float]) -> float |
 
 def assess(
     blocks: Sequence[Block], source: Source, timed_hz: float | None, pulses: Collection[int] = ()
-) -> Inspection:
+) -> SourceCheck:
     hints = {**GENERAL_HINTS, **source.hints}
     rate_hz, lost = blocks[0].rate_hz, sum(block.lost for block in blocks)
     faults = [f"{lost} samples were lost: {hints['lost']}"] if lost else []
@@ -115,7 +115,7 @@ def assess(
     )
     samples = np.concatenate([block.samples for block in blocks], axis=1)
     seconds = samples.shape[1] / rate_hz
-    return Inspection(
+    return SourceCheck(
         source.requested_rate_hz, rate_hz, seconds, lost, tuple(faults), channels, samples
     )
 

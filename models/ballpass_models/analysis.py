@@ -1,47 +1,28 @@
-"""Verdicts: on a point's windows as they come, and on a whole recording."""
+"""Verdicts on a point's windows as they come."""
 
-import math
-import statistics
-from collections import Counter
-from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
-
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
 from ballpass_models.arrays import Samples
 from ballpass_models.attribution import attribute
 from ballpass_models.attribution.reading import Attribution
-from ballpass_models.defects import DEFECTS
-from ballpass_models.diagnosis import Diagnosis, Levels, Reason
-from ballpass_models.errors import ModelError
+from ballpass_models.diagnosis import Diagnosis, Reason
 from ballpass_models.features.evidence.free_comb import ANY_FAULT_ORDERS
 from ballpass_models.features.evidence.shaft import find_shaft
-from ballpass_models.features.signature import measure_signature, pool_signatures, top_order
-from ballpass_models.features.spectra.levels import pool_levels
+from ballpass_models.features.signature import measure_signature, top_order
 from ballpass_models.features.spectra.presence import why_no_machine
 from ballpass_models.features.spectra.transform import Spectra
 from ballpass_models.features.speed.resampling import Rotation
-from ballpass_models.findings.check import ZoneLimits
-from ballpass_models.findings.recording import as_baseline, with_findings
-from ballpass_models.findings.velocity import DEFAULT_LIMITS_MM_S
 from ballpass_models.follower import Follower
-from ballpass_models.inference import Model, shipped_model
-from ballpass_models.machinery import Bearings, Machinery
-from ballpass_models.observer import MEMORY_WINDOWS, Observer, is_too_short, window_frames
-from ballpass_models.quality import STOPPED_BELOW_G, stop_level
-from ballpass_models.speed_range import ShaftHz, check_speed, is_range, limits_hz, middle_hz
+from ballpass_models.inference import Model
+from ballpass_models.machinery import Machinery
+from ballpass_models.observer import Observer, is_too_short
+from ballpass_models.quality import STOPPED_BELOW_G
+from ballpass_models.speed_range import ShaftHz, is_range, limits_hz, middle_hz
 
-MAX_CHANNELS = 64  # more rows than this are surely an array that needs transposing
 FADED_WINDOWS = 2  # in a row without a verdict's lines restart the average; one may be chance
 # So does a fall of the RMS to this share. Envelope spectra do not show the level, so the lines of a
 # machine that has just stopped would live on in the average.
 COLLAPSED_BELOW = 0.25
-# The share of a recording's stretches that must name a defect. A stretch of averaged windows is
-# good evidence alone, and a single window is not.
-AVERAGED_QUORUM, SINGLE_QUORUM = 0.25, 0.5
-MAX_UNFIT_SHARE = 0.25  # of a recording's windows; with more, `normal` would claim too much
 
 
 class Analyser:
@@ -197,167 +178,3 @@ def _without_speed(verdict: Diagnosis) -> Diagnosis:
     }
     levels = verdict.levels and replace(verdict.levels, signature=None)
     return replace(verdict, shaft_hz=None, shaft_seen=False, evidence=evidence, levels=levels)
-
-
-def _sum_up(verdicts: list[Diagnosis], share: float) -> Diagnosis:
-    """What at least that share of a recording's stretches say."""
-    if len(verdicts) == 1:
-        return verdicts[0]
-    needed = math.ceil(share * len(verdicts))
-    votes = Counter(defect for verdict in verdicts for defect in verdict.defects)
-    defects = frozenset(defect for defect in votes if votes[defect] >= needed)
-    reasons = Counter(verdict.reason for verdict in verdicts if verdict.reason)
-    reason = reasons.most_common(1)[0][0] if not defects and reasons.total() >= needed else None
-    probabilities, evidence = {}, {}
-    for defect in DEFECTS:
-        ranked = sorted(verdicts, key=lambda v: v.probabilities.get(defect, -1), reverse=True)
-        if defect in ranked[needed - 1].probabilities:
-            probabilities[defect] = ranked[needed - 1].probabilities[defect]
-        if defect in ranked[needed - 1].evidence:
-            evidence[defect] = ranked[needed - 1].evidence[defect]
-    speeds = sorted(verdict.shaft_hz for verdict in verdicts if verdict.shaft_hz)
-    return Diagnosis(
-        state="unknown" if reason else "defect" if defects else "normal",
-        reason=reason,
-        defects=defects,
-        probabilities=probabilities,
-        shaft_hz=speeds[len(speeds) // 2] if speeds else None,
-        shaft_seen=2 * sum(verdict.shaft_seen for verdict in verdicts) > len(verdicts),
-        evidence=evidence,
-    )
-
-
-def _pooled(windows: list[Levels], stretches: list[Diagnosis]) -> Levels:
-    """A stretch has a signature; so has a window that the model does not cover."""
-    if len(windows) == len(stretches) == 1 and stretches[0].levels:
-        return stretches[0].levels
-    parts = (*windows, *(stretch.levels for stretch in stretches))
-    signature = pool_signatures([part.signature for part in parts if part and part.signature])
-    return replace(windows[0] if len(windows) == 1 else pool_levels(windows), signature=signature)
-
-
-def diagnose_windows(
-    windows: Iterable[Samples],
-    frames: int,
-    rate_hz: float,
-    shaft_hz: ShaftHz,
-    machinery: Machinery,
-    model: Model,
-    stopped_below_g: float | None = STOPPED_BELOW_G,
-    zone_limits_mm_s: ZoneLimits = DEFAULT_LIMITS_MM_S,
-    baseline: Sequence[Diagnosis] = (),
-) -> Diagnosis:
-    """Sum up a recording of `frames` samples that comes in blocks of `window_frames`.
-
-    `baseline` is of recordings with the same channels, unit and rate, when the machine was sound.
-    """
-    size = window_frames(model.features, frames, rate_hz, shaft_hz)
-    count = frames // size
-    pooled = model.features.pooled
-    stretch = math.ceil(count / math.ceil(count / MEMORY_WINDOWS)) if pooled and count else 1
-    analyser = Analyser(model, machinery)
-    quietest = stop_level(stopped_below_g, middle_hz(shaft_hz))
-    verdicts: list[Diagnosis] = []
-    unfit: Counter[Reason] = Counter()
-    running: list[Levels] = []
-    resting: list[Levels] = []
-    speeds_hz: list[float] = []
-    for index, window in enumerate(windows, 1):
-        if index > count:  # a few samples are left over
-            if not np.isfinite(window).all():
-                return Diagnosis("unknown", "sensor_fault")
-            break
-        refusal = analyser.add(window, rate_hz, shaft_hz, stopped_below_g)
-        if refusal and refusal.reason:
-            if refusal.reason == "sensor_fault":
-                return refusal
-            unfit[refusal.reason] += 1
-        else:
-            speeds_hz.append(analyser.observer.latest.shaft_hz)
-        if levels := refusal.levels if refusal else analyser.observer.levels:
-            (resting if refusal and refusal.reason == "stopped" else running).append(levels)
-        if analyser.observer.count and (index % stretch == 0 or index == count):
-            verdict = analyser.conclude(analyser.attribute(), shaft_hz, analyser.observer.mean)
-            if verdict.shaft_hz and analyser.follower.moved:
-                # The verdict gives the last window's speed, and a recording's is the mean.
-                share = statistics.fmean(speeds_hz) / speeds_hz[-1]
-                verdict = replace(verdict, shaft_hz=share * verdict.shaft_hz)
-            speeds_hz.clear()
-            # So faint a signal proves no bearing sound, but a defect's lines in it still count.
-            faint = not verdict.defects and running[-1].rms < quietest
-            verdicts.append(Diagnosis("unknown", "stopped") if faint else verdict)
-            analyser.forget()
-    refused = Diagnosis("unknown", unfit.most_common(1)[0][0] if unfit else "too_short")
-    verdict = (
-        _sum_up(verdicts, AVERAGED_QUORUM if pooled else SINGLE_QUORUM) if verdicts else refused
-    )
-    if verdict.state == "normal" and unfit.total() > MAX_UNFIT_SHARE * count:
-        verdict = refused
-    if not (parts := running or resting):
-        return verdict
-    levels = _pooled(parts, verdicts)
-    verdict = verdict if verdict.levels is levels else replace(verdict, levels=levels)
-    in_g = stopped_below_g is not None
-    return with_findings(verdict, in_g, zone_limits_mm_s, baseline) if running else verdict
-
-
-def _as_channels(samples: ArrayLike, name: str) -> NDArray[Any]:
-    array = np.atleast_2d(np.asarray(samples))
-    if array.dtype.kind not in "fiu":
-        raise ModelError(f"{name} must be real numbers, not {array.dtype}")
-    if array.ndim != 2 or not 0 < len(array) <= MAX_CHANNELS:
-        raise ModelError(
-            f"{name} must be shaped (n,) or (channels, n) with at most {MAX_CHANNELS} "
-            f"channels, not {array.shape}; transpose an array with a column for each channel"
-        )
-    return array
-
-
-def diagnose(
-    samples: ArrayLike,
-    rate_hz: float,
-    shaft_hz: ShaftHz,
-    bearing: Bearings = None,
-    model: Model | None = None,
-    *,
-    vanes: int | None = None,
-    teeth: int | None = None,
-    baseline: Iterable[ArrayLike] | None = None,
-) -> Diagnosis:
-    """Name the defects in a recording in g, shaped (n,) or (channels, n).
-
-    `shaft_hz` may be 3 % off, or be the lowest and the highest speed. A speed that moves is
-    followed. `model` is one from `load_model`, or None for the shipped one.
-    `bearing` is one `Bearing`, a dict of them by name, or None to infer the geometry. `vanes` and
-    `teeth` count those of an impeller or a gear on the shaft. `baseline` holds arrays like
-    `samples` from when the machine was sound; it serves the findings, not the bearing's verdict.
-    A signal that cannot be judged gives the state `unknown`, with a reason.
-    """
-    array = _as_channels(samples, "samples")
-    if not 0 < rate_hz < math.inf:
-        raise ModelError(f"rate_hz must be a positive number, not {rate_hz}")
-    shaft_hz = check_speed("shaft_hz", shaft_hz)
-    model, machinery = model or shipped_model(), Machinery.of(bearing, vanes, teeth)
-    if problem := model.incompatibility(len(array), None, None, None):
-        raise ModelError(problem)
-    if isinstance(baseline, np.ndarray):
-        raise ModelError("baseline must be a list of arrays like samples; put this one in a list")
-
-    def judge(array: NDArray[Any], baseline: Sequence[Diagnosis] = ()) -> Diagnosis:
-        frames = array.shape[1]
-        size = window_frames(model.features, frames, rate_hz, shaft_hz)
-        windows = (
-            np.ascontiguousarray(array[:, start : start + size], np.float32)
-            for start in range(0, frames, size)
-        )
-        return diagnose_windows(
-            windows, frames, float(rate_hz), shaft_hz, machinery, model, baseline=baseline
-        )
-
-    sound = []
-    for index, given in enumerate(baseline or ()):
-        earlier = _as_channels(given, name := f"baseline[{index}]")
-        if len(earlier) != len(array):
-            raise ModelError(f"{name} has {len(earlier)} channel(s), and samples {len(array)}")
-        sound.append(as_baseline(judge(earlier), name))
-    return judge(array, sound)

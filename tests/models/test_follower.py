@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from ballpass_models import follower
-from ballpass_models.analysis import Analyser, diagnose
+from ballpass_models.analysis import Analyser
 from ballpass_models.bearing import Bearing
 from ballpass_models.errors import ModelError
 from ballpass_models.features.spectra.transform import demodulate
@@ -15,6 +15,7 @@ from ballpass_models.inference import shipped_model
 from ballpass_models.machinery import Machinery
 from ballpass_models.simulator.machine import Knocks, Tones, typical_machine
 from ballpass_models.simulator.render import render
+from ballpass_models.whole_recording import diagnose
 
 BEARING = Bearing(bpfi=5.415, bpfo=3.585)
 RATE_HZ = 12_000

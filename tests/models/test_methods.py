@@ -9,7 +9,6 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from ballpass.datasets.model_folder import save_model
-from ballpass_models.analysis import diagnose
 from ballpass_models.defects import DEFECTS, STATES, state_name
 from ballpass_models.errors import ModelError
 from ballpass_models.features.sets import feature_set
@@ -32,6 +31,7 @@ from ballpass_models.training.methods import (
     compared_methods,
 )
 from ballpass_models.training.trainer import Trainer, make_training_set
+from ballpass_models.whole_recording import diagnose
 from support.examples import training_set
 
 MOTOR = RIGS["motor"]

@@ -21,7 +21,7 @@ from ballpass.outputs.output import Probe
 from ballpass.service.plans import Plan, guard_replay, plan_points
 from ballpass.service.ring_size import ring_size
 from ballpass_drivers.errors import SetupError, SourceError
-from ballpass_drivers.inspection import Inspection, inspect_source
+from ballpass_drivers.inspection import SourceCheck, inspect_source
 from ballpass_drivers.source import Source
 
 SOURCES_WITHIN_S = 40.0
@@ -82,10 +82,10 @@ def _probe_console(console: ConsoleSettings) -> str:
     return f"it will listen at {console.url}"
 
 
-def _start_reading(source: Source, plans: list[Plan]) -> Future[Inspection]:
+def _start_reading(source: Source, plans: list[Plan]) -> Future[SourceCheck]:
     """On a thread that cannot keep the command from ending, since a driver may hang."""
     pulses = [plan.settings.tachometer.channel for plan in plans if plan.settings.tachometer]
-    reading: Future[Inspection] = Future()
+    reading: Future[SourceCheck] = Future()
 
     def read() -> None:
         try:
@@ -97,7 +97,7 @@ def _start_reading(source: Source, plans: list[Plan]) -> Future[Inspection]:
     return reading
 
 
-def _check_source(key: str, report: Inspection, plans: list[Plan]) -> Iterator[CheckResult]:
+def _check_source(key: str, report: SourceCheck, plans: list[Plan]) -> Iterator[CheckResult]:
     asked = f" (asked for {report.requested_rate_hz:g} Hz)" if report.requested_rate_hz else ""
     yield CheckResult("ok", key, f"read {report.seconds:.1f} s at {report.rate_hz:g} Hz{asked}")
     yield from (CheckResult("FIX", key, fault) for fault in report.faults)
@@ -113,7 +113,7 @@ def _check_source(key: str, report: Inspection, plans: list[Plan]) -> Iterator[C
         yield from (CheckResult("note", place, doubt) for doubt in channel.doubts)
 
 
-def _check_point(plan: Plan, report: Inspection) -> CheckResult:
+def _check_point(plan: Plan, report: SourceCheck) -> CheckResult:
     key, settings, count = f"points.{plan.name}", plan.settings, len(report.channels)
     if max(settings.inputs) >= count:
         cause = f"it uses channel {max(settings.inputs)}, but its source has 0 to {count - 1}"

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ballpass.report.wording import REASONS
 from ballpass.service.plans import Plan
-from ballpass_drivers.inspection import Inspection
+from ballpass_drivers.inspection import SourceCheck
 from ballpass_models.analysis import Analyser
 from ballpass_models.diagnosis import Diagnosis
 from ballpass_models.features.evidence.shaft import REACH
@@ -26,7 +26,7 @@ def seconds_needed(plans: Sequence[Plan]) -> float:
     return min(MOST_S, max([LEAST_S, *(p.model.window_s(p.settings.slowest_hz) for p in stated)]))
 
 
-def commission(plan: Plan, report: Inspection) -> Iterator[Remark]:
+def commission(plan: Plan, report: SourceCheck) -> Iterator[Remark]:
     settings = plan.settings
     samples = report.samples[list(settings.channels)]
     in_g = all(report.channels[channel].unit == "g" for channel in settings.channels)
@@ -69,7 +69,7 @@ def _rounded(shaft_hz: ShaftHz) -> str:
     return rpm_text(shaft_hz) if isinstance(shaft_hz, tuple) else f"{60 * shaft_hz:.0f}"
 
 
-def _tachometer_hz(plan: Plan, report: Inspection) -> float | None:
+def _tachometer_hz(plan: Plan, report: SourceCheck) -> float | None:
     if not (tachometer := plan.settings.tachometer):
         return None
     signal = report.samples[tachometer.channel]

@@ -10,7 +10,7 @@ from ballpass.errors import InputError
 from ballpass.messages import Condition
 from ballpass_drivers.errors import RecordingError
 from ballpass_drivers.recordings import Recording, open_recording
-from ballpass_models.analysis import Analyser, diagnose_windows
+from ballpass_models.analysis import Analyser
 from ballpass_models.arrays import Samples
 from ballpass_models.diagnosis import Diagnosis
 from ballpass_models.findings.check import ZoneLimits
@@ -21,6 +21,7 @@ from ballpass_models.machinery import Machinery
 from ballpass_models.observer import window_frames
 from ballpass_models.quality import STOPPED_BELOW_G
 from ballpass_models.speed_range import ShaftHz
+from ballpass_models.whole_recording import diagnose_windows
 
 WORKERS_PAY_AFTER_S = 1.5  # they take about half a second to start
 FILES_A_BATCH = 16

@@ -4,7 +4,7 @@ from ballpass.levels import LEVELS
 from ballpass.messages import DiagnosisMessage, HealthMessage
 from ballpass.outputs.output import Stamped
 from ballpass.outputs.sparkplug_payload import BAD, BOOLEAN, DOUBLE, GOOD, INT64, STRING, Metric
-from ballpass.outputs.values import VALUES, Reading, Value, readings
+from ballpass.outputs.values import VALUES, QualifiedValue, Value, readings
 from ballpass.store.history import TrendRow, unix_s
 from ballpass_models.defects import DEFECTS
 
@@ -35,7 +35,7 @@ def device_metrics(message: DiagnosisMessage) -> list[Metric]:
     ]
 
 
-def _quality(reading: Reading) -> int:
+def _quality(reading: QualifiedValue) -> int:
     """Many hosts read a null as false or 0, which means healthy. A word speaks for itself."""
     return GOOD if reading.quality == "good" or reading.value == "unknown" else BAD
 

@@ -47,7 +47,7 @@ class Value:
         return f"{self.name}/{self.member[1]}" if self.member else self.name
 
 
-class Reading(NamedTuple):
+class QualifiedValue(NamedTuple):
     value: Scalar
     quality: Quality
 
@@ -124,7 +124,7 @@ VALUES = (
 )  # fmt: skip
 
 
-def readings(message: DiagnosisMessage, *, stale: bool = False) -> dict[Value, Reading]:
+def readings(message: DiagnosisMessage, *, stale: bool = False) -> dict[Value, QualifiedValue]:
     found = {}
     for value in VALUES:
         scalar = (value.read or attrgetter(value.name))(message)
@@ -133,11 +133,11 @@ def readings(message: DiagnosisMessage, *, stale: bool = False) -> dict[Value, R
             quality = "unknown"
         elif value.name in LEVELS and value.name != "rpm" and message.reason in _BAD_SIGNAL:
             quality = "doubtful"
-        found[value] = Reading(scalar, quality)
+        found[value] = QualifiedValue(scalar, quality)
     return found
 
 
-def present_readings(update: Stamped[DiagnosisMessage]) -> dict[Value, Reading]:
+def present_readings(update: Stamped[DiagnosisMessage]) -> dict[Value, QualifiedValue]:
     """As the point stands now. Of a diagnosis that has expired, only the bad news is left."""
     message, age_s = update.message, update.age_s
     if age_s <= message.valid_for_s:

@@ -42,5 +42,5 @@ def _cause(monitor: Monitor) -> str | None:
             else ", or narrow the range of rpm"
         )
     elif reason == "sensor_fault":
-        remedy += ", or raise stopped_below_g if the machine is at rest"
+        remedy += ", or if the machine is at rest, add a running topic or raise stopped_below_g"
     return f"no verdict for over a minute ({reason}): {remedy}"

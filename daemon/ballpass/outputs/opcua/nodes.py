@@ -8,7 +8,7 @@ from asyncua.common.manage_nodes import delete_nodes
 
 from ballpass.messages import DiagnosisMessage
 from ballpass.outputs.output import Latest, Stamped
-from ballpass.outputs.values import VALUES, Reading, Value, present_readings
+from ballpass.outputs.values import VALUES, QualifiedValue, Value, present_readings
 
 NAMESPACE = "urn:ballpass"
 _TYPES = {
@@ -36,7 +36,7 @@ _UNECE = "http://www.opcfoundation.org/UA/units/un/cefact"
 class _PointNodes:
     top: Node
     variables: dict[Value, ua.NodeId] = field(default_factory=dict)
-    shown: dict[Value, Reading] = field(default_factory=dict)
+    shown: dict[Value, QualifiedValue] = field(default_factory=dict)
     shown_of: tuple[Stamped[DiagnosisMessage], bool] | None = None
     """The diagnosis, and whether it had expired."""
 
@@ -113,7 +113,7 @@ class AddressSpace:
         return ua.NodeId(path, self._namespace), ua.QualifiedName(name, self._namespace)
 
 
-def _data_value(value: Value, reading: Reading, at: datetime) -> ua.DataValue:
+def _data_value(value: Value, reading: QualifiedValue, at: datetime) -> ua.DataValue:
     if reading.value is None and not value.optional:
         return _bad(ua.StatusCodes.BadNoData, at)
     return ua.DataValue(

@@ -78,7 +78,7 @@ def _read_certificate(settings: OpcUaSettings) -> tuple[x509.Certificate, RSAPri
 
 
 def secured_server(identity: Identity | None) -> Server:
-    inner = _RandomTokenServer(_Login(identity))
+    inner = _RandomTokenServer(_Users(identity))
     inner.max_connections, inner.max_subscriptions = MAX_CLIENTS, MAX_SUBSCRIPTIONS
     inner.max_monitored_item_queue_size = MAX_QUEUED_CHANGES
     inner.max_unacked_messages_per_subscription = MAX_QUEUED_CHANGES
@@ -95,7 +95,7 @@ def secured_server(identity: Identity | None) -> Server:
     return server
 
 
-class _Login(UserManager):
+class _Users(UserManager):
     def __init__(self, identity: Identity | None) -> None:
         self._identity = identity
 

@@ -56,7 +56,7 @@ def noise_floor(power: Floats) -> Floats:
     return floor
 
 
-class Tones(NamedTuple):
+class FoundTones(NamedTuple):
     """From low to high within each row of some spectra."""
 
     rows: Indices
@@ -79,9 +79,9 @@ class Tones(NamedTuple):
         )
 
 
-def find_tones(power: Floats, bin_hz: float) -> Tones:
+def find_tones(power: Floats, bin_hz: float) -> FoundTones:
     if power.shape[1] < CELL_BINS:
-        return Tones(np.empty(0, np.intp), np.empty(0), np.empty(0))
+        return FoundTones(np.empty(0, np.intp), np.empty(0), np.empty(0))
     first = _LOW_EDGES[1]
     ratios = power[:, first:] / noise_floor(power)
     rows, bins = (ratios > TONE_RATIO).nonzero()
@@ -91,7 +91,7 @@ def find_tones(power: Floats, bin_hz: float) -> Tones:
     # Under a Hann window, a peak's two neighbours tell where between the bins its tone lies.
     below, peak, above = np.sqrt(lobes[is_peak, 1:-1]).T
     places = bins + first + 2 * (above - below) / (below + 2 * peak + above)
-    return Tones(rows, places * bin_hz, ERROR_BINS * bin_hz / np.sqrt(ratios[rows, bins]))
+    return FoundTones(rows, places * bin_hz, ERROR_BINS * bin_hz / np.sqrt(ratios[rows, bins]))
 
 
 def has_resonance(power: Floats) -> bool:
