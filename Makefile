@@ -14,8 +14,9 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 demo: $(VENV)/demo.installed
 	@$(BIN)/ballpass demo
 
+# The tests start hundreds of processes. Where an image forbids bytecode, each would compile anew.
 test: system-packages lint
-	$(BIN)/pytest -n 4 --dist worksteal
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 4 --dist worksteal
 
 lint: $(VENV)/dev.installed
 	$(BIN)/ruff check .
