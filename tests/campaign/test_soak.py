@@ -20,7 +20,8 @@ def usage(pid):
     # Not all of RSS: the kernel may evict the libraries' pages, and that would hide growth.
     own_kib = sum(int(status[key].split()[0]) for key in ("RssAnon", "VmSwap"))
     files = len(list(Path(f"/proc/{pid}/fd").iterdir()))
-    return own_kib * 1024 / 1e6, int(status["Threads"]), files
+    peak_kib = int(status["VmHWM"].split()[0])
+    return own_kib * 1024 / 1e6, peak_kib * 1024 / 1e6, int(status["Threads"]), files
 
 
 def test_a_week_of_signal_grows_nothing(plant, broker, full, figure):
@@ -50,10 +51,10 @@ def test_a_week_of_signal_grows_nothing(plant, broker, full, figure):
         if played_s >= 60 * warm_up:
             samples.append(usage(plant.process.pid))
             if full and len(samples) % 300 == 1:
-                figure(f"after {played_s / 3600:.0f} h (MB, threads, files)", samples[-1])
+                figure(f"after {played_s / 3600:.0f} h (MB, peak MB, threads, files)", samples[-1])
     plant.stop()
 
-    memory, threads, files = np.array(samples).T
+    memory, peak, threads, files = np.array(samples).T
     part = max(5, len(samples) // 100)
     figure("hours of signal", round(played_s / 3600, 1))
     figure("flags raised", sum(plant.log.count(f": {defect}, ") for defect in DEFECTS))
@@ -61,7 +62,11 @@ def test_a_week_of_signal_grows_nothing(plant, broker, full, figure):
     figure("threads, first and highest", (threads[0], threads.max()))
     figure("open files, first, last and highest", (files[0], files[-1], files.max()))
     assert all(f": {defect}, " in plant.log for defect in DEFECTS)
-    assert memory.max() - memory[0] < 5
+    # Tracking the speed borrows memory for a moment, in the warm-up too, and a sample may fall on
+    # that. So what is held and the kernel's record of the peak are each compared with themselves.
+    first, *_, last = np.array_split(memory, 5)
+    assert np.median(last) - np.median(first) < 5
+    assert peak[-1] - peak[0] < 5
     assert threads.max() == threads[0]
     # A capture or the next recording may be open at any one moment.
     assert files[-part:].min() <= files[:part].max()
