@@ -10,9 +10,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ballpass import Diagnosis, diagnose
+from ballpass import Bearing, Diagnosis, diagnose
 from ballpass_models.defects import STATES
 from ballpass_models.observer import Observer
+from ballpass_models.simulator.machine import Machine
 from ballpass_models.simulator.population import log_uniform, pick, random_bearing, random_machine
 from ballpass_models.simulator.render import render
 from ballpass_models.training.synthetic_dataset import STATE_SHARES
@@ -36,13 +37,18 @@ def kind(defects: frozenset[str]) -> str:
     return "ball" if "BSF" in defects else ("sound", "one race", "both races")[len(defects)]
 
 
+def draw_case(rng: np.random.Generator) -> tuple[frozenset[str], Bearing, float, float, Machine]:
+    defects, bearing = STATES[rng.choice(len(STATES), p=STATE_SHARES)], random_bearing(rng)
+    rate_hz, shaft_hz = pick(rng, 4000, 12_000, 25_600), log_uniform(rng, 12, 50)
+    machine = replace(random_machine(rng, defects, shaft_hz, rate_hz, bearing), channels=1)
+    return defects, bearing, rate_hz, shaft_hz, machine
+
+
 def main(machines: int = 3000, seed: int = 2027) -> None:
     counts: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     for number in range(machines):
         rng = np.random.default_rng([seed, number])
-        intended, bearing = STATES[rng.choice(len(STATES), p=STATE_SHARES)], random_bearing(rng)
-        rate_hz, shaft_hz = pick(rng, 4000, 12_000, 25_600), log_uniform(rng, 12, 50)
-        machine = replace(random_machine(rng, intended, shaft_hz, rate_hz, bearing), channels=1)
+        intended, bearing, rate_hz, shaft_hz, machine = draw_case(rng)
         samples = render(machine, np.full(int(TURNS / shaft_hz * rate_hz), shaft_hz), rate_hz, rng)
         observer = Observer(bearing.bpfi)
         if observer.add(samples, rate_hz, shaft_hz, None):

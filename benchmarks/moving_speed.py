@@ -7,16 +7,12 @@ Only machines that are judged rightly at a steady, stated speed count.
 
 import sys
 from collections import Counter, defaultdict
-from dataclasses import replace
 
 import numpy as np
-from geometry import ANSWERS, TURNS, answer
+from geometry import ANSWERS, TURNS, answer, draw_case
 
 from ballpass import diagnose
-from ballpass_models.defects import STATES
-from ballpass_models.simulator.population import log_uniform, pick, random_bearing, random_machine
 from ballpass_models.simulator.render import render
-from ballpass_models.training.synthetic_dataset import STATE_SHARES
 
 COLUMNS = (*ANSWERS[:-1], "no speed", "wrong speed")
 SPEED_WITHIN = 0.03
@@ -26,9 +22,7 @@ def main(machines: int = 600, seed: int = 2028) -> None:
     counts: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     for number in range(machines):
         rng = np.random.default_rng([seed, number])
-        defects, bearing = STATES[rng.choice(len(STATES), p=STATE_SHARES)], random_bearing(rng)
-        rate_hz, shaft_hz = pick(rng, 4000, 12_000, 25_600), log_uniform(rng, 12, 50)
-        machine = replace(random_machine(rng, defects, shaft_hz, rate_hz, bearing), channels=1)
+        defects, bearing, rate_hz, shaft_hz, machine = draw_case(rng)
         seconds = np.arange(int(TURNS / shaft_hz * rate_hz)) / rate_hz
         steady = render(machine, np.full(seconds.size, shaft_hz), rate_hz, rng)
         if answer(diagnose(steady, rate_hz, shaft_hz, bearing), defects) != "right":

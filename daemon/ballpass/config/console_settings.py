@@ -6,7 +6,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from ballpass.config.output_settings import Port, is_loopback
+from ballpass.config.output_settings import Credential, Port, check_password, is_loopback
 from ballpass.config.tables import Settings
 
 
@@ -16,15 +16,14 @@ class ConsoleSettings(Settings, frozen=True, kw_only=True):
     hostnames: tuple[str, ...] = ()
     """Further names by which browsers reach it."""
     password_file: Path | None = None
-    password_credential: Annotated[str, Meta(pattern=r"^[\w.-]+$")] | None = None
+    password_credential: Credential | None = None
     tls: bool | None = None
     cert_file: Path | None = None
     key_file: Path | None = None
     models_dir: Path | None = None
 
     def __post_init__(self) -> None:
-        if self.password_file and self.password_credential:
-            raise ValueError("give password_file or password_credential, not both")
+        check_password(self.password_file, self.password_credential)
         if not all(re.fullmatch(r"[A-Za-z0-9_.-]+", name) for name in self.hostnames):
             raise ValueError("hostnames must be bare names, with no scheme, port or wildcard")
         has_password = self.password_file or self.password_credential

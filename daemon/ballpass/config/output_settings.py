@@ -10,6 +10,7 @@ from msgspec import Meta
 from ballpass.config.tables import Settings
 
 Port = Annotated[int, Meta(ge=1, le=65535)]
+Username = Annotated[str, Meta(min_length=1, max_length=1000)]
 Credential = Annotated[str, Meta(pattern=r"^[\w.-]+$")]
 
 
@@ -30,6 +31,11 @@ def _check_host(host: str) -> None:
         raise ValueError("host must be a bare name or address, with no scheme, user or port")
 
 
+def check_password(file: Path | None, credential: str | None) -> None:
+    if file and credential:
+        raise ValueError("give password_file or password_credential, not both")
+
+
 class BrokerSettings(Settings, frozen=True, kw_only=True):
     """How to reach one broker."""
 
@@ -41,7 +47,7 @@ class BrokerSettings(Settings, frozen=True, kw_only=True):
     ca_file: Path | None = None
     cert_file: Path | None = None
     key_file: Path | None = None
-    username: Annotated[str, Meta(min_length=1, max_length=1000)] | None = None
+    username: Username | None = None
     password_file: Path | None = None
     password_credential: Credential | None = None
 
@@ -53,8 +59,7 @@ class BrokerSettings(Settings, frozen=True, kw_only=True):
             raise ValueError("ca_file, cert_file and key_file need tls = true")
         if self.key_file and not self.cert_file:
             raise ValueError("key_file needs cert_file")
-        if self.password_file and self.password_credential:
-            raise ValueError("give password_file or password_credential, not both")
+        check_password(self.password_file, self.password_credential)
         if (self.password_file or self.password_credential) and not self.username:
             raise ValueError("a password needs username")
 
@@ -133,7 +138,7 @@ class OpcUaSettings(ServerSettings, frozen=True, kw_only=True):
     security: Literal["none", "encrypt"] | None = None
     cert_file: Path | None = None
     key_file: Path | None = None
-    username: Annotated[str, Meta(min_length=1, max_length=1000)] | None = None
+    username: Username | None = None
     password_file: Path | None = None
     password_credential: Credential | None = None
 
@@ -143,8 +148,7 @@ class OpcUaSettings(ServerSettings, frozen=True, kw_only=True):
             raise ValueError(
                 f'others can reach {self.host}, so state security = "encrypt" or security = "none"'
             )
-        if self.password_file and self.password_credential:
-            raise ValueError("give password_file or password_credential, not both")
+        check_password(self.password_file, self.password_credential)
         needed = (self.cert_file, self.username, self.password_file or self.password_credential)
         if self.security == "encrypt" and not all(needed):
             raise ValueError('security = "encrypt" needs cert_file, username and password_file')

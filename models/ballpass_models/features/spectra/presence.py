@@ -71,10 +71,10 @@ class FoundTones(NamedTuple):
     def are_hum(self, row: int = 0) -> bool:
         """Whether that row's tones, if it has any, are all the hum of one mains frequency."""
         chosen = self.rows == row
+        own = FoundTones(self.rows[chosen], self.hz[chosen], self.error_hz[chosen])
         return any(
-            self.on_harmonics(mains_hz)[chosen].all()
-            and np.diff(self.hz[chosen], prepend=0).max(initial=0)
-            < (MAX_MISSING_HARMONICS + 1.5) * mains_hz
+            own.on_harmonics(mains_hz).all()
+            and np.diff(own.hz, prepend=0).max(initial=0) < (MAX_MISSING_HARMONICS + 1.5) * mains_hz
             for mains_hz in MAINS_HZ.tolist()
         )
 
