@@ -16,7 +16,7 @@ from ballpass_models.machine.machinery import Machinery
 from ballpass_models.machine.speed_range import ShaftHz, is_range, limits_hz
 from ballpass_models.signal.peaks import Peaks
 from ballpass_models.speed.shaft import REACH, SURE_SUPPORT
-from ballpass_models.speed.votes import STEP, speed_votes
+from ballpass_models.speed.votes import STEP, SpeedVotes
 
 STILL_BELOW = 0.002  # a speed that has moved by less is steady: that is under any line's tolerance
 EDGE_PENALTY = 2.0  # the votes lost at the edge of what the guide allows
@@ -82,7 +82,8 @@ def estimate_speed(
         low, high, swing = low + min(course.lead, 0), high + max(course.lead, 0), course.swing
     reach = swing + REACH
     speeds = _steps(min(low - reach, other - REACH), max(high + reach, other + REACH))
-    shaft, comb = speed_votes(peaks, np.exp(speeds), machinery)
+    votes = SpeedVotes(peaks, np.exp(speeds), machinery)
+    shaft, comb = votes.shaft, votes.comb
     beyond = np.maximum(np.maximum(low - speeds, speeds - high), 0) / reach
     # The followed speed and the stated one are both tried, the less trusted only if the shaft shows
     # there. That may be a neighbour's, so it cannot beat a shaft that shows at the other.
@@ -119,7 +120,9 @@ def estimate_speed(
 def better_speed(peaks: Peaks, machinery: Machinery) -> float | None:
     """A speed, whatever the guide, that the shaft's lines fit clearly better than the present."""
     speeds = _steps(-math.log(WRONG_BY), math.log(WRONG_BY))
-    shaft, comb = speed_votes(peaks, np.exp(speeds), machinery)
-    present, best = np.abs(speeds) < REACH, (shaft + comb).argmax()
-    clearly = shaft[best] > max(shaft[present].max() + RIVAL_WITHIN, SURE_SUPPORT)
-    return math.exp(speeds[best]) if clearly else None
+    votes = SpeedVotes(peaks, np.exp(speeds), machinery)
+    present = votes.shaft[np.abs(speeds) < REACH].max()
+    clearly = votes.shaft > max(present + RIVAL_WITHIN, SURE_SUPPORT)
+    if clearly.any() and clearly[best := (votes.shaft + votes.comb).argmax()]:
+        return math.exp(speeds[best])
+    return None
