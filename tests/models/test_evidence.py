@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ballpass import Bearing
 from ballpass_models.evidence import combs, families, unexplained, vector
 from ballpass_models.evidence.combs import BALL, CAGE, INNER, OUTER
-from ballpass_models.evidence.explanation import explain, still_shows
+from ballpass_models.evidence.explanation import DefectLines, explain
 from ballpass_models.evidence.families import find_families
 from ballpass_models.signal.combs import Lines
 from ballpass_models.signal.peaks import Peaks
@@ -258,4 +258,4 @@ def test_an_outer_race_is_shown_in_the_envelope_unless_that_is_faint(weights, sp
 def test_lines_that_fade_no_longer_show(share, expected):
     evidence = evidence_of(peaks_at(comb(3.6)))
     latest = replace(evidence.spectra, envelope=share * evidence.spectra.envelope)
-    assert still_shows(evidence, latest, "BPFO") == expected
+    assert DefectLines(evidence, "BPFO").show_in(latest) == expected

@@ -40,7 +40,7 @@ def observe(heard, bearing):
 @pytest.mark.parametrize("features", ["evidence+shape", "stats18", "stats72", "hybrid24"])
 def test_features_keep_their_values(features, first, monkeypatch):
     # They were pinned for the samples as they are, and three of the machines wander a little.
-    monkeypatch.setattr("ballpass_models.speed.front_end.unsteady_share", lambda *_: 0.0)
+    monkeypatch.setattr("ballpass_models.speed.lines.LineWatch.unsteady_share", lambda *_: 0.0)
     arrays, expected = first.arrays, first.expected
     assert list(format1_features("evidence")) == expected["evidence_names"]
     pinned = [name for name in expected["signals"] if f"{name}/{features}" in arrays]

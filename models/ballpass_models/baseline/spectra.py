@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from ballpass_models.arrays import Floats, Indices
+from ballpass_models.arrays import Floats, Indices, median
 from ballpass_models.baseline.change import Change
 from ballpass_models.signal import orders
 from ballpass_models.signal.layout import ENVELOPE_PADDING
@@ -189,7 +189,7 @@ class SpectralBaseline:
         lines = np.maximum(lines, MIGRATING_SHARE * lines.max(axis=0))
         ceiling = np.maximum(ceiling, lines * (1 + UNSEEN_SPREAD / self.batches))
         ceiling = orders.widened(ceiling, SLIP, SLIP_POINTS)
-        return ceiling + MIN_DEPTH**2, np.log(floor / np.median(floor, axis=1, keepdims=True))
+        return ceiling + MIN_DEPTH**2, np.log(floor / median(floor)[:, None])
 
     @cached_property
     def _raw_tables(self) -> tuple[Floats, Floats]:

@@ -8,14 +8,16 @@ import math
 
 import numpy as np
 
-from ballpass_models.arrays import Floats, Indices
+from ballpass_models.arrays import Floats
 from ballpass_models.defects import DEFECTS
 from ballpass_models.evidence.families import Families
 from ballpass_models.signal.layout import ENVELOPE_PADDING
 from ballpass_models.signal.peaks import MAINS_DRIFT, MAINS_HZ, Peaks
 from ballpass_models.signal.transform import Spectra
 
-_LINE_BINS, _FLOOR_BINS = np.arange(-1, 2), np.array([-6, -5, -4, -3, 3, 4, 5, 6])
+# The bins of a line, and then those of the floor beside it.
+LINE_BINS, _BINS = 3, np.array([-1, 0, 1, -6, -5, -4, -3, 3, 4, 5, 6])
+_ONES = np.ones(LINE_BINS, np.float32)
 TAPER_BINS = 1.35  # derived: the noise bandwidth of the envelope's taper
 NOISE_SCATTER = 1.5  # of the floor in one window, which is taken off a line with the floor itself
 DEEP_HARMONICS, COUNTED_HARMONICS = 2.5, 3.5  # so far the lines are summed, and counted
@@ -31,30 +33,27 @@ def as_depth(feature: float) -> float:
     return DEPTH_SCALE * math.expm1(feature)
 
 
-def plain_power(spectra: Spectra, rows: Indices, orders: Floats, averaged: float) -> Floats:
-    """The squared depth of the plain envelope's line at each order, less the noise beside it."""
+def plain_power(spectra: Spectra, orders: Floats, averaged: float) -> Floats:
+    """(rows, orders): the squared depth of the plain envelope's line, less the noise beside it."""
     plain = spectra.plain.reshape(-1, spectra.plain.shape[-1])
-    bins = np.rint(orders * spectra.turns).astype(np.intp)[..., None]
-    line, beside = (
-        plain[rows[..., None], np.clip(bins + offsets, 0, plain.shape[1] - 1)]
-        for offsets in (_LINE_BINS, _FLOOR_BINS)
-    )
-    floor = np.sort(beside)[..., _FLOOR_BINS.size // 2] * (1 + NOISE_SCATTER / math.sqrt(averaged))
-    power: Floats = np.maximum(line.sum(axis=-1) - _LINE_BINS.size * floor, 0) / TAPER_BINS
+    bins = _BINS + np.rint(orders * spectra.turns).astype(np.intp)[:, None]
+    around = plain.take(bins, axis=1, mode="clip")
+    line, beside = around[..., :LINE_BINS], np.sort(around[..., LINE_BINS:])
+    floor = beside[..., beside.shape[-1] // 2] * (1 + NOISE_SCATTER / math.sqrt(averaged))
+    power: Floats = np.maximum(line @ _ONES - LINE_BINS * floor, 0) / TAPER_BINS
     return power
 
 
 def _nearness_to_mains(hz: float, error_hz: float) -> float:
     """1 at twice the mains' frequency, falling to 0 at three times the error from it."""
-    off_hz = float(np.abs(hz - 2 * MAINS_HZ).min())
+    off_hz = min(abs(hz - 2 * mains_hz) for mains_hz in MAINS_HZ.tolist())
     return min(1.0, max(0.0, 1.5 - off_hz / (2 * (error_hz + MAINS_DRIFT * hz))))
 
 
 def breadth_features(spectra: Spectra, peaks: Peaks, families: Families) -> list[float]:
     count, candidates = peaks.envelope_count, families.candidates
     order, weight = peaks.order[:count], peaks.weight[:count]
-    rows = np.arange(len(peaks.envelope_logs))[:, None]
-    plains = plain_power(spectra, rows, order, peaks.averaged)
+    plains = plain_power(spectra, order, peaks.averaged)
     points = np.rint(order * (ENVELOPE_PADDING * spectra.turns)).astype(np.intp)
     powers = np.exp(peaks.envelope_logs[:, points])
     values = []

@@ -39,9 +39,7 @@ def _amplitude(evidence: BearingEvidence, defect: int) -> float:
     layout, bands = spectra.layout, len(spectra.layout.bands)
     flattened = np.maximum(evidence.excess[:, defect, :2], 0)
     orders = evidence.families.defects[defect].order * np.array([1, 2])
-    plain = plain_power(
-        spectra, np.arange(len(flattened))[:, None], orders, evidence.peaks.averaged
-    )
+    plain = plain_power(spectra, orders, evidence.peaks.averaged)
     power = plain.clip(flattened, MAX_FLATTENING**2 * flattened).max(axis=1)
     shares = np.minimum(np.sqrt(power) / 2, 1).reshape(-1, bands)[:, :-1]
     return math.sqrt((shares * (spectra.coarse @ layout.band_cells)).sum(axis=1).max())
@@ -130,14 +128,20 @@ def at_speed(evidence: Evidence, ratio: float) -> Evidence:
     return replace(evidence, lines=tuple(lines))
 
 
-def still_shows(evidence: BearingEvidence, latest: Spectra, defect: str) -> bool:
-    """Whether the latest window still has a defect's lines."""
-    peaks, count = evidence.peaks, evidence.peaks.envelope_count
-    counted = (evidence.harmonic_shares(defect) * peaks.weight)[:count] ** 2
+class DefectLines:
+    """A defect's harmonics in the envelope, to be looked for in later windows."""
 
-    def power(spectra: Spectra) -> float:
-        at = (peaks.order[:count] * (ENVELOPE_PADDING * spectra.turns) + 0.5).astype(np.intp)
+    def __init__(self, evidence: BearingEvidence, defect: str) -> None:
+        peaks = evidence.peaks
+        weight = (evidence.harmonic_shares(defect) * peaks.weight)[: peaks.envelope_count]
+        own = weight.nonzero()[0]
+        self._counted, self._row, self._order = weight[own] ** 2, peaks.row[own], peaks.order[own]
+        self._least = FADED_BELOW * self._power(evidence.spectra)
+
+    def show_in(self, latest: Spectra) -> bool:
+        return self._power(latest) >= self._least
+
+    def _power(self, spectra: Spectra) -> float:
+        at = (self._order * (ENVELOPE_PADDING * spectra.turns) + 0.5).astype(np.intp)
         rows = spectra.envelope_rows
-        return float(counted @ rows[peaks.row[:count], np.minimum(at, rows.shape[1] - 1)])
-
-    return power(latest) >= FADED_BELOW * power(evidence.spectra)
+        return float(self._counted @ rows[self._row, np.minimum(at, rows.shape[1] - 1)])

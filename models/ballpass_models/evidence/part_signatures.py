@@ -9,15 +9,24 @@ A part's figures are named as in `signature.py`, after a key that tells the part
 | `pole pass` | A motor | The same of the lower of two sidebands round 1x, if both are peaks |
 """
 
-from collections.abc import Collection, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ballpass_models.diagnosis import Signature
-from ballpass_models.evidence import signature
-from ballpass_models.evidence.signature import LOBE_BINS, line_velocities, shaft_lines
+from ballpass_models.evidence.cage import CageComb, cage_comb
+from ballpass_models.evidence.signature import (
+    LOBE_BINS,
+    SURE_WEIGHT,
+    ShaftMeter,
+    floors,
+    high_band_hz,
+    line_velocities,
+    modulation,
+    shaft_lines,
+)
 from ballpass_models.evidence.train import Train, Turning
 from ballpass_models.machine.parts import MAX_MOTOR_SLIP, Belt, Motor, Rotor
 from ballpass_models.signal.combs import Lines
@@ -39,6 +48,18 @@ class Named(NamedTuple):
     """It is on the race that turns through the load."""
 
 
+class _Part(NamedTuple):
+    order: float
+    """Its rate, in the spectra's orders."""
+    figures: Callable[[Spectra], list[dict[str, float]]]
+    make: Callable[..., Signature]
+    """Has all the fields that do not change with the window."""
+
+    def measure(self, spectra: Spectra, parts: tuple[Signature, ...] = ()) -> Signature:
+        shaft_hz, figures = self.order * spectra.shaft_hz, tuple(self.figures(spectra))
+        return self.make(shaft_hz, figures, high_band_hz=high_band_hz(spectra.rate_hz), parts=parts)
+
+
 def _of_others(train: Train, order: float, turning: Turning | None) -> set[float]:
     """The whole and half multiples of that order that are a lower harmonic of some other shaft."""
     taken, earlier = set(), True
@@ -56,81 +77,98 @@ def _of_others(train: Train, order: float, turning: Turning | None) -> set[float
     return taken
 
 
-def _with_knocks(found: Signature, depth: float) -> Signature:
-    knocks = {"knocks": max(depth, LEAST_KNOCKS)}
-    return replace(found, figures=tuple(figures | knocks for figures in found.figures))
+def _knocks(train: Train, part: Rotor | Belt) -> dict[str, float]:
+    return {"knocks": max(train.knock_depths[part], LEAST_KNOCKS)}
 
 
-def _of_shaft(
-    spectra: Spectra, train: Train, turning: Turning, shaft: Shaft, named: Collection[Named]
-) -> Signature:
+def _shaft(train: Train, turning: Turning, shaft: Shaft, named: Collection[Named]) -> _Part:
     rotor, scale, is_own = turning.rotor, turning.scale, turning is train.shafts[0]
-    measure = signature.measure_sensor if is_own else signature.measure_shaft
-    orders = [defect.order / (scale * shaft.ratio) for defect in named]
-    found = measure(
-        spectra.at_speed(scale), train.stretch.peaks.at_speed(scale), shaft, rotor, orders
-    )
-    if len(train.shafts) > 1:
-        key = "" if is_own else f"shaft {rotor.order:.3g} "
-        found = replace(
-            found, key=key, lines=found.lines - _of_others(train, turning.order, turning)
-        )
+    peaks, order = train.stretch.peaks.at_speed(scale), scale * shaft.ratio
+    fault_orders = [defect.order / order for defect in named]
+    meter = ShaftMeter(peaks, shaft, rotor, fault_orders, train.stretch.spectra.turns * scale)
+    held = {"modulation": modulation(peaks)} if is_own else {}
     if rotor.wheels and not any(d.knocks_each_turn and d.rotor is rotor for d in named):
-        found = _with_knocks(found, train.knock_depths[rotor])
-    return found
-
-
-def _second_harmonic(spectra: Spectra, train: Train, order: float) -> Signature:
-    """Of a part whose rate is that order."""
-    figures = tuple(
-        {"2x": mm_s} for (mm_s,) in line_velocities(spectra, [2], spectra.turns * order)
+        held |= _knocks(train, rotor)
+    cage = cage_comb(peaks, shaft.ratio, rotor) if is_own else CageComb()
+    make = partial(
+        Signature,
+        lines=frozenset(meter.lines - _of_others(train, turning.order, turning)),
+        vanes=rotor.vanes,
+        wheels=rotor.wheels,
+        cage_order=cage.order,
+        cage_depth=cage.depth,
+        shaft=rotor.name,
+        key="" if is_own else f"shaft {rotor.order:.3g} ",
     )
-    lines = frozenset(shaft_lines(train.stretch.peaks, order) - _of_others(train, order, None))
-    return Signature(
-        order * spectra.shaft_hz, figures, lines, signature.high_band_hz(spectra.rate_hz)
-    )
+
+    def figures(spectra: Spectra) -> list[dict[str, float]]:
+        measured = meter.figures(spectra := spectra.at_speed(scale))
+        if is_own:
+            measured = [own | more for own, more in zip(measured, floors(spectra), strict=True)]
+        return [own | held for own in measured]
+
+    return _Part(order, figures, make)
 
 
-def _of_belt(spectra: Spectra, train: Train, belt: Belt) -> Signature:
-    found = _second_harmonic(spectra, train, train.belts[belt].order)
-    found = replace(found, kind="belt", shaft=belt.driven, key=f"belt {belt.order:.3g} ")
-    return _with_knocks(found, train.knock_depths[belt])
+def _own_lines(train: Train, order: float) -> frozenset[float]:
+    """Of a belt or a motor, whose rate is that order."""
+    return frozenset(shaft_lines(train.stretch.peaks, order) - _of_others(train, order, None))
 
 
-def _of_motor(spectra: Spectra, train: Train, motor: Motor) -> Signature:
+def _belt(train: Train, belt: Belt) -> _Part:
+    order, held = train.belts[belt].order, _knocks(train, belt)
+
+    def figures(spectra: Spectra) -> list[dict[str, float]]:
+        rows = line_velocities(spectra, [2 * order], spectra.turns)
+        return [{"2x": mm_s} | held for (mm_s,) in rows]
+
+    lines, key = _own_lines(train, order), f"belt {belt.order:.3g} "
+    make = partial(Signature, lines=lines, kind="belt", shaft=belt.driven, key=key)
+    return _Part(order, figures, make)
+
+
+def _motor(train: Train, motor: Motor) -> _Part:
     speed, peaks = train.turning(motor.shaft).order, train.stretch.peaks
     # With no line on a drive, the baseline learns the floor where one would be.
     twice_line = train.twice_line or motor.poles * speed * (1 + MAX_MOTOR_SLIP / 2)
-    found = _second_harmonic(spectra, train, twice_line / 2)
     pole_pass = twice_line - motor.poles * speed
-    sidebands = np.array([speed - pole_pass, speed + pole_pass])
-    raw = Lines.raw(peaks, peaks.weight)
-    if train.twice_line and pole_pass * spectra.turns > POLE_PASS_BINS and raw.order.size:
+    sidebands, has_sidebands = np.array([speed - pole_pass, speed + pole_pass]), False
+    raw, resolved = Lines.raw(peaks, peaks.weight), pole_pass * train.stretch.spectra.turns
+    if train.twice_line and resolved > POLE_PASS_BINS and raw.order.size:
         at, fit = raw.nearest(sidebands, np.zeros(2))
-        if (raw.value[at] * (fit > 0)).min() > signature.SURE_WEIGHT:
-            rows = line_velocities(spectra, [speed, *sidebands], spectra.turns)
-            for figures, (line, *beside) in zip(found.figures, rows, strict=True):
-                figures |= {"1x": line, "pole pass": min(beside)}
-    return replace(found, kind="motor", shaft=motor.shaft, key="motor ")
+        has_sidebands = (raw.value[at] * (fit > 0)).min() > SURE_WEIGHT
+    orders = [twice_line, speed, *sidebands] if has_sidebands else [twice_line]
+
+    def figures(spectra: Spectra) -> list[dict[str, float]]:
+        return [
+            {"2x": pull} | ({"1x": rest[0], "pole pass": min(rest[1:])} if rest else {})
+            for pull, *rest in line_velocities(spectra, orders, spectra.turns)
+        ]
+
+    lines = _own_lines(train, twice_line / 2)
+    make = partial(Signature, lines=lines, kind="motor", shaft=motor.shaft, key="motor ")
+    return _Part(twice_line / 2, figures, make)
 
 
-def _other_parts(spectra: Spectra, train: Train, named: Collection[Named]) -> Iterator[Signature]:
-    machinery = train.stretch.machinery
+def _other_parts(train: Train, named: Collection[Named]) -> Iterator[_Part]:
+    machinery, turns = train.stretch.machinery, train.stretch.spectra.turns
     for turning in train.shafts[1:]:
-        if turning.rotor in machinery.near and turning.order * spectra.turns >= MIN_TURNS:
-            yield _of_shaft(spectra, train, turning, turning.shaft, named)
+        if turning.rotor in machinery.near and turning.order * turns >= MIN_TURNS:
+            yield _shaft(train, turning, turning.shaft, named)
     for belt in machinery.belts:
         if any(rotor.name in (belt.driving, belt.driven) for rotor in machinery.near):
-            yield _of_belt(spectra, train, belt)
+            yield _belt(train, belt)
     if machinery.motor and machinery.rotor(machinery.motor.shaft) in machinery.near:
-        yield _of_motor(spectra, train, machinery.motor)
+        yield _motor(train, machinery.motor)
 
 
-def measure_signature(
-    spectra: Spectra, train: Train, shaft: Shaft, named: Collection[Named] = ()
-) -> Signature:
-    """`train` may be that of a longer average. `shaft` is the speed at the sensor."""
-    own = _of_shaft(spectra, train, train.shafts[0], shaft, named)
-    if train.stretch.machinery.is_one_shaft:
-        return own
-    return replace(own, parts=tuple(_other_parts(spectra, train, named)))
+class Parts:
+    """What a mean shows of each part is worked out once. Each window then only adds its sizes."""
+
+    def __init__(self, train: Train, shaft: Shaft, named: Collection[Named] = ()) -> None:
+        """`shaft` is the speed at the sensor."""
+        self._own = _shaft(train, train.shafts[0], shaft, named)
+        self._others = list(_other_parts(train, named))
+
+    def signature(self, spectra: Spectra) -> Signature:
+        return self._own.measure(spectra, tuple(part.measure(spectra) for part in self._others))

@@ -28,7 +28,6 @@ import numpy as np
 
 from ballpass_models.arrays import Floats
 from ballpass_models.diagnosis import Signature
-from ballpass_models.evidence.cage import cage_comb
 from ballpass_models.machine.parts import Rotor
 from ballpass_models.signal.layout import Layout
 from ballpass_models.signal.levels import HANN_BINS, MM_S2_PER_G
@@ -56,7 +55,7 @@ LOW_FLOOR_ORDERS = 20
 HIGH_BAND_HZ, LOWEST_HIGH_BAND_HZ, HIGH_BAND_TOP = 5000.0, 1000.0, 0.45
 MIN_MODULATION = 0.1  # shallower lines come and go with the noise
 LOBE_BINS = 2  # derived: a tone spreads so far either way through a Hann window
-_ORDERS = (*range(1, HARMONICS + 1), *HALF_ORDERS)
+_ORDERS = np.array([*range(1, HARMONICS + 1), *HALF_ORDERS])
 _LOBE = np.array([[-0.5], [0.5], [1.5]])  # rounded down: the nearest bin and its neighbours
 _ONES = np.ones(len(_LOBE), np.float32)
 
@@ -67,7 +66,9 @@ def family_orders(counts: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(at for at in FAMILY if all(at % n and abs(at - n) > 1 for n in counts))
 
 
-def line_velocities(spectra: Spectra, orders: Sequence[float], turns: float) -> list[list[float]]:
+def line_velocities(
+    spectra: Spectra, orders: Sequence[float] | Floats, turns: float
+) -> list[list[float]]:
     """For each channel, the RMS velocity at each order. `turns` is the bins in one order."""
     bins = np.multiply(orders, turns)
     lobes = spectra.wide_spectrum.take((bins + _LOBE).astype(np.intp), 1, mode="clip")
@@ -191,44 +192,52 @@ def passing_figures(
     return found
 
 
-def measure_shaft(
-    spectra: Spectra, peaks: Peaks, shaft: Shaft, rotor: Rotor, fault_orders: Collection[float] = ()
-) -> Signature:
-    """`peaks` may be those of a longer average. `fault_orders` are those of the defects named."""
-    turns, passing = spectra.turns * shaft.ratio, rotor.passing_orders
-    reach = (spectra.wide_spectrum.shape[1] - 2) / turns
-    lines = shaft_lines(peaks, shaft.ratio) - defect_lines(fault_orders, turns)
-    family = [order - 1 for order in family_orders(passing) if order < reach]
-    figures = []
-    for row in line_velocities(spectra, _ORDERS, turns):
-        own = {"1x": row[0], "2x": row[1], "3x": row[2]}
-        own["half orders"] = sorted(row[HARMONICS:])[-HALF_ORDER_LINES]
-        if len(family) >= FAMILY_LINES:
-            own["harmonics"] = sorted([row[at] for at in family])[-FAMILY_LINES]
-        figures.append(own)
-    for order in passing:
-        more = passing_figures(spectra, shaft, order, lines, fault_orders)
-        for own, theirs in zip(figures, more, strict=False):
-            own |= theirs
-    hz, band_hz = turns * spectra.layout.bin_hz, high_band_hz(spectra.rate_hz)
-    return Signature(
-        hz, tuple(figures), frozenset(lines), band_hz, rotor.vanes, rotor.wheels, shaft=rotor.name
-    )
+class ShaftMeter:
+    """Measures one shaft in each window, on the lines that a mean of them shows."""
+
+    def __init__(
+        self,
+        peaks: Peaks,
+        shaft: Shaft,
+        rotor: Rotor,
+        fault_orders: Collection[float],
+        turns: float,
+    ) -> None:
+        """`fault_orders` are those of the defects named, and `turns` those of the mean."""
+        self._shaft, self._passing, self._fault_orders = shaft, rotor.passing_orders, fault_orders
+        of_defects = defect_lines(fault_orders, turns * shaft.ratio)
+        self.lines = shaft_lines(peaks, shaft.ratio) - of_defects
+
+    def figures(self, spectra: Spectra) -> list[dict[str, float]]:
+        """For each channel."""
+        turns = spectra.turns * self._shaft.ratio
+        reach = (spectra.wide_spectrum.shape[1] - 2) / turns
+        family = [order - 1 for order in family_orders(self._passing) if order < reach]
+        figures = []
+        for row in line_velocities(spectra, _ORDERS, turns):
+            own = {"1x": row[0], "2x": row[1], "3x": row[2]}
+            own["half orders"] = sorted(row[HARMONICS:])[-HALF_ORDER_LINES]
+            if len(family) >= FAMILY_LINES:
+                own["harmonics"] = sorted([row[at] for at in family])[-FAMILY_LINES]
+            figures.append(own)
+        for order in self._passing:
+            more = passing_figures(spectra, self._shaft, order, self.lines, self._fault_orders)
+            for own, theirs in zip(figures, more, strict=False):
+                own |= theirs
+        return figures
 
 
-def measure_sensor(
-    spectra: Spectra, peaks: Peaks, shaft: Shaft, rotor: Rotor, fault_orders: Collection[float] = ()
-) -> Signature:
-    """As `measure_shaft`, with the floors and the cage: for the shaft at the sensor."""
-    found = measure_shaft(spectra, peaks, shaft, rotor, fault_orders)
-    modulation = float(peaks.amplitude[: peaks.envelope_count].max(initial=MIN_MODULATION))
-    for own, low in zip(found.figures, low_floors(spectra), strict=True):
-        own |= {"low floor": low, "modulation": modulation}
-    if found.high_band_hz[0] >= LOWEST_HIGH_BAND_HZ:
-        for own, high in zip(found.figures, high_floors(spectra), strict=True):
+def floors(spectra: Spectra) -> list[dict[str, float]]:
+    """For each channel."""
+    figures = [{"low floor": low} for low in low_floors(spectra)]
+    if high_band_hz(spectra.rate_hz)[0] >= LOWEST_HIGH_BAND_HZ:
+        for own, high in zip(figures, high_floors(spectra), strict=True):
             own |= high
-    cage = cage_comb(peaks, shaft.ratio, rotor)
-    return replace(found, cage_order=cage.order, cage_depth=cage.depth) if cage.order else found
+    return figures
+
+
+def modulation(peaks: Peaks) -> float:
+    return float(peaks.amplitude[: peaks.envelope_count].max(initial=MIN_MODULATION))
 
 
 def pool_signatures(stretches: list[Signature]) -> Signature | None:

@@ -174,8 +174,7 @@ class Train:
         depths: dict[Rotor | Belt, float] = {}
         if not combs:
             return depths
-        rows = np.arange(len(peaks.envelope_logs))[:, None]
-        power = plain_power(self.stretch.spectra, rows, peaks.order[:count], peaks.averaged)
+        power = plain_power(self.stretch.spectra, peaks.order[:count], peaks.averaged)
         left = 1.0 * (peaks.weight > 0)
         for (order, tolerance), part in sorted(combs, key=lambda entry: entry[0].order):
             lines = Lines.envelope(peaks, left)

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ballpass_models.arrays import Floats
+from ballpass_models.arrays import Floats, median
 from ballpass_models.diagnosis import Levels
 from ballpass_models.signal.layout import Layout
 from ballpass_models.signal.quality import ChannelStatistics
@@ -70,11 +70,11 @@ def has_ski_slope(measured: Levels, spectra: Spectra) -> bool:
     first = _first_velocity_bin(spectra)
     edge = max(first, DRIFT_BINS)
     raw = spectra.raw_spectrum[:, : 8 * edge]
-    scaled = raw * np.arange(raw.shape[1]) ** 2
-    below, within = scaled[:, 2:edge].mean(axis=1), np.median(scaled[:, edge : 2 * edge], axis=1)
-    floor = np.median(raw[:, -4 * edge :], axis=1)
-    steep = np.median(raw[:, 2:edge], axis=1) > DRIFT_OVER_FLOOR * floor
-    c = (np.minimum(below, within) * steep).max()
+    steep = median(raw[:, 2:edge]) > DRIFT_OVER_FLOOR * median(raw[:, -4 * edge :])
+    if not steep.any():
+        return False
+    scaled = raw[steep] * np.arange(raw.shape[1]) ** 2
+    c = np.minimum(scaled[:, 2:edge].mean(axis=1), median(scaled[:, edge : 2 * edge])).max()
     radians_per_s = 2 * math.pi * spectra.layout.bin_hz
     drift = math.sqrt(c / (3 * (first - 0.5) ** 3) / HANN_BINS) / radians_per_s
     return drift * MM_S2_PER_G > max(DRIFT_MM_S, DRIFT_SHARE * measured.velocity_mm_s)

@@ -7,13 +7,12 @@ machine adds something that none of these has: a tone that is not the mains, or 
 
 import math
 from functools import lru_cache
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
 
-from ballpass_models.arrays import Floats, Indices, Mask, Samples
+from ballpass_models.arrays import Floats, Indices, Mask, Samples, median
 from ballpass_models.diagnosis import Reason
 from ballpass_models.signal.layout import ENVELOPE_PADDING, USABLE_BAND
 from ballpass_models.signal.peaks import MAINS_HZ
@@ -103,24 +102,23 @@ def find_tones(power: Floats, bin_hz: float) -> FoundTones:
 def has_resonance(power: Floats) -> bool:
     """Whether one channel's noise floor rises anywhere with frequency."""
     count = min(RESONANCE_BANDS, power.size // MIN_BAND_BINS)
-    edges = np.linspace(0, power.size, count + 1).astype(int)
-    floors = np.array([np.median(power[low:high]) for low, high in pairwise(edges)])
+    floors = median(power[: power.size // count * count].reshape(count, -1))
     return bool((floors > RESONANCE_RATIO * np.minimum.accumulate(floors)).any())
 
 
 def _silence(centred: Samples, envelope: Floats, bin_hz: float, in_g: bool) -> Reason | None:
     """For a channel with no tone at low frequencies: None if a machine shows in another way."""
-    # Two stray spikes ripple the spectrum like resonances, so they are cut down first.
-    limit = SPIKE_LIMIT * np.median(np.abs(centred))
-    spectrum = fft.rfft(centred.clip(-limit, limit)[None], norm="forward")
-    power = hann_power(spectrum, int(USABLE_BAND * centred.size))
     # The harmonics of a mains buzz beat, so most of the envelope's lines must be something else.
     lines = find_tones(envelope[:, ::ENVELOPE_PADDING], bin_hz)
-    beats = lines.on_harmonics().sum(axis=1).max()
-    (tonal,) = find_tones(power, bin_hz).beyond_hum(1)
-    if tonal or 2 * beats < lines.hz.size or has_resonance(power[0]):
+    if 2 * lines.on_harmonics().sum(axis=1).max() < lines.hz.size:
         return None
-    noise = math.sqrt(float(np.median(power)) * _MEDIAN_TO_MEAN / _HANN_BINS * centred.size / 2)
+    # Two stray spikes ripple the spectrum like resonances, so they are cut down first.
+    limit = SPIKE_LIMIT * median(np.abs(centred))
+    spectrum = fft.rfft(centred.clip(-limit, limit)[None], norm="forward")
+    power = hann_power(spectrum, int(USABLE_BAND * centred.size))
+    if has_resonance(power[0]) or any(find_tones(power, bin_hz).beyond_hum(1)):
+        return None
+    noise = math.sqrt(float(median(power[0])) * _MEDIAN_TO_MEAN / _HANN_BINS * centred.size / 2)
     if in_g:
         return "unexplained" if noise > LOUD_NOISE_G else "sensor_fault"
     return "sensor_fault" if centred.std() > INTERFERENCE_RATIO * noise else "stopped"

@@ -3,7 +3,7 @@
 import numpy as np
 from msgspec import Struct
 
-from ballpass_models.arrays import Samples
+from ballpass_models.arrays import Samples, median
 from ballpass_models.diagnosis import Reason
 
 MIN_TURNS = 9.5  # the shipped model learnt from windows of 10 turns and more
@@ -122,7 +122,7 @@ def _is_stuck(samples: Samples) -> bool:
 def _has_gaps(samples: Samples, dead_span: float) -> bool:
     """Whether a channel goes dead and comes back, as through a loose contact."""
     spans = np.subtract(*_extremes(samples, GAP_PIECES))
-    least = float(np.median(spans)) / GAP_CONTRAST
+    least = float(median(spans)) / GAP_CONTRAST
     gaps = np.count_nonzero(np.diff((spans > min(least, dead_span)).nonzero()[0]) > 1)
     return bool(gaps >= MIN_GAPS and least > np.diff(np.unique(samples)).min())
 

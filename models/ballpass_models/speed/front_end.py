@@ -35,7 +35,7 @@ from ballpass_models.signal.transform import (
 )
 from ballpass_models.speed.average import BATCH_TURNS, MEMORY_TURNS, Average, Stretch
 from ballpass_models.speed.estimate import STILL_BELOW, Course, SpeedEstimate, estimate_speed
-from ballpass_models.speed.lines import hump_depth, speed_change, unsteady_share
+from ballpass_models.speed.lines import LineWatch, hump_depth, speed_change
 from ballpass_models.speed.resampling import Rotation, to_shaft_angle
 from ballpass_models.speed.tracking import track_speed
 
@@ -98,6 +98,7 @@ class FrontEnd:
         self._machinery, self._memory_turns = machinery, memory_turns
         self._batch_turns = -BATCH_TURNS * (place % PLACES) / PLACES
         self._sizing: Sizing | None = None
+        self._watch: LineWatch | None = None
         self._excused, self._in_range = 0.0, False
         self.forget()
 
@@ -218,9 +219,7 @@ class FrontEnd:
         """
         spectra, average = window.stretch.spectra, self._average
         earlier = average.shown if average else window.stretch
-        # Spectra with other bands cannot be compared point by point, only peak by peak.
-        comparable = earlier.spectra.resembles(spectra)
-        unsteady = unsteady_share(earlier.peaks, spectra) if comparable else 1.0
+        unsteady = self._unsteady_share(earlier, spectra)
         self._excused *= EXCUSE_DECAY
         stirred, rotation, change = unsteady >= UNSTEADY_ABOVE + self._excused, None, 1.0
         if stirred or self._changing:
@@ -243,6 +242,14 @@ class FrontEnd:
         )
         self._course.calm_turns = 0.0 if self._changing else self._course.calm_turns + spectra.turns
         return replace(window, stretch=window.stretch.at_speed(change)), unsteady < UNSTEADY_ABOVE
+
+    def _unsteady_share(self, earlier: Stretch, spectra: Spectra) -> float:
+        # Spectra with other bands cannot be compared point by point, only peak by peak.
+        if not earlier.spectra.resembles(spectra):
+            return 1.0
+        if not (self._watch and self._watch.serves(earlier.peaks, spectra)):
+            self._watch = LineWatch(earlier.peaks, spectra)
+        return self._watch.unsteady_share(spectra)
 
     def _is_at(self, guide: ShaftHz) -> bool:
         """Whether the shaft is steady at a guide's one speed."""

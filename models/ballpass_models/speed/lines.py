@@ -11,6 +11,7 @@ from ballpass_models.signal.transform import Spectra
 
 # A line's centre and its shoulders, in bins. A steady line has fallen by 25 dB at its shoulders.
 _OFFSETS = np.array([[0], [-3], [-2], [2], [3]])
+_SHOULDERS = np.array([0, 1, 1, 1, 1], np.float32) / 4
 SHOULDER_SHARE = 0.02  # of the centre's power: the line is smeared if its shoulders have more
 SHARP_SHARE, SHARP_WEIGHT = 0.05, 3.0  # lines with lower shoulders, noise included, are sharp
 NOISE_MARGIN = 2.5  # noise floors, which the mean of four bins of noise seldom passes
@@ -32,35 +33,47 @@ MIN_MATCHED, CHANCE_VOTES = 0.25, 2.0
 LEAST_MATCH = 1.5  # in votes; some pair of noise peaks matches with fewer at any change
 
 
-def _power_around(peaks: Peaks, spectra: Spectra) -> Floats:
-    """(offsets, peaks): the power of those spectra around each peak's order, in the peak's row."""
-    centres, count = peaks.order * spectra.turns, peaks.envelope_count
-    bins = centres + _OFFSETS * np.maximum(centres / SLIPPING_BIN, 1)
-    bins[:, :count] *= ENVELOPE_PADDING
-    at, envelope, raw = (bins + 0.5).astype(np.intp), spectra.envelope, spectra.raw_spectrum
-    modulation = envelope.take(at[:, :count] + peaks.row[:count] * envelope.shape[-1], mode="clip")
-    tones = raw.take(at[:, count:] + peaks.row[count:] * raw.shape[-1], mode="clip")
-    return np.concatenate([modulation, tones], axis=1)
+class LineWatch:
+    """Tells whether windows have some peaks where they were. It serves while a mean is held."""
 
+    def __init__(self, peaks: Peaks, like: Spectra) -> None:
+        """For windows with the layout and the speed of those spectra."""
+        self._peaks, self._layout, self._turns = peaks, like.layout, like.turns
+        centres, count = peaks.order * like.turns, peaks.envelope_count
+        bins = centres + _OFFSETS * np.maximum(centres / SLIPPING_BIN, 1)
+        bins[:, :count] *= ENVELOPE_PADDING
+        at = (bins + 0.5).astype(np.intp)
+        self._in_envelope = at[:, :count] + peaks.row[:count] * like.envelope.shape[-1]
+        self._in_raw = at[:, count:] + peaks.row[count:] * like.raw_spectrum.shape[-1]
+        power = peaks.amplitude**2
+        self._noise = NOISE_MARGIN * power * np.exp(-peaks.height)
+        self._faded = FADED_SHARE * power - self._noise
+        self._votes = peaks.weight * np.minimum(centres / TELLING_BIN, 1)
+        self._telling_votes = (self._votes * (centres > TELLING_BIN))[:count]
+        self._total = float(self._votes.sum())
+        self._only_a_hump = self._total < FEW_LINES and hump_depth(peaks) > SUSPECT_HUMP
 
-def unsteady_share(peaks: Peaks, spectra: Spectra) -> float:
-    """The share of those peaks that a window has smeared or moved. It is 0 at a steady speed."""
-    around, power = _power_around(peaks, spectra), peaks.amplitude**2
-    centre, shoulders = around[0], around[1:].sum(axis=0) / (len(_OFFSETS) - 1)
-    noise = NOISE_MARGIN * power * np.exp(-peaks.height)
-    smeared = shoulders > SHOULDER_SHARE * centre + noise
-    moved = centre + noise < FADED_SHARE * power
-    votes = peaks.weight * np.minimum(peaks.order * (spectra.turns / TELLING_BIN), 1)
-    total = float(votes.sum())
-    if total < FEW_LINES and hump_depth(peaks) > SUSPECT_HUMP:
-        return 1.0
-    # Raw tones may be a neighbour's. The envelope's lines are this machine's, so if most of those
-    # are sharp, the others are only crowded, as an inner race's are.
-    count, telling = peaks.envelope_count, peaks.order * spectra.turns > TELLING_BIN
-    sharp = (shoulders < SHARP_SHARE * centre) & telling & ~moved
-    if votes[:count] @ sharp[:count] > max(SHARP_WEIGHT, votes[:count] @ (smeared | moved)[:count]):
-        return 0.0
-    return max(0.0, float(votes @ (smeared | moved)) - NOISE_WEIGHT) / (total + 1e-6)
+    def serves(self, peaks: Peaks, spectra: Spectra) -> bool:
+        same_axes = spectra.layout is self._layout and spectra.turns == self._turns
+        return peaks is self._peaks and same_axes
+
+    def unsteady_share(self, spectra: Spectra) -> float:
+        """The share of the peaks that a window has smeared or moved. It is 0 at a steady speed."""
+        if self._only_a_hump:
+            return 1.0
+        modulation = spectra.envelope.take(self._in_envelope, mode="clip")
+        tones = spectra.raw_spectrum.take(self._in_raw, mode="clip")
+        around, count = np.concatenate([modulation, tones], axis=1), self._peaks.envelope_count
+        centre, shoulders = around[0], _SHOULDERS @ around
+        moved = centre < self._faded
+        unsteady = moved | (shoulders > SHOULDER_SHARE * centre + self._noise)
+        share = max(0.0, float(self._votes @ unsteady) - NOISE_WEIGHT) / (self._total + 1e-6)
+        if not share:
+            return 0.0
+        # Raw tones may be a neighbour's. The envelope's lines are this machine's, so if most of
+        # those are sharp, the others are only crowded, as an inner race's are.
+        sharp = self._telling_votes @ ((shoulders < SHARP_SHARE * centre) & ~moved)[:count]
+        return 0.0 if sharp > max(SHARP_WEIGHT, self._votes[:count] @ unsteady[:count]) else share
 
 
 def hump_depth(peaks: Peaks) -> float:
@@ -80,28 +93,45 @@ def _votes(peaks: Peaks) -> Floats:
     return votes
 
 
+def _pairs(earlier: Peaks, later: Peaks, before: Floats, after: Floats) -> tuple[Floats, ...]:
+    """For each two peaks that could be one line: their votes, the change, and its tolerance."""
+    old, new = before.nonzero()[0], after.nonzero()[0]
+    changes = np.log(later.order[new]) - np.log(earlier.order[old])[:, None]
+    same_kind = np.equal.outer(old < earlier.envelope_count, new < later.envelope_count)
+    possible = same_kind & (np.abs(changes) < MAX_CHANGE)
+    old, new = (peak[at] for peak, at in zip((old, new), possible.nonzero(), strict=True))
+    tolerance = np.sqrt(earlier.tolerance[old] ** 2 + later.tolerance[new] ** 2) / later.order[new]
+    return np.minimum(before[old], after[new]), changes[possible], tolerance
+
+
+def _proposed(changes: Floats, strength: Floats) -> Floats:
+    """The changes of the strongest pairs."""
+    weaker = changes.size - TRIED_PAIRS
+    return changes[strength.argpartition(weaker)[weaker:]] if weaker > 0 else changes
+
+
 def speed_change(earlier: Peaks, later: Peaks, advantage: float) -> float | None:
     """The factor by which the later lines lie above the earlier ones.
 
     It is 1 unless another has `advantage` more votes, and None if no factor makes the two match.
     """
-    kinds = (np.arange(p.order.size) < p.envelope_count for p in (earlier, later))
     before, after = _votes(earlier), _votes(later)
-    votes = np.minimum.outer(before, after) * np.equal.outer(*kinds)
-    changes = np.log(later.order) - np.log(earlier.order)[:, None]
-    old, new = ((votes > 0) & (np.abs(changes) < MAX_CHANGE)).nonzero()
-    votes, changes = votes[old, new], changes[old, new]
-    tolerance = np.hypot(earlier.tolerance[old], later.tolerance[new]) / later.order[new]
-    strength = votes / tolerance
-    pairs = [
-        (strength * among).argsort()[-TRIED_PAIRS:] for among in (1, np.abs(changes) < SMALL_CHANGE)
-    ]
-    tried = np.append(0.0, changes[np.union1d(*pairs)])
-    support = votes * np.maximum(1 - ((tried[:, None] - changes) / tolerance) ** 2, 0)
-    scores = support.sum(axis=1)
+    votes, changes, tolerance = _pairs(earlier, later, before, after)
+    strength, small = votes / tolerance, np.abs(changes) < SMALL_CHANGE
+    proposed = _proposed(changes, strength), _proposed(changes[small], strength[small])
+    tried = np.unique(np.concatenate([[0.0], *proposed]))
+    # Each pair supports the few changes within its tolerance, which are neighbours in `tried`.
+    first = tried.searchsorted(changes - tolerance)
+    counts = tried.searchsorted(changes + tolerance) - first
+    pair = np.repeat(np.arange(changes.size), counts)
+    trial = np.arange(pair.size) + (first + counts - counts.cumsum())[pair]
+    changes, tolerance = changes[pair], tolerance[pair]
+    support = votes[pair] * (1 - ((tried[trial] - changes) / tolerance) ** 2)
+    scores = np.bincount(trial, support, tried.size)
     best = scores.argmax()
     if scores[best] < MIN_MATCHED * (min(before.sum(), after.sum()) - CHANCE_VOTES):
         return None
-    if scores[best] < max(scores[0] + advantage, LEAST_MATCH):
+    if scores[best] < max(scores[tried.searchsorted(0)] + advantage, LEAST_MATCH):
         return 1.0
-    return float(np.exp(np.average(changes, weights=support[best] / tolerance**2)))
+    precision = support * (trial == best) / tolerance**2
+    return math.exp(precision @ changes / precision.sum())

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ballpass_models.arrays import Floats, Indices
+from ballpass_models.arrays import Floats, Indices, median
 from ballpass_models.machine.bearing import Bearing
 from ballpass_models.machine.machinery import Machinery
 from ballpass_models.signal.combs import Lines
@@ -139,7 +139,7 @@ class SpeedVotes:
             # The comb's sidebands are spaced by the speed of whichever shaft it comes from.
             shaft += np.max([self._sidebands(r.order * speeds) for r in machinery.near], axis=0)
         # In a crowded spectrum every speed finds some votes.
-        self.shaft: Floats = shaft - np.median(shaft)
+        self.shaft: Floats = shaft - median(shaft)
         """Those that need no geometry."""
 
     @cached_property

@@ -59,9 +59,8 @@ def _flaw_depth(machine: Machine, flaw: Defect, spectra: Spectra) -> float:
 def _impact_depth(machine: Machine, spectra: Spectra) -> float:
     """Of an inner race's first two harmonics and their sidebands, in the best band."""
     orders = np.add.outer(machine.fault_order("BPFI") * np.array([1, 2]), range(-3, 4)).ravel()
-    rows = np.arange(len(spectra.envelope_rows))[:, None]
     flattened = replace(spectra, plain=spectra.envelope[..., ::ENVELOPE_PADDING])
-    plain, flat = (plain_power(one, rows, orders, spectra.averaged) for one in (spectra, flattened))
+    plain, flat = (plain_power(one, orders, spectra.averaged) for one in (spectra, flattened))
     return float(np.sqrt(max(0, ((plain - flat) * (flat > 0)).sum(axis=1).max())))
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from ballpass_models.arrays import Samples
 from ballpass_models.baseline.bands import Baseline, Batch, Regime
 from ballpass_models.diagnosis import Diagnosis, Reason
-from ballpass_models.evidence.part_signatures import Named, measure_signature
+from ballpass_models.evidence.part_signatures import Parts
 from ballpass_models.evidence.train import Train
 from ballpass_models.evidence.unexplained import has_deep_lines
 from ballpass_models.machine.machinery import Machinery
@@ -40,6 +40,7 @@ class Analyser:
         self._long_average, self._close_look = LongAverage(), CloseLook(machinery)
         self._in_g = True
         self._held: tuple[Attribution, bool] | None = None
+        self._merged: Attribution | None = None
         self.mean: Stretch | None = None
         """Behind the latest verdict, if the classifiers gave that at a known speed."""
         self.batch: Batch | None = None
@@ -89,7 +90,9 @@ class Analyser:
             )
             found = found.with_higher(closer)
             self.faded |= self._close_look.faded.intersection(closer)
-        verdict = self._conclude(heard, found, doubtful, guide, latest)
+        if found != self._merged:  # An equal one has already worked out its evidence and its parts.
+            self._merged = found
+        verdict = self._conclude(heard, self._merged or found, doubtful, guide, latest)
         if self.mean and heard.ends_batch:
             self.batch = Batch(self.mean, BATCH_TURNS / self.mean.shaft_hz)
         return verdict
@@ -137,7 +140,7 @@ class Analyser:
         mean, speed, levels, shaft_hz = heard.mean, heard.speed, heard.levels, None
         if speed.basis == "guide" or (speed.basis == "shaft" and not speed.rivals):
             latest = heard.latest.spectra
-            signature = measure_signature(latest, Train(mean, mean.shaft), mean.shaft)
+            signature = Parts(Train(mean, mean.shaft), mean.shaft).signature(latest)
             levels = replace(levels, signature=signature)
             shaft_hz = signature.shaft_hz if mean.shaft.anchored else None
         self.forget()
@@ -201,9 +204,7 @@ class Analyser:
         return unknown if caged and verdict.state == "normal" else _without_speed(verdict)
 
     def _verdict(self, heard: Heard, found: Attribution, spectra: Spectra) -> Diagnosis:
-        shaft, readings = found.lead.evidence.shaft, [(d, found.readings[d]) for d in found.defects]
-        named = [Named(r.turning.rotor, r.order(d), r.role(d) == "BPFI") for d, r in readings]
-        signature = measure_signature(spectra, found.lead.train, shaft, named)
+        shaft, signature = found.lead.evidence.shaft, found.parts.signature(spectra)
         return Diagnosis(
             state="unknown" if found.reason else "defect" if found.defects else "normal",
             reason=found.reason,

@@ -15,10 +15,11 @@ from ballpass_models.defects import DEFECTS
 from ballpass_models.diagnosis import Evidence, InferredBearing, Reason
 from ballpass_models.evidence.cage import passes_for_a_ball
 from ballpass_models.evidence.combs import BALL
-from ballpass_models.evidence.explanation import DB_PER_LOG, at_speed, explain, still_shows
+from ballpass_models.evidence.explanation import DB_PER_LOG, DefectLines, at_speed, explain
 from ballpass_models.evidence.families import Family
 from ballpass_models.evidence.foreign import own_lines, shaft_beside_mains
 from ballpass_models.evidence.growth import NO_BASELINE, find_growth
+from ballpass_models.evidence.part_signatures import Named, Parts
 from ballpass_models.evidence.passing import without_passing
 from ballpass_models.evidence.sets import Observation
 from ballpass_models.evidence.train import Train, Turning
@@ -35,7 +36,7 @@ from ballpass_models.verdict.inference import Model
 from ballpass_models.verdict.rules import Prediction
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Reading:
     train: Train
     turning: Turning
@@ -280,10 +281,18 @@ class Attribution:
     def faded(self, latest: Spectra) -> frozenset[str]:
         """The named defects whose lines that window lacks."""
         return frozenset(
-            d
-            for d, one in self.readings.items()
-            if d in self.defects
-            and not still_shows(
-                one.evidence_for(d), latest.at_speed(one.turning.scale), one.role(d)
-            )
+            defect
+            for defect, lines in self._lines.items()
+            if not lines.show_in(latest.at_speed(self.readings[defect].turning.scale))
         )
+
+    @cached_property
+    def _lines(self) -> dict[str, DefectLines]:
+        named = ((defect, self.readings[defect]) for defect in self.defects)
+        return {d: DefectLines(one.evidence_for(d), one.role(d)) for d, one in named}
+
+    @cached_property
+    def parts(self) -> Parts:
+        readings = ((defect, self.readings[defect]) for defect in self.defects)
+        named = [Named(r.turning.rotor, r.order(d), r.role(d) == "BPFI") for d, r in readings]
+        return Parts(self.lead.train, self.lead.evidence.shaft, named)

@@ -1,6 +1,5 @@
 """Runs a check on each part of a machine, and names the part that it finds worst."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from msgspec.structs import replace as with_fields
@@ -15,13 +14,14 @@ def _excess(finding: Finding) -> float:
 
 
 def on_each(kind: PartKind, check: Check) -> Check:
-    def views(measured: Measurement) -> Iterator[Measurement]:
-        whole = measured.levels.signature
-        for part in (whole, *whole.parts) if whole else ():
-            if part.kind == kind:
-                view = measured if part is whole else with_fields(measured, part=part)
-                if check.applies(view):
-                    yield view
+    def views(measured: Measurement) -> list[Measurement]:
+        if not (whole := measured.levels.signature):
+            return []
+        own = [measured] if kind == "shaft" and check.applies(measured) else []
+        if not whole.parts:
+            return own
+        others = (with_fields(measured, part=part) for part in whole.parts if part.kind == kind)
+        return own + list(filter(check.applies, others))
 
     def find(measured: Measurement, raised: bool) -> Finding | None:
         found = [(one, view) for view in views(measured) if (one := check.find(view, raised))]
@@ -33,4 +33,4 @@ def on_each(kind: PartKind, check: Check) -> Check:
         place = f"The belt to shaft {shaft}" if kind == "belt" else f"Shaft {shaft}"
         return replace(finding, shaft=shaft, sentence=f"{place}. {finding.sentence}")
 
-    return replace(check, applies=lambda measured: any(views(measured)), find=find)
+    return replace(check, applies=lambda measured: bool(views(measured)), find=find)
