@@ -238,9 +238,9 @@ def requests(few: int = 4, many: int = 64) -> Figures:
     for points in (few, many):
         with watching(points) as plant:
             plant.start().wait("p0/diagnosis", state="normal")
-            for command in ("accept", "reset"):
+            for command, *options in (["accept"], ["shelve", "--for=1h"], ["clear"], ["reset"]):
                 began = time.monotonic()
-                ballpass(command, plant.path, "p0", check=True)
+                ballpass(command, plant.path, "p0", *options, check=True)
                 figures[f"s to {command} one of {points} points"] = time.monotonic() - began
             plant.stop()
     return figures

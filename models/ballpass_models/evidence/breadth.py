@@ -10,6 +10,7 @@ import numpy as np
 
 from ballpass_models.arrays import Floats
 from ballpass_models.defects import DEFECTS
+from ballpass_models.evidence.combs import CAGE
 from ballpass_models.evidence.families import Families
 from ballpass_models.signal.layout import ENVELOPE_PADDING
 from ballpass_models.signal.peaks import MAINS_DRIFT, MAINS_HZ, Peaks
@@ -51,38 +52,38 @@ def _nearness_to_mains(hz: float, error_hz: float) -> float:
 
 
 def breadth_features(spectra: Spectra, peaks: Peaks, families: Families) -> list[float]:
-    count, candidates = peaks.envelope_count, families.candidates
-    order, weight = peaks.order[:count], peaks.weight[:count]
+    """Its tables are shaped (defects, envelope peaks)."""
+    count, candidates, defects = peaks.envelope_count, families.candidates, families.defects
+    order, weight, size = peaks.order[:count], peaks.weight[:count], peaks.order.size
+    owned = np.bincount(candidates.comb * size + candidates.peak, families.share, CAGE * size)
+    harmonics = owned[: CAGE * size].reshape(CAGE, size)[:, :count]
+    sidebands = np.array([family.sidebands[:count] for family in defects])
+    share = np.minimum(harmonics + sidebands / (weight + 1e-6), 1)
+    share *= np.minimum(weight, 1)  # noise has a depth too
+    multiple = order / np.array([[family.order] for family in defects])
+    first, low = share * harmonics * (multiple < 1.5), share * (multiple < DEEP_HARMONICS)
+    # A crack may ring one resonance alone, so a family is measured where its own rate is deepest.
     plains = plain_power(spectra, order, peaks.averaged)
+    rows = (plains @ first.T).argmax(axis=0)
     points = np.rint(order * (ENVELOPE_PADDING * spectra.turns)).astype(np.intp)
-    powers = np.exp(peaks.envelope_logs[:, points])
+    plain, power = plains[rows], np.exp(peaks.envelope_logs[rows[:, None], points])
+    highest = np.array([share * power, first * power, first * plain]).max(axis=2, initial=0)
+    counted, precise = multiple < COUNTED_HARMONICS, (multiple / peaks.tolerance[:count]) ** 2
+    sums = np.array([low * plain, low * power, share * counted, harmonics * precise]).sum(axis=2)
     values = []
-    for index, family in enumerate(families.defects):
-        own = (candidates.comb == index) * families.share
-        harmonics = np.bincount(candidates.peak, own, peaks.order.size)[:count]
-        share = np.minimum(harmonics + family.sidebands[:count] / (weight + 1e-6), 1)
-        share *= np.minimum(weight, 1)  # noise has a depth too
-        multiple = order / family.order
-        first, low = share * harmonics * (multiple < 1.5), share * (multiple < DEEP_HARMONICS)
-        # A crack may ring one resonance alone, so the family is measured where its own rate is
-        # deepest.
-        row = (plains @ first).argmax()
-        plain, power = plains[row], powers[row]
+    for family, (deepest, carrier, line), (whole, flattened, lines, precision) in zip(
+        defects, np.sqrt(highest).T.tolist(), sums.T.tolist(), strict=True
+    ):
         # Impacts are deepest at their own rate. Tones that beat may be so at any line.
-        deepest, carrier = (
-            math.sqrt((s * power).max(initial=0)) + LEAST_DEPTH for s in (share, first)
-        )
-        low *= (carrier / deepest) ** 4
-        line, whole, flattened = (first * plain).max(initial=0), low @ plain, low @ power
-        precision = harmonics @ (multiple / peaks.tolerance[:count]) ** 2
+        lead = (carrier + LEAST_DEPTH) / (deepest + LEAST_DEPTH)
         error_hz = spectra.shaft_hz / math.sqrt(precision) / 2 if precision else 0.0
         values += [
-            math.log1p(math.sqrt(line) / DEPTH_SCALE),
-            math.log1p(math.sqrt(whole) / DEPTH_SCALE),
+            math.log1p(line / DEPTH_SCALE),
+            math.log1p(lead**2 * math.sqrt(whole) / DEPTH_SCALE),
             # Smooth modulation is as deep either way, so what is left is from impacts.
-            math.log1p(math.sqrt(max(0.0, whole - flattened)) / DEPTH_SCALE),
-            math.log1p(carrier / deepest * share @ (multiple < COUNTED_HARMONICS)),
-            math.log(deepest / carrier),
+            math.log1p(lead**2 * math.sqrt(max(0.0, whole - flattened)) / DEPTH_SCALE),
+            math.log1p(lead * lines),
+            -math.log(lead),
             _nearness_to_mains(family.order * spectra.shaft_hz, error_hz),
         ]
     return values

@@ -115,7 +115,7 @@ class Judge:
 
     def diagnose(self, signal: Signal, on_stretch: OnStretch | None = None) -> Diagnosis:
         """It is read a window at a time, so its length does not matter."""
-        verdict, running = self._sum_up(signal, on_stretch)
+        verdict, running = self.sum_up(signal, on_stretch)
         return self._with_findings(verdict, signal) if running else verdict
 
     def vouch(self, signal: Signal, name: str) -> None:
@@ -129,8 +129,8 @@ class Judge:
         if regime := _regime(sound, signal.rate_hz, signal.in_g):
             self.baseline.vouch(regime, sound.levels, stretches)
 
-    def _sum_up(self, signal: Signal, on_stretch: OnStretch | None) -> tuple[Diagnosis, bool]:
-        """The verdict with its levels, and whether those are of a running machine."""
+    def sum_up(self, signal: Signal, on_stretch: OnStretch | None) -> tuple[Diagnosis, bool]:
+        """The verdict with its levels but no findings, and whether the machine runs."""
         features, guide, rate_hz = self.model.features, self.shaft_hz, signal.rate_hz
         size = features.window_frames(signal.frames, rate_hz, guide, self.machinery.window_turns)
         count, stretch = signal.frames // size, 1

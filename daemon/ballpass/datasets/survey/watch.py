@@ -110,7 +110,7 @@ class _PointWatch:
         stretches: deque[Stretch] = deque(maxlen=MAX_STRETCHES)
         with row.open() as recording:
             signal = Job(judge).signal(row.path, recording)
-            found = judge.diagnose(signal, stretches.append)
+            found, _ = judge.sum_up(signal, stretches.append)
         answered = self.answer(model)
         context = Context(
             speed=ShaftSpeed(row.shaft_hz),
