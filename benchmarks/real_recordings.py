@@ -12,7 +12,7 @@ import ballpass
 
 RATE_HZ = 32_768
 FOLDER = Path(__file__).resolve().parents[2] / "shared"
-EACH = 8  # recordings of each rig or plant, evenly spaced through its manifest
+EACH = 5  # recordings of each rig or plant, evenly spaced through its manifest
 SWING_HZ = 0.45
 NOISE_SHARE = 0.003  # of the RMS: a converter's own noise, where resampling leaves an empty band
 
