@@ -13,37 +13,13 @@ from ballpass_models.evidence.combs import BALL, CAGE, INNER, OUTER
 from ballpass_models.evidence.explanation import DefectLines, explain
 from ballpass_models.evidence.families import find_families
 from ballpass_models.signal.combs import Lines
-from ballpass_models.signal.peaks import Peaks
 from ballpass_models.signal.transform import compute_spectra
 from ballpass_models.speed.shaft import Shaft, find_shaft, harmonic_weights
+from support.peaks import comb, peaks_at
 
 BEARING = Bearing(bpfi=5.4, bpfo=3.6, bsf=2.35, ftf=0.4)
 ORDERS = tuple(BEARING.fault_orders.values())
 CLEAR_SHAFT, NO_SHAFT = Shaft(1.0, 0.0005, 50, (0, 25, 25)), Shaft(1.0, 0.004, 0)
-
-
-def peaks_at(envelope=(), raw=(), depth=0.3, weight=4.0, mains=False):
-    """Sharp peaks at those orders. `depth` and `weight` are one for all, or one for each."""
-    order = np.array([*envelope, *raw], float)
-    ones, nothing = np.ones(order.size), np.zeros((1, 1))
-    return Peaks(
-        order=order,
-        tolerance=0.01 * ones,
-        height=ones * weight + 2,
-        weight=ones * weight,
-        amplitude=ones * depth,
-        row=np.zeros(order.size, int),
-        mains=np.full(len(raw), mains),
-        envelope_count=len(envelope),
-        envelope_logs=nothing,
-        envelope_floor=nothing,
-        floor_cell=1,
-        averaged=1,
-    )
-
-
-def comb(order, count=3):
-    return [order * harmonic for harmonic in range(1, count + 1)]
 
 
 @pytest.mark.parametrize("ratio", [0.97, 1.0, 1.013, 1.03])

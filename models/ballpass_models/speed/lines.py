@@ -26,7 +26,7 @@ FLANK_MARGIN = 1.5  # times the higher flank, which the floor's own scatter reac
 
 MAX_CHANGE = 0.7  # of the speed from one window to the next, as a logarithm: 2 to 1
 MIN_WEIGHT = 0.5  # a lower peak is as often noise
-TRIED_PAIRS = 40  # the strongest pairs of an earlier and a later peak each propose a change
+TRIED_PAIRS = 160  # the strongest pairs of an earlier and a later peak each propose a change
 SMALL_CHANGE = 0.01  # so do those within this, which a dense comb's chance pairs would crowd out
 # Lines are not the same ones unless they match by this share of their votes above those of chance.
 MIN_MATCHED, CHANCE_VOTES = 0.25, 2.0
