@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import ballpass
+from ballpass_models.diagnosis import STAGES
 from support.ageing import RATE_HZ, day
 from support.signals import BEARING, SHAFT_HZ
 
@@ -28,3 +29,10 @@ def test_against_a_baseline_the_stage_rises_with_the_defect_up_to_critical():
     sound = [day(seed) for seed in (1, 2, 3)]
     stages = [judge(day(0, 4, "BPFI", strength), sound).stage for strength in (0.3, 4, 200)]
     assert stages == ["early", "advanced", "critical"]
+
+
+@pytest.mark.parametrize("defect", ["BPFI", "BPFO", "BSF"])
+def test_with_no_baseline_a_larger_defect_never_has_a_lower_stage(defect):
+    stages = [judge(0.1 * day(0, 2, defect, strength)).stage for strength in 3.0 ** np.arange(8)]
+    assert stages == sorted(stages, key=STAGES.index)
+    assert stages[-1] == "advanced"
