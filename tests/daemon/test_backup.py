@@ -3,10 +3,9 @@
 import json
 import random
 import shutil
-import threading
 import time
 import zipfile
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -25,6 +24,7 @@ from ballpass_models.baseline.stored import StoredSpectra
 from ballpass_models.verdict.inference import SHIPPED
 from support.broker import wait_until
 from support.daemon import RPM, slight
+from support.service import running
 
 SECRET = b"what-a-browser-holds"
 CONFIG = """node = "pump"
@@ -47,18 +47,6 @@ channels = [1]
 rpm = {rpm}
 bearing = "B1"
 """
-
-
-@contextmanager
-def running(path):
-    with closing(Service(load_config(path))) as service:
-        thread = threading.Thread(target=service.run)
-        thread.start()
-        try:
-            yield service.roster
-        finally:
-            service.stop()
-            thread.join()
 
 
 def kept(roster):

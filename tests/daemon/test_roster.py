@@ -2,9 +2,8 @@
 
 import json
 import shutil
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -19,19 +18,7 @@ from ballpass_models.errors import ModelError
 from ballpass_models.verdict.inference import SHIPPED
 from support.broker import wait_until
 from support.daemon import RATE_HZ, simulated
-
-
-@contextmanager
-def running(plant):
-    service = Service(load_config(plant.write()))
-    thread = threading.Thread(target=service.run)
-    thread.start()
-    try:
-        yield service.roster
-    finally:
-        service.stop()
-        thread.join()
-        service.close()
+from support.service import running
 
 
 def model_named(name, folder):
@@ -43,7 +30,7 @@ def model_named(name, folder):
 def test_looking_and_acting(plant):
     samples = simulated("BPFO", seconds=1)
     plant.replay("de", samples, pace=10, loop=True)
-    with running(plant) as roster:
+    with running(plant.write()) as roster:
         wait_until(lambda: roster.view("de").message.state == "defect")
         np.testing.assert_array_equal(
             wait_until(lambda: roster.latest_window("de")[1]).samples[0], samples
@@ -64,15 +51,15 @@ def test_looking_and_acting(plant):
 
 def test_a_loaded_model_holds_until_the_configuration_names_another(plant):
     plant.replay("de", simulated(seconds=1), pace=10, loop=True)
-    with running(plant) as roster:
+    with running(plant.write()) as roster:
         with pytest.raises(ModelError):
             roster.load_model("de", plant.folder / "none")
         roster.load_model("de", model_named("site", plant.folder))
         assert roster.view("de").message.model == "site"
-    with running(plant) as roster:
+    with running(plant.write()) as roster:
         assert roster.view("de").message.model == "site"
     plant.points["de"]["model"] = model_named("newer", plant.folder)
-    with running(plant) as roster:
+    with running(plant.write()) as roster:
         assert roster.view("de").message.model == "newer"
 
 

@@ -132,15 +132,24 @@ class Config:
             raise InputError(f"{self.path}: {error}") from error
 
 
+@contextmanager
+def _settings_in(path: Path, folder: Path) -> Iterator[NodeSettings]:
+    """A fault in them, or one that the caller finds, is an `InputError` that names the file."""
+    try:
+        settings = convert(read_toml(path), NodeSettings, "", folder)
+        _check_name("node", settings.node)
+        yield settings
+    except TableError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
 def load_config(path: Path, *, needs_points: bool = True, folder: Path | None = None) -> Config:
     """Raises `InputError` with one line that names the file, the key and the cause.
 
     Relative paths start at `folder`, by default the file's own.
     """
     folder = (folder or path.parent).absolute()
-    try:
-        settings = convert(read_toml(path), NodeSettings, "", folder)
-        _check_name("node", settings.node)
+    with _settings_in(path, folder) as settings:
         if settings.sparkplug and not (settings.sparkplug.servers or settings.mqtt):
             raise TableError("sparkplug", "it needs a broker: add [mqtt], or sparkplug.servers")
         if settings.site:
@@ -158,32 +167,23 @@ def load_config(path: Path, *, needs_points: bool = True, folder: Path | None = 
                 raise TableError(f"points.{name}", "its topics need a broker: add [mqtt]")
         if settings.modbus:
             _check_units(points)
-    except TableError as error:
-        raise InputError(f"{path}: {error}") from error
     return Config(path, settings, sources, points)
 
 
 def load_settings(path: Path, folder: Path | None = None) -> Config:
     """With no sources and no points, so that it needs no other file. Raises as `load_config`."""
-    try:
-        settings = convert(read_toml(path), NodeSettings, "", (folder or path.parent).absolute())
-        _check_name("node", settings.node)
+    with _settings_in(path, (folder or path.parent).absolute()) as settings:
         _check_entries("points", settings.points, needed=False)
-    except TableError as error:
-        raise InputError(f"{path}: {error}") from error
     return Config(path, settings, {}, {})
 
 
 def load_points(path: Path) -> dict[str, PointSettings]:
     """For recordings, which need no source. Raises as `load_config` does."""
     folder = path.parent.absolute()
-    try:
-        settings = convert(read_toml(path), NodeSettings, "", folder)
+    with _settings_in(path, folder) as settings:
         _check_entries("points", settings.points, needed=True)
         tables = {name: {"source": ""} | keys for name, keys in settings.points.items()}
         return _points(settings, tables, folder)
-    except TableError as error:
-        raise InputError(f"{path}: {error}") from error
 
 
 def _points(
