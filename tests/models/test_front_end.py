@@ -110,6 +110,13 @@ def test_a_speed_that_was_followed_from_rest_stays_where_it_settles():
     assert (results[-1].name, results[-1].shaft_hz) == ("BPFO", pytest.approx(28, rel=0.005))
 
 
+def test_a_run_up_from_a_slow_hold_is_not_followed_far_past_the_stated_speed():
+    speeds_hz = [*[12] * 13, *((hz, hz + 1) for hz in range(12, 25)), *[25] * 26]
+    results = follow(["BPFO"], speeds_hz, 25, tones=(), noise=())
+    assert max(result.shaft_hz or 0 for result in results) < 35
+    assert (results[-1].name, results[-1].shaft_hz) == ("BPFO", pytest.approx(25, rel=0.01))
+
+
 def test_a_neighbour_that_changes_its_speed_does_not_take_ours_with_it_for_good():
     seconds = np.arange(44 * RATE_HZ) / RATE_HZ
     its_hz = np.interp(seconds, (13, 17), (25, 29))

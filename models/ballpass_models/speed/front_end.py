@@ -34,7 +34,13 @@ from ballpass_models.signal.transform import (
     spectra_of,
 )
 from ballpass_models.speed.average import BATCH_TURNS, MEMORY_TURNS, Average, Stretch
-from ballpass_models.speed.estimate import STILL_BELOW, Course, SpeedEstimate, estimate_speed
+from ballpass_models.speed.estimate import (
+    OVERSPEED,
+    STILL_BELOW,
+    Course,
+    SpeedEstimate,
+    estimate_speed,
+)
 from ballpass_models.speed.lines import LineWatch, hump_depth, speed_change
 from ballpass_models.speed.resampling import Rotation, to_shaft_angle
 from ballpass_models.speed.tracking import track_speed
@@ -186,6 +192,8 @@ class FrontEnd:
         else:
             average = Average(latest, self._memory_turns)
         self._course.traced |= average.filled == 1 and self._is_at(guide)
+        # A trace that leads far past the stated speed did not begin there, but early in a run-up.
+        self._course.traced &= self._departure < OVERSPEED
         if self._course.calm_turns > MEMORY_TURNS and self._speed.basis == "guess":
             # A machine that holds its speed runs at the stated one, unless it is known not to.
             average.rescale(ratio := 1 / self._departure)
