@@ -44,7 +44,7 @@ lint: $(VENV)/dev.installed
 model: $(VENV)/train.installed
 	$(BIN)/python models/rebuild_shipped.py
 
-# Times every interface beside the peer, for about fourteen minutes. ARGS picks parts.
+# Times every interface beside the peer, for about half an hour. ARGS picks parts.
 benchmark: system-packages $(VENV)/dev.installed
 	$(BIN)/python benchmarks/speed.py $(ARGS)
 
