@@ -95,10 +95,15 @@ def test_a_chosen_model_is_an_event_and_a_problem_if_it_goes_missing(plant, serv
     card = shutil.copytree(SHIPPED, plant.folder / "site") / "model.json"
     card.write_text(json.dumps(json.loads(card.read_text()) | {"name": "site"}))
     plant.replay("de", simulated(seconds=1), pace=10, loop=True)
-    serve(lambda roster: roster.load_model("de", card.parent))
-    wait_until(
-        lambda: ("model", "site") in [(e["cause"], e["model"]) for e in plant.json("de/event")]
-    )
+
+    def choose(roster):
+        roster.load_model("de", card.parent)
+        # A daemon that stops before it has connected keeps the event for its next start.
+        wait_until(
+            lambda: ("model", "site") in [(e["cause"], e["model"]) for e in plant.json("de/event")]
+        )
+
+    serve(choose)
     shutil.rmtree(card.parent)
 
     def go_back(roster):

@@ -120,7 +120,7 @@ def plan_layout(frames: int, rate_hz: float, fault_frequency_hz: float) -> Layou
     envelope_bins = min((ENVELOPE_HARMONICS + HARMONIC_MARGIN) * fault_bins, points / 2)
     return Layout(
         length=length,
-        rate_hz=rate_hz,
+        rate_hz=float(rate_hz),  # the cache gives one layout to 4000 and to 4000.0
         cell_bins=cell_bins,
         raw_bins=min(top, round(raw_bins)),
         tile_starts=starts,
