@@ -50,7 +50,7 @@ benchmark: system-packages $(VENV)/dev.installed
 
 .PHONY: arm-test benchmark campaign deploy-test pins schemas
 
-# About 22 minutes; SHARE=0.5 halves its week and its count of wear. As root it also mounts small
+# Up to an hour; SHARE=0.5 halves its week and its count of wear. As root it also mounts small
 # file systems of its own. The long parts mostly wait or use one core, so they run side by side.
 SHARE ?= 1
 LONG_PARTS := interruptions soak wear
