@@ -136,9 +136,7 @@ class Config:
 def _settings_in(path: Path, folder: Path) -> Iterator[NodeSettings]:
     """A fault in them, or one that the caller finds, is an `InputError` that names the file."""
     try:
-        settings = convert(read_toml(path), NodeSettings, "", folder)
-        _check_name("node", settings.node)
-        yield settings
+        yield convert(read_toml(path), NodeSettings, "", folder)
     except TableError as error:
         raise InputError(f"{path}: {error}") from error
 
@@ -150,6 +148,7 @@ def load_config(path: Path, *, needs_points: bool = True, folder: Path | None = 
     """
     folder = (folder or path.parent).absolute()
     with _settings_in(path, folder) as settings:
+        _check_name("node", settings.node)
         if settings.sparkplug and not (settings.sparkplug.servers or settings.mqtt):
             raise TableError("sparkplug", "it needs a broker: add [mqtt], or sparkplug.servers")
         if settings.site:
@@ -173,6 +172,7 @@ def load_config(path: Path, *, needs_points: bool = True, folder: Path | None = 
 def load_settings(path: Path, folder: Path | None = None) -> Config:
     """With no sources and no points, so that it needs no other file. Raises as `load_config`."""
     with _settings_in(path, (folder or path.parent).absolute()) as settings:
+        _check_name("node", settings.node)
         _check_entries("points", settings.points, needed=False)
     return Config(path, settings, {}, {})
 
