@@ -4,18 +4,15 @@ import json
 import re
 import shutil
 import signal
-import threading
-from contextlib import closing
 
 import numpy as np
 import pytest
 
 from ballpass.condition.monitor import Monitor
-from ballpass.config.config import load_config
-from ballpass.service.service import Service
 from ballpass_models.verdict.inference import SHIPPED
 from support.broker import wait_until
 from support.daemon import RATE_HZ, RPM, ballpass, simulated
+from support.service import running
 from support.signals import silence
 
 
@@ -79,14 +76,8 @@ def serve(plant):
     """Runs the service in this process until `until(roster)` has returned."""
 
     def run(until):
-        with closing(Service(load_config(plant.write()))) as service:
-            thread = threading.Thread(target=service.run)
-            thread.start()
-            try:
-                return until(service.roster)
-            finally:
-                service.stop()
-                thread.join()
+        with running(plant.write()) as roster:
+            return until(roster)
 
     return run
 
